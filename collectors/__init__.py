@@ -1,0 +1,1 @@
+"""Games, and the bots and playback that turn them into episodes."""

@@ -1,0 +1,1 @@
+"""Arena, the built-in fighting game."""

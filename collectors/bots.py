@@ -1,0 +1,64 @@
+"""Whoever holds a player's keys during collection: a scripted bot, or a trace that is steered into contact."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..episodes.game import Game
+from ..episodes.keys import Key, Keys, chord
+from .moves import EVERY_MOVE, Move, draw_move, perform
+
+Controller = Iterator[Keys]
+"""Gives one player's keys [8] for each next frame."""
+
+_BRAWL: Mapping[Move, float] = {**EVERY_MOVE, "wait": 1, "walk": 2, "attack": 6, "crouch_attack": 1.5}
+_DIRECTIONS = [Key.JUMP, Key.LEFT, Key.CROUCH, Key.RIGHT]
+_STEERING_FRAMES = 45
+
+
+class _Bearing(NamedTuple):
+    toward: Key
+    away: Key
+    in_reach: bool
+    line_up: Keys
+    """In a ring seen from above, the key that brings the two level."""
+
+
+def _bearing(game: Game, player: int) -> _Bearing:
+    own, other = game.telemetry.players[player], game.telemetry.players[1 - player]
+    across, down = np.subtract(other.centre, own.centre)
+    left, top, right, bottom = own.box
+    out_of_line = game.overhead and abs(down) > (bottom - top) / 4
+    line_up = chord(Key.CROUCH if down > 0 else Key.JUMP) if out_of_line else chord()
+    toward, away = (Key.RIGHT, Key.LEFT) if across > 0 else (Key.LEFT, Key.RIGHT)
+    return _Bearing(toward, away, abs(across) < 1.5 * (right - left) and not out_of_line, line_up)
+
+
+def idle() -> Controller:
+    while True:
+        yield chord()
+
+
+def bot(game: Game, player: int, random: np.random.Generator) -> Controller:
+    """Stands in for a person: closes in more often than it backs off, and attacks most when in reach."""
+    aggression = random.uniform(0.5, 0.85)
+    while True:
+        bearing = _bearing(game, player)
+        move = draw_move(_BRAWL if bearing.in_reach else EVERY_MOVE, random)
+        for row in perform(move, bearing.toward if random.random() < aggression else bearing.away, random):
+            yield row | _bearing(game, player).line_up if move == "walk" and game.overhead else row
+
+
+def steered(trace: Keys, game: Game, player: int, share: float, random: np.random.Generator) -> Controller:
+    """Play `trace` [T, 8], but for `share` of the time walk at an opponent who is out of reach.
+
+    The keyboard policy never sees the screen, so left alone its attacks seldom land.
+    """
+    for start in range(0, len(trace), _STEERING_FRAMES):
+        steering = random.random() < share
+        for row in trace[start : start + _STEERING_FRAMES].copy():
+            if steering and not (bearing := _bearing(game, player)).in_reach:
+                row[_DIRECTIONS if game.overhead else [Key.LEFT, Key.RIGHT]] = False
+                row |= chord(bearing.toward) | bearing.line_up
+            yield row

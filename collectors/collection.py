@@ -1,0 +1,119 @@
+"""Fills a batch with episodes in parallel processes: bots' matches, or key traces played back (paper, 3.1)."""
+
+import math
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from ..episodes.dataset import BATCH_FILE, Kind, seal_batch
+from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Split, Step, write_episode
+from ..episodes.game import Game
+from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
+from ..episodes.progress import progress
+from ..episodes.stored import remove_partials
+from .bots import Controller, bot, idle, steered
+from .config import GameConfig, PlaybackConfig, RecordingConfig
+from .game_file import load_native
+
+_MOST_WORKERS = 16
+
+
+@dataclass(frozen=True)
+class Job:
+    """One episode. It ends after `rows` rows, or sooner with its round."""
+
+    label: str
+    seed: tuple[int, ...]
+    rows: int
+    curriculum: Curriculum
+    split: Split
+    trace: Keys | None = None
+    """[rows, players, 8], or None for bots."""
+    steering: float = 0
+
+
+def _splits(minutes: float, rows: int) -> list[Split]:
+    """A split for each episode that `minutes` need. Even the smallest batch has both."""
+    count = max(math.ceil(minutes * 60 * FPS / rows), 2)
+    return ["validation" if index % VALIDATION_ONE_IN == 1 else "train" for index in range(count)]
+
+
+def bot_jobs(config: RecordingConfig, seed: int) -> list[Job]:
+    splits = enumerate(_splits(config.minutes, config.episode_frames))
+    return [Job(f"{index:05}", (seed, 0, index), config.episode_frames, "full", split) for index, split in splits]
+
+
+def playback_jobs(config: PlaybackConfig, seed: int, sample: Callable[[int, int, int], Keys]) -> list[Job]:
+    """`sample(count, rows, seed)` gives single players' traces [count, rows, 8]."""
+    jobs = []
+    for stream, lesson in enumerate(CURRICULUM, start=1):
+        rows = config.episode_frames[lesson]
+        splits = _splits(config.minutes[lesson], rows)
+        traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(len(splits), PLAYERS, rows, -1)
+        for index, (split, trace) in enumerate(zip(splits, traces.swapaxes(1, 2), strict=True)):
+            steering = config.steering if lesson == "full" else 0
+            jobs.append(Job(f"{lesson}-{index:05}", (seed, stream, index), rows, lesson, split, trace, steering))
+    return jobs
+
+
+def collect(folder: Path, kind: Kind, game: GameConfig, jobs: Sequence[Job]) -> None:
+    """Play whichever of `jobs` the batch in `folder` still lacks, then seal it."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if (folder / BATCH_FILE).exists():
+            return
+        remove_partials(folder)
+        waiting = [job for job in jobs if not _episode_folder(folder, job).exists()]
+        # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
+        pool = ProcessPoolExecutor(
+            min(os.cpu_count() or 1, _MOST_WORKERS), multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        )
+        try:
+            with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
+                for _ in pool.map(partial(_play_in_worker, game, folder), waiting):
+                    bar.update()
+        finally:
+            pool.shutdown(cancel_futures=True)
+        seal_batch(folder, kind)
+
+
+def _episode_folder(batch: Path, job: Job) -> Path:
+    return batch / f"{batch.name}-{job.label}"
+
+
+_worker_game = cache(load_native)
+
+
+def _play_in_worker(game: GameConfig, batch: Path, job: Job) -> None:
+    play(_worker_game(game), job, _episode_folder(batch, job))
+
+
+def play(game: Game, job: Job, folder: Path) -> None:
+    random = np.random.default_rng(job.seed)
+    start = game.reset(int(random.integers(2**62)))
+    if job.trace is None:
+        controllers = [bot(game, player, random) for player in range(PLAYERS)]
+    else:
+        controllers = [steered(job.trace[:, player], game, player, job.steering, random) for player in range(PLAYERS)]
+    if job.curriculum == "single":
+        controllers[random.integers(PLAYERS)] = idle()
+    steps, sources = _lockstep(game, controllers, job.rows), ("bot" if job.trace is None else "policy",) * PLAYERS
+    write_episode(folder, game.info, start, game.telemetry, steps, sources=sources, curriculum=job.curriculum, split=job.split)
+
+
+def _lockstep(game: Game, controllers: list[Controller], rows: int) -> Iterator[Step]:
+    for _ in range(rows):
+        keys = cancel_opposites(np.array([next(controller) for controller in controllers]))
+        frame = game.step(keys)
+        telemetry = game.telemetry
+        yield keys, frame, telemetry
+        if telemetry.round_over:
+            return

@@ -1,0 +1,29 @@
+"""Which game to run, and how much of it to collect."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ..episodes.episode import CURRICULUM, Curriculum
+from ..episodes.frames import Size
+from ..episodes.stored import Config
+from .arena.game import Stage
+
+_EVERY_LESSON = Field(min_length=len(CURRICULUM))
+
+
+class GameConfig(Config):
+    name: str
+    size: Size
+    stage: Stage
+
+
+class RecordingConfig(Config):
+    minutes: PositiveFloat
+    episode_frames: PositiveInt
+
+
+class PlaybackConfig(Config):
+    minutes: Annotated[dict[Curriculum, PositiveFloat], _EVERY_LESSON]
+    episode_frames: Annotated[dict[Curriculum, PositiveInt], _EVERY_LESSON]
+    steering: Annotated[float, Field(ge=0, le=1)]

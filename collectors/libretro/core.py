@@ -1,0 +1,152 @@
+"""One libretro core with one ROM, driven through ctypes. Numbers and layouts are those of libretro.h, API version 1."""
+
+import ctypes as C
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames
+
+Button = Literal["B", "Y", "SELECT", "START", "UP", "DOWN", "LEFT", "RIGHT", "A", "X", "L", "R"]
+BUTTONS: tuple[Button, ...] = get_args(Button)
+"""In the order of their RetroPad ids."""
+
+_GET_CAN_DUPE, _GET_SYSTEM_DIRECTORY, _SET_PIXEL_FORMAT = 3, 9, 10
+_GET_VARIABLE, _SET_VARIABLES, _GET_SAVE_DIRECTORY = 15, 16, 31
+_JOYPAD, _SYSTEM_RAM = 1, 2
+_XRGB8888 = 1
+# For 0RGB1555 and RGB565: the shift and the largest value of red, green and blue.
+_PACKED = {0: ((10, 31), (5, 31), (0, 31)), 2: ((11, 31), (5, 63), (0, 31))}
+
+
+class _Content(C.Structure):
+    _fields_ = (("path", C.c_char_p), ("data", C.c_char_p), ("size", C.c_size_t), ("meta", C.c_char_p))
+
+
+class _Variable(C.Structure):
+    _fields_ = (("key", C.c_char_p), ("value", C.c_char_p))
+
+
+class _AudioVideo(C.Structure):
+    _fields_ = (("sizes", C.c_uint * 4), ("aspect", C.c_float), ("fps", C.c_double), ("sample_rate", C.c_double))
+
+
+class Core:
+    def __init__(self, library: Path, rom: Path, options: dict[str, str]) -> None:
+        # A core keeps its state in globals, so every instance loads its own copy of the file.
+        self._folder = tempfile.TemporaryDirectory(prefix="wantofight-", ignore_cleanup_errors=True)
+        self._directories = {_GET_SYSTEM_DIRECTORY: bytes(rom.parent), _GET_SAVE_DIRECTORY: self._folder.name.encode()}
+        self._options = {key.encode(): value.encode() for key, value in options.items()}
+        self._pads: Sequence[set[Button]] = ()
+        self._pixel_format = 0
+        self._picture = b"", 0, 0, 0
+        try:
+            self._library: C.CDLL | None = C.CDLL(shutil.copy(library, self._folder.name))
+            self._connect()
+        except (OSError, AttributeError) as error:
+            raise WanToFightError(f"{library} is not a libretro core for this machine: {error}") from None
+
+        self._api.retro_init()
+        data = rom.read_bytes()
+        self._content = _Content(bytes(rom), data, len(data), None)
+        # Some cores report success for a bad ROM and draw an error page. They then have no state.
+        if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
+            self._api.retro_deinit()
+            raise WanToFightError(f"{library.name} did not load {rom}. Check that the ROM is whole and suits this core.")
+        timing = _AudioVideo()
+        self._api.retro_get_system_av_info(C.byref(timing))
+        self.fps: float = timing.fps
+
+    def run(self, pads: Sequence[set[Button]]) -> None:
+        """Emulate one frame with each pad's buttons held."""
+        self._pads = pads
+        self._api.retro_run()
+
+    def frame(self) -> Frames:
+        """The last picture that the core drew, as [H, W, 3]."""
+        data, width, height, pitch = self._picture
+        if self._pixel_format == _XRGB8888:
+            return np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))[..., 2::-1].copy()
+        packed = np.ndarray((height, width), np.uint16, data, strides=(pitch, 2))
+        channels = [(packed >> shift & top) * 255 // top for shift, top in _PACKED[self._pixel_format]]
+        return np.stack(channels, axis=-1).astype(np.uint8)
+
+    def ram(self) -> NDArray[np.uint8]:
+        size = self._api.retro_get_memory_size(_SYSTEM_RAM)
+        return np.frombuffer(C.string_at(self._api.retro_get_memory_data(_SYSTEM_RAM), size), np.uint8)
+
+    def save(self) -> bytes:
+        buffer = C.create_string_buffer(self._api.retro_serialize_size())
+        if not self._api.retro_serialize(buffer, C.c_size_t(len(buffer))):
+            raise WanToFightError("The core could not save its state, and frame-locked replay needs that.")
+        return buffer.raw
+
+    def load(self, state: bytes) -> None:
+        if not self._api.retro_unserialize(state, C.c_size_t(len(state))):
+            raise WanToFightError("The core refused that saved state. Use the core and ROM that saved it.")
+
+    def close(self) -> None:
+        if self._library is not None:
+            self._library.retro_unload_game()
+            self._library.retro_deinit()
+            self._library = None
+            self._folder.cleanup()
+
+    @property
+    def _api(self) -> C.CDLL:
+        if self._library is None:
+            raise WanToFightError("This game has been closed. Open it again.")
+        return self._library
+
+    def _connect(self) -> None:
+        api, unsigned, pointer, size = self._api, C.c_uint, C.c_void_p, C.c_size_t
+        api.retro_load_game.restype = api.retro_serialize.restype = api.retro_unserialize.restype = C.c_bool
+        api.retro_serialize_size.restype = api.retro_get_memory_size.restype = size
+        api.retro_get_memory_data.restype = pointer
+        # Held for as long as the core may call them.
+        self._callbacks = {
+            "environment": C.CFUNCTYPE(C.c_bool, unsigned, pointer)(self._environment),
+            "video_refresh": C.CFUNCTYPE(None, pointer, unsigned, unsigned, size)(self._video),
+            "audio_sample": C.CFUNCTYPE(None, C.c_int16, C.c_int16)(lambda left, right: None),
+            "audio_sample_batch": C.CFUNCTYPE(size, pointer, size)(lambda data, frames: frames),
+            "input_poll": C.CFUNCTYPE(None)(lambda: None),
+            "input_state": C.CFUNCTYPE(C.c_int16, unsigned, unsigned, unsigned, unsigned)(self._input),
+        }
+        for name, callback in self._callbacks.items():
+            getattr(api, f"retro_set_{name}")(callback)
+
+    def _environment(self, command: int, data: int) -> bool:
+        if command == _GET_CAN_DUPE:
+            C.c_bool.from_address(data).value = True
+        elif command in self._directories:
+            C.c_char_p.from_address(data).value = self._directories[command]
+        elif command == _SET_PIXEL_FORMAT:
+            self._pixel_format = C.c_int.from_address(data).value
+        elif command == _SET_VARIABLES:
+            while (variable := _Variable.from_address(data)).key:
+                # The value reads "Description; default|other|...".
+                self._options.setdefault(variable.key, variable.value.partition(b"; ")[2].split(b"|")[0])
+                data += C.sizeof(_Variable)
+        elif command == _GET_VARIABLE:
+            variable = _Variable.from_address(data)
+            variable.value = self._options.get(variable.key)
+            return variable.value is not None
+        else:
+            return False
+        return True
+
+    def _video(self, data: int | None, width: int, height: int, pitch: int) -> None:
+        # A null picture repeats the last one.
+        if data:
+            last_row = width * (4 if self._pixel_format == _XRGB8888 else 2)
+            self._picture = C.string_at(data, pitch * (height - 1) + last_row), width, height, pitch
+
+    def _input(self, port: int, device: int, index: int, button: int) -> int:
+        known = device == _JOYPAD and port < len(self._pads) and button < len(BUTTONS)
+        return known and BUTTONS[button] in self._pads[port]

@@ -1,0 +1,76 @@
+"""A dataset as two DuckDB tables: `episodes`, a row an episode, and `steps`, a row a frame. No pixels are read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from .episode import STEPS_FILE, Episode
+from .errors import WanToFightError
+from .keys import COLUMNS
+
+Rows = list[dict[str, Any]]
+
+_BY_LESSON = """
+with events as (
+    select episode,
+        count(*) filter (p1_right > p2_left and p2_right > p1_left and p1_bottom > p2_top and p2_bottom > p1_top) as contact,
+        count(*) filter (hurt) as hits,
+        count(*) filter (side != side_before) as swaps,
+        (least(min(p1_health), min(p2_health)) = 0)::int as ko
+    from (
+        select *, lag(side ignore nulls) over frames as side_before,
+            p1_health < lag(p1_health) over frames or p2_health < lag(p2_health) over frames as hurt
+        from (
+            -- A fighter has a side only while it is clear of the other's middle, so a scuffle is not many swaps.
+            select *, case when p1_right < (p2_left + p2_right) / 2 then -1 when p1_left > (p2_left + p2_right) / 2 then 1 end as side
+            from steps
+        )
+        window frames as (partition by episode order by frame)
+    )
+    group by episode
+)
+select p1_source as source, curriculum, count(*) as episodes, sum(frames)::bigint as frames,
+    round(sum(frames / fps) / 60, 1) as minutes, round(sum(contact) / sum(frames), 3) as contact_share,
+    sum(hits)::bigint as hits, sum(swaps)::bigint as side_swaps, coalesce(sum(ko), 0)::bigint as kos
+from episodes join events on id = episode
+group by all order by all
+"""
+
+
+class Catalog:
+    def __init__(self, episodes: Sequence[Episode]) -> None:
+        self._database = duckdb.connect()
+        self._database.register("episodes", pa.Table.from_pylist([_row(episode) for episode in episodes]))
+        self._database.read_parquet([str(episode.checked(STEPS_FILE)) for episode in episodes]).create_view("steps")
+
+    def query(self, sql: str) -> Rows:
+        try:
+            rows: Rows = self._database.execute(sql).to_arrow_table().to_pylist()
+        except duckdb.Error as error:
+            raise WanToFightError(f"The query failed. The tables are `episodes` and `steps`. {error}") from None
+        return rows
+
+    def stats(self) -> dict[str, Rows]:
+        return {
+            "play": self.query(_BY_LESSON),
+            "identities": self.query(
+                "select identity, round(sum(frames / fps) / 60, 1) as minutes from "
+                "(select unnest([p1_identity, p2_identity]) as identity, frames, fps from episodes) group by all order by all"
+            ),
+            "keys": self.query(
+                f"select key, round(avg(held::int), 3) as held_share from (select {', '.join(COLUMNS)} from steps) "
+                "unpivot (held for key in (columns(*))) group by all order by all"
+            ),
+        }
+
+
+def _row(episode: Episode) -> dict[str, object]:
+    header = episode.header
+    row: dict[str, object] = {"id": header.id, "batch": episode.folder.parent.name, "game": header.game.name}
+    row |= {"fps": header.game.fps, "width": header.size[0], "height": header.size[1], "frames": header.frames}
+    row |= {"curriculum": header.curriculum, "split": header.split}
+    for player, (identity, source) in enumerate(zip(header.identities, header.sources, strict=True), start=1):
+        row |= {f"p{player}_identity": identity, f"p{player}_source": source}
+    return row

@@ -1,0 +1,87 @@
+"""Batches of episodes, and the manifests that list them. A manifest's hash is the dataset version."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from .episode import HEADER_FILE, Episode, Split
+from .errors import WanToFightError
+from .stored import Config, Document, file_hash, short_hash
+
+BATCHES = Path("data/batches")
+BATCH_FILE = "batch.json"
+Kind = Literal["recorded", "bots", "playback"]
+
+
+class Batch(Document):
+    """Written last: a folder without it is a collection job that has not finished."""
+
+    kind: Kind
+    episodes: dict[str, str]
+    """The hash of each episode's header, which holds the hashes of its other files."""
+
+
+class BatchEntry(Config):
+    name: str
+    hash: str
+
+
+class Manifest(Document):
+    batches: tuple[BatchEntry, ...]
+
+    @classmethod
+    def of(cls, folders: Sequence[Path]) -> "Manifest":
+        return cls(batches=tuple(BatchEntry(name=folder.name, hash=file_hash(folder / BATCH_FILE)) for folder in folders))
+
+    @property
+    def version(self) -> str:
+        return short_hash(self)
+
+    def episodes(self, root: Path) -> list[Episode]:
+        """Every listed episode under the workspace `root`. They must all show one game at one size."""
+        episodes = []
+        for entry in self.batches:
+            episodes += batch_episodes(root / BATCHES / entry.name)
+            if file_hash(root / BATCHES / entry.name / BATCH_FILE) != entry.hash:
+                raise WanToFightError(f"Batch {entry.name} has changed since it was listed. Restore it with `dvc checkout`.")
+        check_uniform(episodes)
+        return episodes
+
+
+def seal_batch(folder: Path, kind: Kind) -> None:
+    headers = sorted(folder.glob(f"[!.]*/{HEADER_FILE}"))
+    Batch(kind=kind, episodes={path.parent.name: file_hash(path) for path in headers}).write(folder / BATCH_FILE)
+
+
+def finished_batches(root: Path, kind: Kind | None = None) -> list[Path]:
+    paths = sorted((root / BATCHES).glob(f"*/{BATCH_FILE}"))
+    return [path.parent for path in paths if kind in (None, Batch.read(path).kind)]
+
+
+def batch_episodes(folder: Path) -> list[Episode]:
+    if not (folder / BATCH_FILE).is_file():
+        raise WanToFightError(f"Batch {folder} is missing. Fetch it with `dvc pull`, or restore it with `dvc checkout`.")
+    episodes = []
+    for name, header_hash in Batch.read(folder / BATCH_FILE).episodes.items():
+        episodes.append(Episode(folder / name))
+        episodes[-1].check_file(HEADER_FILE, header_hash)
+    return episodes
+
+
+def check_uniform(episodes: Sequence[Episode]) -> None:
+    for episode in episodes:
+        first, other = episodes[0].header, episode.header
+        if other.game != first.game:
+            kind, one, another = "games", first.game.model_dump(exclude_none=True), other.game.model_dump(exclude_none=True)
+        elif other.size != first.size:
+            kind, one, another = "sizes", {"size": first.size}, {"size": other.size}
+        else:
+            continue
+        raise WanToFightError(
+            f"The dataset mixes {kind}: {episodes[0].folder} has {one} and {episode.folder} has {another}. "
+            "Move one batch to another workspace."
+        )
+
+
+def in_split(episodes: Sequence[Episode], split: Split) -> list[Episode]:
+    return [episode for episode in episodes if episode.header.split == split]

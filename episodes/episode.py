@@ -1,0 +1,170 @@
+"""The episode format: one folder with frames.parquet, steps.parquet and episode.json. See docs/data.md."""
+
+import base64
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .errors import WanToFightError
+from .frames import Frames, Size, resize, size_of
+from .game import GameInfo, Start, Telemetry
+from .keys import COLUMNS, PLAYERS, ROW, Keys
+from .stored import Document, atomic, file_hash
+
+Source = Literal["human", "bot", "policy", "import"]
+Curriculum = Literal["single", "both", "full"]
+Split = Literal["train", "validation"]
+CURRICULUM: tuple[Curriculum, ...] = get_args(Curriculum)
+FRAMES_FILE, STEPS_FILE, HEADER_FILE = "frames.parquet", "steps.parquet", "episode.json"
+_GROUP_FRAMES = 32
+VALIDATION_ONE_IN = 20
+_EDGES = ("left", "top", "right", "bottom")
+_FIGHTER_FIELDS = {**dict.fromkeys(_EDGES, pa.float32()), "health": pa.float32(), "action": pa.string()}
+_STEPS_SCHEMA = pa.schema(
+    {"episode": pa.string(), "frame": pa.int32()}
+    | dict.fromkeys(COLUMNS, pa.bool_())
+    | {f"p{player + 1}_{name}": kind for player in range(PLAYERS) for name, kind in _FIGHTER_FIELDS.items()}
+)
+
+Step = tuple[Keys, Frames, Telemetry]
+"""A row of keys [players, 8], the frame that it produced, and that frame's telemetry."""
+
+
+class Header(Document):
+    id: str
+    game: GameInfo
+    size: Size
+    frames: int
+    identities: tuple[str, ...]
+    sources: tuple[Source, ...]
+    curriculum: Curriculum
+    split: Split
+    start_state: str
+    """Base64."""
+    gaps: tuple[int, ...] = ()
+    """Frames before which capture missed some."""
+    hashes: dict[str, str]
+
+
+def split_of(episode_id: str) -> Split:
+    """By the name alone, so that an episode stays on its side as the data grows."""
+    return "train" if zlib.crc32(episode_id.encode()) % VALIDATION_ONE_IN else "validation"
+
+
+def write_episode(
+    folder: Path,
+    game: GameInfo,
+    start: Start,
+    telemetry: Telemetry,
+    steps: Iterable[Step],
+    *,
+    sources: tuple[Source, ...],
+    curriculum: Curriculum,
+    split: Split | None = None,
+) -> "Episode":
+    """Stream `steps` from `start`, whose state is `telemetry`, to `folder`, which appears only once it is complete."""
+    keys: list[Keys] = []
+    states = [telemetry]
+
+    def frames() -> Iterator[bytes]:
+        yield start.frame.tobytes()
+        for row, frame, state in steps:
+            if frame.shape != start.frame.shape:
+                raise WanToFightError(f"The picture changed size during {folder.name}. An episode has one size.")
+            keys.append(row)
+            states.append(state)
+            yield frame.tobytes()
+
+    with atomic(folder) as partial:
+        partial.mkdir()
+        _write_frames(partial / FRAMES_FILE, frames())
+        pq.write_table(_steps_table(folder.name, keys, states), partial / STEPS_FILE, compression="zstd")
+        Header(
+            id=folder.name,
+            game=game,
+            size=size_of(start.frame),
+            frames=len(states),
+            identities=tuple(player.name for player in start.players),
+            sources=sources,
+            curriculum=curriculum,
+            split=split or split_of(folder.name),
+            start_state=base64.b64encode(start.state).decode(),
+            hashes={name: file_hash(partial / name) for name in (FRAMES_FILE, STEPS_FILE)},
+        ).write(partial / HEADER_FILE)
+    return Episode(folder)
+
+
+def _write_frames(path: Path, frames: Iterator[bytes]) -> None:
+    schema = pa.schema({"rgb": pa.binary()})
+    options = {"use_dictionary": False, "write_statistics": False, "data_page_size": 8 << 20}
+    with pq.ParquetWriter(path, schema, compression="zstd", compression_level=3, **options) as writer:
+        while group := list(islice(frames, _GROUP_FRAMES)):
+            writer.write_table(pa.table({"rgb": group}, schema))
+
+
+def _steps_table(episode_id: str, keys: list[Keys], states: list[Telemetry]) -> pa.Table:
+    columns: dict[str, object] = {"episode": [episode_id] * len(states), "frame": np.arange(len(states))}
+    # The last frame produces no other, so its keys are null.
+    columns |= {name: [*held, None] for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True)}
+    for player in range(PLAYERS):
+        fighters = [state.players[player] for state in states]
+        values = zip(*((*fighter.box, fighter.health, fighter.action) for fighter in fighters), strict=True)
+        columns |= {f"p{player + 1}_{name}": own for name, own in zip(_FIGHTER_FIELDS, values, strict=True)}
+    return pa.table(columns, _STEPS_SCHEMA)
+
+
+@dataclass(frozen=True)
+class Episode:
+    folder: Path
+
+    @cached_property
+    def header(self) -> Header:
+        return Header.read(self.folder / HEADER_FILE)
+
+    @property
+    def start_state(self) -> bytes:
+        return base64.b64decode(self.header.start_state)
+
+    def keys(self) -> Keys:
+        """[frames - 1, players, 8]."""
+        table = pq.read_table(self.checked(STEPS_FILE), columns=list(COLUMNS)).slice(0, self.header.frames - 1)
+        return np.stack([column.to_numpy() for column in table.columns], axis=1).reshape(-1, *ROW)
+
+    def frames(self, start: int = 0, stop: int | None = None, size: Size | None = None) -> Frames:
+        """Frames `start` up to `stop` as [T, H, W, 3], resized to `size` if given. Reads only their row groups."""
+        stop = self.header.frames if stop is None else stop
+        width, height = self.header.size
+        pictures: list[Frames] = []
+        with pq.ParquetFile(self._frames_path) as file:
+            for group in range(start // _GROUP_FRAMES, -(-stop // _GROUP_FRAMES)):
+                rows = file.read_row_group(group, use_threads=False)["rgb"]
+                first = group * _GROUP_FRAMES
+                for row in rows[max(start - first, 0) : stop - first]:
+                    picture = np.frombuffer(row.as_buffer(), np.uint8).reshape(height, width, 3)
+                    pictures.append(resize(picture, size or self.header.size))
+        return np.stack(pictures)
+
+    def checked(self, name: str) -> Path:
+        """The path of one of the episode's Parquet files, once its bytes are known to be those written."""
+        return self.check_file(name, self.header.hashes[name])
+
+    def check_file(self, name: str, expected_hash: str) -> Path:
+        path = self.folder / name
+        if not path.is_file() or file_hash(path) != expected_hash:
+            raise WanToFightError(
+                f"Episode {self.folder} is damaged: {name} is missing or has changed. Restore its batch with `dvc pull`, "
+                "or delete the batch and its .dvc file to collect it again."
+            )
+        return path
+
+    @cached_property
+    def _frames_path(self) -> Path:
+        return self.checked(FRAMES_FILE)

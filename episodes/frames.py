@@ -1,0 +1,25 @@
+"""Frames, their size as (width, height), and the one resize for training, play and scoring."""
+
+from typing import Annotated, TypeVar, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+Frames = NDArray[np.uint8]
+Side = Annotated[int, Field(ge=16, le=2048)]
+Size = tuple[Side, Side]
+Pixel = TypeVar("Pixel", bound=np.generic)
+
+
+def size_of(frames: Frames) -> Size:
+    """The size of frames [..., H, W, 3]."""
+    return frames.shape[-2], frames.shape[-3]
+
+
+def resize(image: NDArray[Pixel], size: Size) -> NDArray[Pixel]:
+    """Area-average an image [H, W, C] to `size`. Enlarging by a whole factor repeats pixels."""
+    if image.shape[1::-1] == tuple(size):
+        return image
+    return cast(NDArray[Pixel], cv2.resize(image, size, interpolation=cv2.INTER_AREA))

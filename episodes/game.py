@@ -1,0 +1,120 @@
+"""The interface of a two-player game that is stepped one frame at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import WanToFightError
+from .frames import Frames, Size
+from .keys import PLAYERS, Keys
+from .stored import Config
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels of the frames that the game returns."""
+
+
+@dataclass(frozen=True)
+class FighterTelemetry:
+    box: Box
+    health: float | None
+    """From 1, unhurt, to 0, knocked out."""
+    action: str | None
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        left, top, right, bottom = self.box
+        return (left + right) / 2, (top + bottom) / 2
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    players: tuple[FighterTelemetry, ...]
+    round_over: bool
+    """True on a round's last frame, where its episode ends."""
+
+
+@dataclass(frozen=True)
+class Player:
+    name: str
+    """The identity: one character in one palette."""
+    portrait: Frames
+    box: Box
+
+
+@dataclass(frozen=True)
+class Start:
+    frame: Frames
+    state: bytes
+    players: tuple[Player, ...]
+
+
+class GameInfo(Config):
+    """What must match for two episodes to show the same game."""
+
+    name: str
+    variant: str | None = None
+    fps: float
+    """The true rate of the returned frames."""
+    core_hash: str | None = None
+    rom_hash: str | None = None
+
+
+class Game(ABC):
+    info: GameInfo
+    size: Size
+    overhead: bool = False
+    """Whether jump and crouch walk up and down a ring that is seen from above."""
+
+    @property
+    @abstractmethod
+    def portraits(self) -> dict[str, Frames]:
+        """Every identity's reference image."""
+
+    @property
+    @abstractmethod
+    def telemetry(self) -> Telemetry:
+        """The state shown by the latest frame."""
+
+    @abstractmethod
+    def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
+        """Go to a saved `state`, or to the start that `seed` picks, with `characters` if given."""
+
+    @abstractmethod
+    def step(self, keys: ArrayLike) -> Frames:
+        """Hold `keys` [players, 8] for one frame and return that frame [H, W, 3]."""
+
+    @abstractmethod
+    def save_state(self) -> bytes:
+        """A state from which `reset` continues exactly."""
+
+    def close(self) -> None:  # noqa: B027 - only emulators hold anything
+        """Release the emulator."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def render(self, state: bytes, keys: Keys) -> Frames:
+        """Replay `keys` [T, players, 8] from `state` to frames [T + 1, H, W, 3]."""
+        return np.stack([self.reset(state=state).frame, *(self.step(row) for row in keys)])
+
+    def _start(self, frame: Frames, names: Sequence[str]) -> Start:
+        fighters = zip(names, self.telemetry.players, strict=True)
+        players = tuple(Player(name, self.portraits[name], fighter.box) for name, fighter in fighters)
+        return Start(frame, self.save_state(), players)
+
+
+def check_identities(names: Sequence[str], known: Sequence[str]) -> None:
+    if isinstance(names, str) or len(names) != PLAYERS:
+        raise WanToFightError(f"A match needs {PLAYERS} characters; got {names!r}.")
+    for name in names:
+        if name not in known:
+            raise WanToFightError(f"Unknown character {name!r}. Choose from: {', '.join(known)}.")
+    if len(set(names)) < len(names):
+        raise WanToFightError(f"Both players are {names[0]!r}. Give one of them another character or palette.")

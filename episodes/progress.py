@@ -1,0 +1,11 @@
+"""Progress bars with the time left, which also read well in a log file."""
+
+import sys
+from typing import NoReturn
+
+from tqdm import tqdm
+
+
+def progress(label: str, total: int, done: int = 0, unit: str = "step") -> "tqdm[NoReturn]":
+    interval = 0.5 if sys.stderr.isatty() else 20
+    return tqdm(desc=label, total=total, initial=done, unit=unit, mininterval=interval, maxinterval=60, smoothing=0.05)

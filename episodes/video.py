@@ -1,0 +1,69 @@
+"""Writes frames to .mp4, .gif or .npy one at a time, and draws held keys and captions on them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageDraw
+
+from .errors import WanToFightError
+from .frames import Frames, resize, size_of
+from .keys import FPS, Keys
+from .stored import atomic
+
+_STRIP = 16
+_KEY_LABELS = ("^", "<", "v", ">", "p", "k", "P", "K")
+_DARK, _DIM, _BRIGHT = (16, 16, 24), (96, 96, 112), (255, 224, 128)
+_VIEW_WIDTH = 256
+
+
+def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
+    """Write `count` frames [H, W, 3]. Only .npy is lossless."""
+    suffix = path.suffix.lower()
+    if suffix not in (".mp4", ".gif", ".npy"):
+        raise WanToFightError(f"Cannot write {path}: its name must end in .mp4, .gif or .npy.")
+    rest = iter(frames)
+    first = next(rest)
+    pictures = chain([first], rest)
+    with atomic(path) as partial:
+        if suffix == ".npy":
+            with partial.open("wb") as file:
+                np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (count, *first.shape)})
+                file.writelines(picture.tobytes() for picture in pictures)
+        elif suffix == ".gif":
+            # A GIF counts in hundredths of a second, so three frames take 30, 30 and 40 ms.
+            images = (Image.fromarray(picture) for picture in pictures)
+            next(images).save(partial, "GIF", save_all=True, append_images=images, duration=[30, 30, 40] * count, loop=0)
+        else:
+            _write_mp4(partial, pictures, first)
+
+
+def _write_mp4(path: Path, frames: Iterator[Frames], first: Frames) -> None:
+    with av.open(path, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", rate=FPS, options={"crf": "14"})
+        # Browsers play only 4:2:0, which needs even sides.
+        stream.width, stream.height = (side + side % 2 for side in size_of(first))
+        stream.pix_fmt = "yuv420p"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
+
+
+def annotate(frame: Frames, caption: str, keys: Keys | None) -> Frames:
+    """The frame, enlarged if small, between a caption and the `keys` [players, 8] that produced it."""
+    scale = -(-_VIEW_WIDTH // frame.shape[1])
+    width, height = (side * scale for side in size_of(frame))
+    image = Image.new("RGB", (width, height + 2 * _STRIP), _DARK)
+    image.paste(Image.fromarray(resize(frame, (width, height))), (0, _STRIP))
+    draw = ImageDraw.Draw(image)
+    draw.text((4, 2), caption, fill=_BRIGHT)
+    for player, row in enumerate(() if keys is None else keys):
+        left, top = 4 + player * width // 2, height + _STRIP + 2
+        draw.text((left, top), f"P{player + 1}", fill=_BRIGHT)
+        for index, (label, held) in enumerate(zip(_KEY_LABELS, row, strict=True)):
+            x = left + 18 + 12 * index
+            draw.rectangle((x, top, x + 10, top + 12), _BRIGHT if held else _DARK)
+            draw.text((x + 2, top), label, fill=_DARK if held else _DIM)
+    return np.asarray(image)

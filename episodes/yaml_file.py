@@ -1,0 +1,19 @@
+"""Reads the YAML files that people edit."""
+
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
+
+from .errors import WanToFightError
+
+
+def read_yaml(path: Path) -> CommentedMap:
+    """The file's mapping, with its comments kept for writing back."""
+    try:
+        document = YAML().load(path)
+    except YAMLError as error:
+        raise WanToFightError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(document, CommentedMap):
+        raise WanToFightError(f"{path} must hold `name: value` lines.")
+    return document

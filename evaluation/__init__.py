@@ -1,0 +1,1 @@
+"""Scores against re-rendered ground truth, and the speed benchmark."""

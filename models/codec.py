@@ -1,0 +1,86 @@
+"""A small causal video codec with the strides of Wan's VAE.
+
+Frame 0 is encoded alone and latent i covers frames 4i-3 to 4i. Each 4x8x8 block of pixels is folded into channels, so
+all convolutions run at latent size. The decoder also reads the latent before.
+"""
+
+from typing import cast
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Size
+from .config import SPACE_STRIDE, TIME_STRIDE, CodecConfig, cell_grid
+
+_FOLDED = TIME_STRIDE * SPACE_STRIDE**2 * 3
+_BLOCK = {"t": TIME_STRIDE, "y": SPACE_STRIDE, "x": SPACE_STRIDE}
+_PIXEL_SCALE = 64
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.expand = nn.Conv2d(width, hidden, 3, padding=1)
+        self.project = nn.Conv2d(hidden, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + cast(Tensor, self.project(F.silu(self.expand(x))))
+
+
+class Codec(nn.Module):
+    mean_frame: Tensor
+    latent_scale: Tensor
+    latent_mean: Tensor
+
+    def __init__(self, config: CodecConfig, size: Size) -> None:
+        super().__init__()
+        self.config, self.size = config, size
+        self.latent_shape = (config.channels, *cell_grid(size))
+        self.encoder = nn.Sequential(
+            nn.Conv2d(_FOLDED, config.width, 1),
+            *(Residual(config.width, config.encoder_hidden) for _ in range(config.encoder_blocks)),
+            nn.Conv2d(config.width, config.channels, 1),
+        )
+        self.decoder = nn.Sequential(
+            nn.Conv2d(2 * config.channels, config.width, 3, padding=1),
+            *(Residual(config.width, config.decoder_hidden) for _ in range(config.decoder_blocks)),
+            nn.Conv2d(config.width, _FOLDED, 1),
+        )
+        self.register_buffer("mean_frame", torch.zeros(size[1], size[0], 3))
+        self.register_buffer("latent_scale", torch.ones(()))
+        self.register_buffer("latent_mean", torch.zeros(self.latent_shape))
+
+    def centre(self, frames: Tensor) -> Tensor:
+        """uint8 frames [..., H, W, 3] as the networks see them."""
+        return (frames - self.mean_frame) / _PIXEL_SCALE
+
+    def encode_raw(self, pixels: Tensor) -> Tensor:
+        """Centred pixels [B, 1 + 4n, H, W, 3] -> codes [B, 1 + n, C, h, w], not yet normalised."""
+        if pixels.shape[1] % TIME_STRIDE != 1:
+            raise WanToFightError(f"The codec takes 1 + {TIME_STRIDE}n frames; got {pixels.shape[1]}.")
+        padded = torch.cat([pixels[:, :1].expand(-1, TIME_STRIDE - 1, -1, -1, -1), pixels], dim=1)
+        folded = rearrange(padded, "b (l t) (h y) (w x) c -> (b l) h w (t y x c)", **_BLOCK)
+        return rearrange(self.encoder(folded.permute(0, 3, 1, 2)), "(b l) c h w -> b l c h w", b=len(pixels))
+
+    def decode_raw(self, codes: Tensor, previous: Tensor | None = None) -> Tensor:
+        """Scaled codes [B, L, C, h, w] -> centred pixels. See `decode` for `previous`."""
+        before = torch.cat([codes[:, :1] if previous is None else previous, codes[:, :-1]], dim=1)
+        pairs = rearrange(torch.cat([before, codes], dim=2), "b l c h w -> (b l) h w c").contiguous()
+        folded = self.decoder(pairs.permute(0, 3, 1, 2))
+        pixels: Tensor = rearrange(folded, "(b l) (t y x c) h w -> b (l t) (h y) (w x) c", b=len(codes), **_BLOCK)
+        return pixels[:, TIME_STRIDE - 1 :] if previous is None else pixels
+
+    def encode(self, frames: Tensor) -> Tensor:
+        """uint8 frames [B, 1 + 4n, H, W, 3] -> latents [B, 1 + n, C, h, w], which are zero for the mean scene."""
+        return self.encode_raw(self.centre(frames)) / self.latent_scale - self.latent_mean
+
+    def decode(self, latents: Tensor, previous: Tensor | None = None) -> Tensor:
+        """Latents [B, L, C, h, w] -> uint8 frames.
+
+        A clip gives 4L - 3 frames. With `previous` [B, 1, C, h, w], the latent before these, a stream gives 4L more.
+        """
+        pixels = self.decode_raw(latents + self.latent_mean, None if previous is None else previous + self.latent_mean)
+        return (pixels * _PIXEL_SCALE + self.mean_frame).round().clamp(0, 255).to(torch.uint8)

@@ -1,0 +1,91 @@
+"""The shapes of the networks and the sampler's settings."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Size
+from ..episodes.keys import CHUNK_FRAMES
+from ..episodes.stored import Config
+
+TIME_STRIDE = 4
+SPACE_STRIDE = 8
+CHUNK_LATENTS = CHUNK_FRAMES // TIME_STRIDE
+CACHED_CHUNKS = 2
+KEY_WINDOW = 3
+
+Association = Literal["paper", "routed", "none"]
+Level = Annotated[float, Field(gt=0, le=1)]
+
+
+class CodecConfig(Config):
+    channels: PositiveInt
+    width: PositiveInt
+    encoder_hidden: PositiveInt
+    encoder_blocks: PositiveInt
+    decoder_hidden: PositiveInt
+    decoder_blocks: PositiveInt
+
+
+class IdentityConfig(Config):
+    encoder: str
+    grid: Annotated[int, Field(ge=2, le=16)]
+
+
+class TransformerConfig(Config):
+    patch: tuple[PositiveInt, PositiveInt]
+    """Latent cells a token, as (across, down)."""
+    width: PositiveInt
+    heads: PositiveInt
+    blocks: PositiveInt
+    feed_forward: PositiveInt
+    rope_base: PositiveFloat
+    control_every: PositiveInt
+    control_width: PositiveInt
+    control_heads: PositiveInt
+    association: Association
+    gate: bool
+
+    @model_validator(mode="after")
+    def _heads_divide_widths(self) -> Self:
+        if self.width % (2 * self.heads) or self.width < 6 * self.heads:
+            raise ValueError("width must give each head an even number of channels, 6 or more")
+        if self.control_width % self.control_heads:
+            raise ValueError("control_width must be a multiple of control_heads")
+        return self
+
+
+class SamplerConfig(Config):
+    levels: Annotated[tuple[Level, ...], Field(min_length=1)]
+    """The noise level at which each step starts."""
+    cached_step: NonNegativeInt
+    renoise: bool = True
+    """Draw fresh noise between steps, as a distilled student does. Otherwise take Euler steps."""
+
+    @model_validator(mode="after")
+    def _levels_fall_from_one(self) -> Self:
+        if self.levels[0] != 1 or any(a <= b for a, b in pairwise(self.levels)):
+            raise ValueError("levels must start at 1 and fall")
+        if self.cached_step >= len(self.levels):
+            raise ValueError(f"cached_step counts from 0, so it must be below {len(self.levels)}")
+        return self
+
+    def many_steps(self, steps: int) -> "SamplerConfig":
+        """The teacher's sampler: even Euler steps, cached at the level nearest to this sampler's."""
+        levels = tuple(1 - step / steps for step in range(steps))
+        cached = min(range(steps), key=lambda step: abs(levels[step] - self.levels[self.cached_step]))
+        return SamplerConfig(levels=levels, cached_step=cached, renoise=False)
+
+
+def cell_grid(size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
+    """Rows and columns of one latent frame, counted in patches."""
+    units = [SPACE_STRIDE * cells for cells in patch]
+    if size[0] % units[0] or size[1] % units[1]:
+        nearest = "x".join(str(max(round(side / unit), 1) * unit) for side, unit in zip(size, units, strict=True))
+        raise WanToFightError(
+            f"the codec cannot take {size[0]}x{size[1]}: with its stride of {SPACE_STRIDE} and a patch of "
+            f"{list(patch)}, the width must be a multiple of {units[0]} and the height of {units[1]}; try {nearest}"
+        )
+    return size[1] // units[1], size[0] // units[0]

@@ -1,0 +1,73 @@
+"""The keyboard control module (paper, 3.2.2): key latents, window attention and gated fusion."""
+
+from typing import cast
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .config import KEY_WINDOW, TIME_STRIDE, TransformerConfig
+
+HISTORY_ROWS = (KEY_WINDOW - 1) * TIME_STRIDE
+
+
+def key_windows(rows: Tensor) -> Tensor:
+    """Rows [B, 8 + 4L, players, 8], the first 8 being history -> each latent's window [B, L, players, 8, 12]."""
+    return rows.unfold(1, KEY_WINDOW * TIME_STRIDE, TIME_STRIDE).float()
+
+
+def clip_key_windows(trace: Tensor) -> Tensor:
+    """The windows of a clip's 1 + L latents, from its trace [B, 4L, players, 8].
+
+    Latent i covers frames 4i-3 to 4i, which rows 4i-4 to 4i-1 produce. The first frame has no keys.
+    """
+    return key_windows(F.pad(trace, (0, 0, 0, 0, HISTORY_ROWS + TIME_STRIDE, 0)))
+
+
+class KeyEncoder(nn.Module):
+    def __init__(self, keys: int, width: int) -> None:
+        super().__init__()
+        self.compress = nn.Conv1d(keys, width, TIME_STRIDE, stride=TIME_STRIDE)
+        self.project = nn.Linear(width, width)
+        # Attention cannot otherwise tell the current key latent from the two before.
+        self.age = nn.Parameter(0.5 * torch.randn(KEY_WINDOW, width))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        """Windows [B, L, streams, keys, 12] -> key latents [B, L, streams, 3, width], oldest first."""
+        latents = self.project(F.silu(self.compress(4 * windows.flatten(0, 2))).transpose(1, 2))
+        return cast(Tensor, latents.unflatten(0, windows.shape[:3]) + self.age)
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.heads = config.control_heads
+        self.query = nn.Linear(config.width, config.control_width)
+        self.key_value = nn.Linear(config.control_width, 2 * config.control_width)
+        self.out = nn.Linear(config.control_width, config.width)
+
+    def forward(self, x: Tensor, memory: Tensor) -> Tensor:
+        """Tokens [..., S, width] attend to `memory` [..., M, control_width]. Leading axes broadcast."""
+        query = rearrange(self.query(x), "... s (h d) -> ... h s d", h=self.heads)
+        key, value = rearrange(self.key_value(memory), "... m (two h d) -> two ... h m d", two=2, h=self.heads)
+        # With the few memory slots on the second-last axis, the softmax is vectorised across tokens.
+        weights = (key @ query.mT * query.shape[-1] ** -0.5).softmax(dim=-2)
+        return cast(Tensor, self.out(rearrange(weights.mT @ value, "... h s d -> ... s (h d)")))
+
+
+class KeyInjection(nn.Module):
+    """What one key stream adds to each video token: g * h, with g = sigmoid(W h + b)."""
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        self.attention = CrossAttention(config)
+        self.gate = nn.Linear(config.width, config.width) if config.gate else None
+        self.current = nn.Linear(config.control_width, config.width) if config.association == "routed" else None
+
+    def forward(self, x: Tensor, key_latents: Tensor) -> Tensor:
+        """One latent's tokens [..., S, width] see only its own window of `key_latents` [..., 3, control_width]."""
+        h: Tensor = self.attention(x, key_latents)
+        if self.current is not None:
+            h = h + self.current(key_latents[..., -1:, :])
+        return h if self.gate is None else torch.sigmoid(self.gate(h)) * h

@@ -1,0 +1,37 @@
+"""The attention keys and values of the last two chunks (paper, 3.2.1).
+
+Keys are kept unrotated and are rotated by their place in the window, so a match can go on without end.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .config import CACHED_CHUNKS
+
+KeysValues = tuple[Tensor, Tensor]
+"""One block's attention keys and values, each [B, latents, tokens, width]."""
+
+
+@dataclass(frozen=True)
+class RollingCache:
+    """Immutable, so holding on to one is a snapshot."""
+
+    chunks: tuple[tuple[KeysValues, ...], ...] = ()
+
+    def push(self, chunk: tuple[KeysValues, ...]) -> "RollingCache":
+        return RollingCache((*self.chunks, chunk)[-CACHED_CHUNKS:])
+
+    @property
+    def latents(self) -> int:
+        return sum(chunk[0][0].shape[1] for chunk in self.chunks)
+
+    def block(self, index: int) -> list[KeysValues]:
+        return [chunk[index] for chunk in self.chunks]
+
+
+def join(parts: list[KeysValues]) -> KeysValues:
+    if len(parts) == 1:
+        return parts[0]
+    return torch.cat([keys for keys, _ in parts], dim=1), torch.cat([values for _, values in parts], dim=1)

@@ -1,0 +1,22 @@
+"""Wan's rotary positions: a head's channels are split among time, height and width, and adjacent pairs rotate."""
+
+import torch
+from torch import Tensor
+
+
+def rotations(times: Tensor, grid: tuple[int, int], head_width: int, base: float) -> Tensor:
+    """Unit complex numbers [L * rows * columns, 1, head_width / 2] for latents at `times` [L]."""
+    spatial = head_width // 6
+    pairs = (head_width // 2 - 2 * spatial, spatial, spatial)
+    rows, columns = (torch.arange(count, device=times.device) for count in grid)
+    places = torch.cartesian_prod(times, rows, columns)
+    angles = [
+        places[:, axis, None] * base ** (-torch.arange(count, device=times.device) / count)
+        for axis, count in enumerate(pairs)
+    ]
+    return torch.exp(1j * torch.cat(angles, dim=-1))[:, None]
+
+
+def rotate(x: Tensor, by: Tensor) -> Tensor:
+    """Rotate `x` [B, tokens, heads, head_width] by `rotations` of the same tokens."""
+    return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * by).flatten(-2)

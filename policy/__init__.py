@@ -1,0 +1,1 @@
+"""The keyboard policy: a model of how one player presses keys (paper, 3.1)."""

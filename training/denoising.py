@@ -1,0 +1,101 @@
+"""Stages 1 and 2 (paper, 3.2.1 and 3.3): denoise clips bidirectionally with the curriculum, then block-causally."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..episodes.episode import CURRICULUM, Curriculum
+from ..episodes.keys import clip_chunks
+from ..models.keyboard import clip_key_windows
+from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired
+from ..models.schedule import add_noise
+from ..models.transformer import Transformer
+from .config import BidirectionalTraining, CausalTraining, TrainConfig
+from .damage import damage
+from .draws import Draws
+from .latent_clips import Clips, LatentClips
+from .objective import Objective
+from .optimizers import Optimizer
+
+_VALIDATION_BATCHES = 2
+
+
+def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
+    """The x0 that `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
+    clean: Tensor = model(noisy, levels, clip_key_windows(clips.keys)[:, layout.times], clips.identities, layout).clean
+    return clean
+
+
+def chunk_levels(per_chunk: Tensor) -> Tensor:
+    """Levels [B, n] of a clip's chunks -> levels [B, 1 + 2n] of its latents, the first frame being clean."""
+    return F.pad(per_chunk, (1, 0))[:, chunk_of(bidirectional(per_chunk.shape[1]).times)]
+
+
+def draw_levels(draws: Draws, count: int, pure_noise: float, lowest: float = 0.0) -> Tensor:
+    """[B, count]: 1 for a share `pure_noise`, where only keys and context say what happens, and otherwise uniform."""
+    return torch.where(draws.uniform(count) < pure_noise, 1.0, lowest + (1 - lowest) * draws.uniform(count))
+
+
+class Denoising(Objective):
+    layout: Layout
+
+    def __init__(self, name: str, model: Transformer, data: LatentClips, config: TrainConfig, seed: int) -> None:
+        super().__init__(name, model, config, seed)
+        self.model, self.data, self.chunks = model, data, clip_chunks(config.frames)
+        self.optimizers = {"loss": Optimizer(model.parameters(), config.optimizer, config.rate)}
+
+    @abstractmethod
+    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The inputs before noise and their noise levels, in the order of the layout."""
+
+    def lesson(self, step: int) -> Curriculum | None:
+        return None
+
+    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
+        draws = self.draws(step)
+        yield "loss", self._loss(self.data.sample(draws, self.chunks, self.lesson(step)), draws)
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, float]:
+        batches = [self.draws(index, "validate") for index in range(_VALIDATION_BATCHES)]
+        losses = [self._loss(self.data.sample(draws, self.chunks, split="validation"), draws) for draws in batches]
+        return {"validation_loss": float(torch.stack(losses).mean())}
+
+    def _loss(self, clips: Clips, draws: Draws) -> Tensor:
+        inputs, levels = self.corrupt(clips.latents, draws)
+        clean = denoise(self.model, clips, self.layout, add_noise(inputs, draws.normal_like(inputs), levels), levels)
+        return F.mse_loss(clean[:, 1:], clips.latents[:, self.layout.times[1:]])
+
+
+class Bidirectional(Denoising):
+    """Stage 1: every latent sees every other, and a clip has one noise level."""
+
+    def __init__(self, model: Transformer, data: LatentClips, config: BidirectionalTraining, seed: int) -> None:
+        super().__init__("bidirectional", model, data, config, seed)
+        self.config, self.layout = config, bidirectional(self.chunks)
+
+    def lesson(self, step: int) -> Curriculum:
+        return CURRICULUM[len(CURRICULUM) * step // self.steps if self.config.curriculum else -1]
+
+    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        return latents, chunk_levels(draw_levels(draws, 1, self.config.pure_noise).expand(-1, self.chunks))
+
+
+class Causal(Denoising):
+    """Stage 2: a chunk sees itself and the two before, and has its own noise level."""
+
+    def __init__(self, model: Transformer, data: LatentClips, config: CausalTraining, seed: int) -> None:
+        super().__init__("causal", model, data, config, seed)
+        self.config, self.layout = config, (paired if config.paired else block_causal)(self.chunks)
+
+    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        config = self.config
+        inputs = damage(latents, config.damage, draws)[:, self.layout.times]
+        context = chunk_levels(config.context_noise * draws.uniform(self.chunks))
+        target = chunk_levels(draw_levels(draws, self.chunks, config.pure_noise, config.context_noise))
+        if config.paired:
+            return inputs, torch.cat([context[:, : context_length(self.chunks)], target[:, 1:]], dim=1)
+        return inputs, torch.where(chunk_levels(draws.uniform(self.chunks)) < 0.5, context, target)

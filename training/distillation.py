@@ -1,0 +1,84 @@
+"""Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
+
+Each chunk is generated, and then scored by teacher and critic, after the real chunks before it.
+"""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..episodes.keys import clip_chunks
+from ..models.config import SamplerConfig
+from ..models.layout import context_length, paired
+from ..models.schedule import add_noise, next_input
+from ..models.transformer import Transformer
+from .config import DistillationTraining
+from .denoising import chunk_levels, denoise
+from .draws import Draws
+from .latent_clips import LatentClips
+from .objective import Objective
+from .optimizers import Optimizer
+
+Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
+"""(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0."""
+_SCORED_LEVELS = (0.2, 0.98)
+
+
+class Distillation(Objective):
+    def __init__(
+        self, teacher: Transformer, data: LatentClips, config: DistillationTraining, sampler: SamplerConfig, seed: int
+    ) -> None:
+        self.student, self.critic = deepcopy(teacher), deepcopy(teacher)
+        super().__init__("distill", nn.ModuleDict({"student": self.student, "critic": self.critic}), config, seed)
+        self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
+        self.chunks = clip_chunks(config.frames)
+        self.optimizers = {
+            "critic_loss": Optimizer(self.critic.parameters(), config.optimizer, config.critic_rate, beta1=0),
+            "student_loss": Optimizer(self.student.parameters(), config.optimizer, config.rate, beta1=0),
+        }
+
+    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
+        for update in range(self.config.critic_updates):
+            draws = self.draws(step, f"critic {update}")
+            with torch.no_grad():
+                denoiser, sample = self._generate(draws)
+            yield "critic_loss", F.mse_loss(denoiser(self.critic, *self._renoise(sample, draws)), sample)
+
+        draws = self.draws(step)
+        denoiser, sample = self._generate(draws)
+        with torch.no_grad():
+            noisy, levels = self._renoise(sample, draws)
+            real, fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels)
+            scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
+            target = sample - (fake - real) / scale
+        yield "student_loss", 0.5 * F.mse_loss(sample, target)
+
+    def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
+        """Run the student from noise to a random step, which alone gets a gradient."""
+        clips, layout, length = self.data.sample(draws, self.chunks), paired(self.chunks), context_length(self.chunks)
+        # The context is as noisy as the input of the step that fills the cache in play.
+        cached = torch.full_like(draws.uniform(self.chunks), self.sampler.levels[self.sampler.cached_step])
+        context_levels = chunk_levels(cached)[:, :length]
+        context = add_noise(clips.latents[:, :length], draws.normal_like(clips.latents[:, :length]), context_levels)
+
+        def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
+            inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
+            return denoise(model, clips, layout, inputs, all_levels)[:, length:]
+
+        def predict(step: int) -> Tensor:
+            return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
+
+        noisy = draws.normal_like(clips.latents[:, 1:])
+        last = int(draws.shared.integers(len(self.sampler.levels)))
+        for step in range(last):
+            with torch.no_grad():
+                noisy = next_input(self.sampler, step, noisy, predict(step), draws.normal_like(noisy))
+        return denoiser, predict(last)
+
+    def _renoise(self, sample: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        low, high = _SCORED_LEVELS
+        levels = chunk_levels(low + (high - low) * draws.uniform(self.chunks))[:, 1:]
+        return add_noise(sample, draws.normal_like(sample), levels), levels

@@ -1,0 +1,24 @@
+"""Randomness that depends only on (seed, stream, step, sample), so that resuming changes nothing."""
+
+import zlib
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Draws:
+    """One generator for each sample of one batch, and one for choices that the whole batch shares."""
+
+    def __init__(self, seed: int, stream: str, step: int, batch: int, device: torch.device) -> None:
+        self.device = device
+        key = (seed, zlib.crc32(stream.encode()), step)
+        self.shared, *self.samples = (np.random.default_rng([*key, index]) for index in range(1 + batch))
+
+    def uniform(self, *shape: int) -> Tensor:
+        """[batch, *shape], from 0 to 1."""
+        return torch.from_numpy(np.stack([own.random(shape, np.float32) for own in self.samples])).to(self.device)
+
+    def normal_like(self, batch: Tensor) -> Tensor:
+        noise = [own.standard_normal(batch.shape[1:], np.float32) for own in self.samples]
+        return torch.from_numpy(np.stack(noise)).to(self.device)
