@@ -4,7 +4,7 @@ import math
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -57,24 +57,30 @@ def playback_jobs(config: PlaybackConfig, seed: int, sample: Callable[[int, int,
     for stream, lesson in enumerate(CURRICULUM, start=1):
         rows = config.episode_frames[lesson]
         splits = _splits(config.minutes[lesson], rows)
-        traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(len(splits), PLAYERS, rows, -1)
+        traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(
+            len(splits), PLAYERS, rows, -1
+        )
         for index, (split, trace) in enumerate(zip(splits, traces.swapaxes(1, 2), strict=True)):
             steering = config.steering if lesson == "full" else 0
             jobs.append(Job(f"{lesson}-{index:05}", (seed, stream, index), rows, lesson, split, trace, steering))
     return jobs
 
 
-def collect(folder: Path, kind: Kind, game: GameConfig, jobs: Sequence[Job]) -> None:
-    """Play whichever of `jobs` the batch in `folder` still lacks, then seal it."""
+def collect(folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]]) -> None:
+    """Play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if (folder / BATCH_FILE).exists():
             return
         remove_partials(folder)
+        jobs = plan()
         waiting = [job for job in jobs if not _episode_folder(folder, job).exists()]
         # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
         pool = ProcessPoolExecutor(
-            min(os.cpu_count() or 1, _MOST_WORKERS), multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+            min(os.cpu_count() or 1, _MOST_WORKERS),
+            multiprocessing.get_context("spawn"),
+            signal.signal,
+            (signal.SIGINT, signal.SIG_IGN),
         )
         try:
             with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
@@ -106,7 +112,9 @@ def play(game: Game, job: Job, folder: Path) -> None:
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
     steps, sources = _lockstep(game, controllers, job.rows), ("bot" if job.trace is None else "policy",) * PLAYERS
-    write_episode(folder, game.info, start, game.telemetry, steps, sources=sources, curriculum=job.curriculum, split=job.split)
+    write_episode(
+        folder, game.info, start, game.telemetry, steps, sources=sources, curriculum=job.curriculum, split=job.split
+    )
 
 
 def _lockstep(game: Game, controllers: list[Controller], rows: int) -> Iterator[Step]:

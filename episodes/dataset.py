@@ -31,7 +31,9 @@ class Manifest(Document):
 
     @classmethod
     def of(cls, folders: Sequence[Path]) -> "Manifest":
-        return cls(batches=tuple(BatchEntry(name=folder.name, hash=file_hash(folder / BATCH_FILE)) for folder in folders))
+        return cls(
+            batches=tuple(BatchEntry(name=folder.name, hash=file_hash(folder / BATCH_FILE)) for folder in folders)
+        )
 
     @property
     def version(self) -> str:
@@ -43,7 +45,9 @@ class Manifest(Document):
         for entry in self.batches:
             episodes += batch_episodes(root / BATCHES / entry.name)
             if file_hash(root / BATCHES / entry.name / BATCH_FILE) != entry.hash:
-                raise WanToFightError(f"Batch {entry.name} has changed since it was listed. Restore it with `dvc checkout`.")
+                raise WanToFightError(
+                    f"Batch {entry.name} has changed since it was listed. Restore it with `dvc pull`."
+                )
         check_uniform(episodes)
         return episodes
 
@@ -60,7 +64,9 @@ def finished_batches(root: Path, kind: Kind | None = None) -> list[Path]:
 
 def batch_episodes(folder: Path) -> list[Episode]:
     if not (folder / BATCH_FILE).is_file():
-        raise WanToFightError(f"Batch {folder} is missing. Fetch it with `dvc pull`, or restore it with `dvc checkout`.")
+        raise WanToFightError(
+            f"Batch {folder} is missing. Fetch it with `dvc pull`, or restore it with `dvc checkout`."
+        )
     episodes = []
     for name, header_hash in Batch.read(folder / BATCH_FILE).episodes.items():
         episodes.append(Episode(folder / name))
@@ -72,7 +78,11 @@ def check_uniform(episodes: Sequence[Episode]) -> None:
     for episode in episodes:
         first, other = episodes[0].header, episode.header
         if other.game != first.game:
-            kind, one, another = "games", first.game.model_dump(exclude_none=True), other.game.model_dump(exclude_none=True)
+            kind, one, another = (
+                "games",
+                first.game.model_dump(exclude_none=True),
+                other.game.model_dump(exclude_none=True),
+            )
         elif other.size != first.size:
             kind, one, another = "sizes", {"size": first.size}, {"size": other.size}
         else:

@@ -113,7 +113,9 @@ def _write_frames(path: Path, frames: Iterator[bytes]) -> None:
 def _steps_table(episode_id: str, keys: list[Keys], states: list[Telemetry]) -> pa.Table:
     columns: dict[str, object] = {"episode": [episode_id] * len(states), "frame": np.arange(len(states))}
     # The last frame produces no other, so its keys are null.
-    columns |= {name: [*held, None] for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True)}
+    columns |= {
+        name: [*held, None] for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True)
+    }
     for player in range(PLAYERS):
         fighters = [state.players[player] for state in states]
         values = zip(*((*fighter.box, fighter.health, fighter.action) for fighter in fighters), strict=True)

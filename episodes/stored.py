@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import WanToFightError, explain
@@ -67,6 +69,16 @@ def atomic(target: Path) -> Iterator[Path]:
         remove(partial)
 
 
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
@@ -89,3 +101,8 @@ def short_hash(*values: object) -> str:
     """Twelve hex digits that name JSON-like values and configs."""
     text = json.dumps(values, sort_keys=True, default=lambda config: config.model_dump(mode="json"))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def tree_hash(path: Path) -> str:
+    """Of a file, or of the contents of all files in a folder."""
+    return short_hash([file_hash(file) for file in sorted([path, *path.rglob("*")]) if file.is_file()])

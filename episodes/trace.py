@@ -55,7 +55,9 @@ def _rows(lines: Iterable[_Line], path: Path) -> Iterator[list[bool]]:
     header = [name.strip().lower() for name in next(lines, (0, ()))[1]]
     for name in COLUMNS:
         if header.count(name) != 1:
-            raise WanToFightError(f"{path} needs one column {name} and has {header.count(name)}. Its columns: {header}.")
+            raise WanToFightError(
+                f"{path} needs one column {name} and has {header.count(name)}. Its columns: {header}."
+            )
     places = [header.index(name) for name in COLUMNS]
     blank = None
     for number, line in lines:

@@ -8,15 +8,17 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw
 
+from .episode import Episode
 from .errors import WanToFightError
 from .frames import Frames, resize, size_of
-from .keys import FPS, Keys
+from .keys import FPS, ROW, Keys
 from .stored import atomic
 
 _STRIP = 16
 _KEY_LABELS = ("^", "<", "v", ">", "p", "k", "P", "K")
 _DARK, _DIM, _BRIGHT = (16, 16, 24), (96, 96, 112), (255, 224, 128)
 _VIEW_WIDTH = 256
+_READ_FRAMES = 128
 
 
 def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
@@ -30,12 +32,16 @@ def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
     with atomic(path) as partial:
         if suffix == ".npy":
             with partial.open("wb") as file:
-                np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": (count, *first.shape)})
+                np.lib.format.write_array_header_1_0(
+                    file, {"descr": "|u1", "fortran_order": False, "shape": (count, *first.shape)}
+                )
                 file.writelines(picture.tobytes() for picture in pictures)
         elif suffix == ".gif":
             # A GIF counts in hundredths of a second, so three frames take 30, 30 and 40 ms.
             images = (Image.fromarray(picture) for picture in pictures)
-            next(images).save(partial, "GIF", save_all=True, append_images=images, duration=[30, 30, 40] * count, loop=0)
+            next(images).save(
+                partial, "GIF", save_all=True, append_images=images, duration=[30, 30, 40] * count, loop=0
+            )
         else:
             _write_mp4(partial, pictures, first)
 
@@ -51,7 +57,7 @@ def _write_mp4(path: Path, frames: Iterator[Frames], first: Frames) -> None:
         container.mux(stream.encode())
 
 
-def annotate(frame: Frames, caption: str, keys: Keys | None) -> Frames:
+def _annotate(frame: Frames, caption: str, keys: Keys) -> Frames:
     """The frame, enlarged if small, between a caption and the `keys` [players, 8] that produced it."""
     scale = -(-_VIEW_WIDTH // frame.shape[1])
     width, height = (side * scale for side in size_of(frame))
@@ -59,7 +65,7 @@ def annotate(frame: Frames, caption: str, keys: Keys | None) -> Frames:
     image.paste(Image.fromarray(resize(frame, (width, height))), (0, _STRIP))
     draw = ImageDraw.Draw(image)
     draw.text((4, 2), caption, fill=_BRIGHT)
-    for player, row in enumerate(() if keys is None else keys):
+    for player, row in enumerate(keys):
         left, top = 4 + player * width // 2, height + _STRIP + 2
         draw.text((left, top), f"P{player + 1}", fill=_BRIGHT)
         for index, (label, held) in enumerate(zip(_KEY_LABELS, row, strict=True)):
@@ -67,3 +73,19 @@ def annotate(frame: Frames, caption: str, keys: Keys | None) -> Frames:
             draw.rectangle((x, top, x + 10, top + 12), _BRIGHT if held else _DARK)
             draw.text((x + 2, top), label, fill=_DARK if held else _DIM)
     return np.asarray(image)
+
+
+def write_episode_video(path: Path, episode: Episode) -> None:
+    header, keys = episode.header, episode.keys()
+    caption = " v ".join(f"{name} ({source})" for name, source in zip(header.identities, header.sources, strict=True))
+    parts = (
+        episode.frames(first, min(first + _READ_FRAMES, header.frames))
+        for first in range(0, header.frames, _READ_FRAMES)
+    )
+    write_video(path, annotate_all(chain.from_iterable(parts), caption, keys), header.frames)
+
+
+def annotate_all(frames: Iterable[Frames], caption: str, keys: Keys) -> Iterator[Frames]:
+    """T + 1 frames, each with the row of `keys` [T, players, 8] that produced it."""
+    rows = chain([np.zeros(ROW, dtype=bool)], keys)
+    return (_annotate(frame, caption, row) for frame, row in zip(frames, rows, strict=True))

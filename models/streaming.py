@@ -57,11 +57,15 @@ class Streamer:
                 cache = state.cache.push(keys_values)
             if step + 1 < len(self.sampler.levels):
                 noisy = next_input(self.sampler, step, noisy, clean, self._noise(state, step + 1))
-        after = StreamState(state.seeds, state.identities, state.chunk + 1, cache, rows[:, -HISTORY_ROWS:], clean[:, -1:])
+        after = StreamState(
+            state.seeds, state.identities, state.chunk + 1, cache, rows[:, -HISTORY_ROWS:], clean[:, -1:]
+        )
         return self.codec.decode(clean, state.last_latent), after
 
     def _noise(self, state: StreamState, step: int) -> Tensor:
         """Depends on seed, chunk and step alone: not on the batch, the device or what came before."""
         shape = (CHUNK_LATENTS, *self.codec.latent_shape)
-        draws = [np.random.default_rng([seed, state.chunk, step]).standard_normal(shape, np.float32) for seed in state.seeds]
+        draws = [
+            np.random.default_rng([seed, state.chunk, step]).standard_normal(shape, np.float32) for seed in state.seeds
+        ]
         return torch.from_numpy(np.stack(draws)).to(state.last_latent.device)

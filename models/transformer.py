@@ -35,7 +35,9 @@ class SelfAttention(nn.Module):
         self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
         self.query_norm, self.key_norm = (nn.RMSNorm(config.width, eps=1e-6) for _ in range(2))
 
-    def forward(self, x: Tensor, turns: Tensor, mask: Tensor | None, past: list[KeysValues]) -> tuple[Tensor, KeysValues]:
+    def forward(
+        self, x: Tensor, turns: Tensor, mask: Tensor | None, past: list[KeysValues]
+    ) -> tuple[Tensor, KeysValues]:
         own = self.key_norm(self.key(x)), self.value(x)
         query, key, value = (
             part.flatten(1, 2).unflatten(-1, (self.heads, -1))

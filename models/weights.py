@@ -15,7 +15,9 @@ _FORMAT = "format_version"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    data = save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()} | {_FORMAT: torch.tensor(1)})
+    data = save(
+        {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()} | {_FORMAT: torch.tensor(1)}
+    )
     with atomic(path) as partial:
         partial.write_bytes(data)
 

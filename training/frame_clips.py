@@ -20,7 +20,9 @@ class ClipIndex:
         self._starts = [_clip_starts(header, frames, stride) for header in headers]
         self._ends = np.cumsum([0, *(len(starts) for starts in self._starts)])
         if not self._ends[-1]:
-            raise WanToFightError(f"No {description} episode has {frames} frames. Collect longer ones or use shorter clips.")
+            raise WanToFightError(
+                f"No {description} episode has {frames} frames. Collect longer ones or use shorter clips."
+            )
 
     def draw(self, random: np.random.Generator) -> tuple[int, int]:
         """An index into the headers, and a first frame."""

@@ -85,7 +85,9 @@ class LatentClips:
             if not (self._folder / entry.file).is_file():
                 raise WanToFightError(f"{self._folder / entry.file} is missing. Run `wantofight stage latents` again.")
             if unknown := set(entry.header.identities) - set(identities):
-                raise WanToFightError(f"Episode {entry.header.id} has {min(unknown)!r}, for whom the game has no portrait.")
+                raise WanToFightError(
+                    f"Episode {entry.header.id} has {min(unknown)!r}, for whom the game has no portrait."
+                )
 
     def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         """Clips of `chunks` chunks, from one stage of the curriculum or from all."""

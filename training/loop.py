@@ -56,7 +56,9 @@ def _is_due(done: int, steps: int, times: int) -> bool:
 
 
 def _state(objective: Objective, done: int) -> dict[str, Tensor]:
-    groups = {"weights": objective.trained.state_dict()} | {name: own.state() for name, own in objective.optimizers.items()}
+    groups = {"weights": objective.trained.state_dict()} | {
+        name: own.state() for name, own in objective.optimizers.items()
+    }
     tensors = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
     return tensors | {"done": torch.tensor(done)}
 

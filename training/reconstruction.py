@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from ..episodes.episode import Split
 from ..models.codec import Codec, Residual
+from ..models.config import CodecConfig
 from .config import CodecTraining, DecoderTraining
 from .draws import Draws
 from .frame_clips import FrameClips
@@ -21,7 +22,13 @@ class Reconstruction(Objective):
     """The decoder reads noisy latents, since the transformer's will never be exact."""
 
     def __init__(
-        self, name: str, codec: Codec, trained: nn.Module, data: FrameClips, config: CodecTraining | DecoderTraining, seed: int
+        self,
+        name: str,
+        codec: Codec,
+        trained: nn.Module,
+        data: FrameClips,
+        config: CodecTraining | DecoderTraining,
+        seed: int,
     ) -> None:
         super().__init__(name, trained, config, seed)
         self.codec, self.data, self.config = codec, data, config
@@ -54,7 +61,9 @@ class CodecFitting(Reconstruction):
     def __init__(self, codec: Codec, data: FrameClips, config: CodecTraining, seed: int) -> None:
         super().__init__("codec", codec, codec, data, config, seed)
         # The median leaves the fighters out, so a still stage costs the networks nothing.
-        codec.mean_frame.copy_(torch.cat([clips[:, 0] for clips in self.calibration_clips()]).float().median(dim=0).values)
+        codec.mean_frame.copy_(
+            torch.cat([clips[:, 0] for clips in self.calibration_clips()]).float().median(dim=0).values
+        )
 
     def codes(self, pixels: Tensor) -> Tensor:
         # At unit power, the encoder cannot outgrow the noise.
@@ -77,15 +86,18 @@ class DecoderTuning(Reconstruction):
         super().__init__("decoder", pruned, pruned.decoder, data, config, seed)
 
 
+def pruned_config(config: CodecConfig, keep: float) -> CodecConfig:
+    return config.model_copy(update={"decoder_hidden": max(round(config.decoder_hidden * keep), 1)})
+
+
 def prune_decoder(codec: Codec, keep: float) -> Codec:
     """A copy that keeps, in each decoder block, the share `keep` of hidden channels with the largest weights."""
-    hidden = max(round(codec.config.decoder_hidden * keep), 1)
-    pruned = Codec(codec.config.model_copy(update={"decoder_hidden": hidden}), codec.size).to(codec.mean_frame.device)
+    pruned = Codec(pruned_config(codec.config, keep), codec.size).to(codec.mean_frame.device)
     weights = codec.state_dict()
     for index, block in enumerate(codec.decoder):
         if isinstance(block, Residual):
             importance = block.expand.weight.flatten(1).norm(dim=1) * block.project.weight.flatten(1).norm(dim=0)
-            kept = importance.topk(hidden).indices.sort().values
+            kept = importance.topk(pruned.config.decoder_hidden).indices.sort().values
             weights[f"decoder.{index}.expand.weight"] = block.expand.weight[kept]
             weights[f"decoder.{index}.expand.bias"] = weights[f"decoder.{index}.expand.bias"][kept]
             weights[f"decoder.{index}.project.weight"] = block.project.weight[:, kept]

@@ -166,7 +166,9 @@ def _act(fighter: Fighter, opponent: Fighter, row: list[bool]) -> None:
             if not fighter.air_clock:
                 fighter.drift = 0
             return
-    fighter.begin("jump" if fighter.air_clock else "crouch" if fighter.crouched else "walk" if fighter.drift else "idle")
+    fighter.begin(
+        "jump" if fighter.air_clock else "crouch" if fighter.crouched else "walk" if fighter.drift else "idle"
+    )
 
 
 def _move(fighter: Fighter) -> None:

@@ -67,7 +67,10 @@ def _cloud() -> Canvas:
 def _hills(width: int) -> Canvas:
     canvas = Canvas(width, HEIGHT)
     for base, period, colour in ((27, 4.6, (42, 28, 58)), (33, 3.1, (30, 22, 46))):
-        ridge = [(x, base + 3 * math.sin(x / period + base) + 1.2 * math.sin(x * 1.9 / period)) for x in range(0, width + 2, 2)]
+        ridge = [
+            (x, base + 3 * math.sin(x / period + base) + 1.2 * math.sin(x * 1.9 / period))
+            for x in range(0, width + 2, 2)
+        ]
         canvas.polygon([(0, HEIGHT), *ridge, (width, HEIGHT)], colour)
     for floor in range(4):
         y, half = 34 - floor * 3.6, 5.4 - floor

@@ -74,7 +74,10 @@ class _Figure:
         (hip_x, hip_y), (chest_x, chest_y) = self.pose.hip, self.pose.chest
         along_x, along_y = chest_x - hip_x, chest_y - hip_y
         inset = min(self.look.torso / 24, 0.4)
-        low, high = (hip_x + along_x * inset, hip_y + along_y * inset), (chest_x - along_x * inset, chest_y - along_y * inset)
+        low, high = (
+            (hip_x + along_x * inset, hip_y + along_y * inset),
+            (chest_x - along_x * inset, chest_y - along_y * inset),
+        )
         self._part([self._at(low), self._at(high)], self.look.torso, self.look.colour)
         across = self.look.torso * 0.42 / float(np.hypot(along_x, along_y))
         belt = [self._at(self.pose.hip, side * along_y * across, 0.5 - side * along_x * across) for side in (-1, 1)]
@@ -91,11 +94,24 @@ class _Figure:
             canvas.polygon(points, colour)
 
         if self.look.head == "flame":
-            tufts = at((0.9, 0.4), (0.5, 1.55), (0.1, 1.0), (-0.6, 1.7), (-0.7, 0.9), (-1.7, 1.1), (-1.1, 0.3), (-1.6, -0.1), (0, -0.5))
+            tufts = at(
+                (0.9, 0.4),
+                (0.5, 1.55),
+                (0.1, 1.0),
+                (-0.6, 1.7),
+                (-0.7, 0.9),
+                (-1.7, 1.1),
+                (-1.1, 0.3),
+                (-1.6, -0.1),
+                (0, -0.5),
+            )
             plate(tufts, self.light)
         elif self.look.head == "horns":
             for side in (-1, 1):
-                plate(at((side * 0.4, 0.8), (side * 1.1, 1.0), (side * 1.35, 1.7), (side * 1.6, 0.7), (side * 0.8, 0.1)), self.light)
+                plate(
+                    at((side * 0.4, 0.8), (side * 1.1, 1.0), (side * 1.35, 1.7), (side * 1.6, 0.7), (side * 0.8, 0.1)),
+                    self.light,
+                )
         if self.look.head == "screen":
             self._part(at((-0.2, 0.8), (-0.35, 1.4)), 0.5, self.light)
             self._part(at((-0.35, 1.45)), 1.3, self.light)
@@ -104,7 +120,9 @@ class _Figure:
             self._part(at((0, 0)), 2 * radius, self.look.colour)
         canvas.stroke(at((-0.05, 0), (0.68, 0)), radius * 0.5, mix(self.look.colour, _INK, 0.8))
         for forward in (0.08, 0.58):
-            eye = at((forward - 0.1, 0), (forward + 0.1, 0)) if self.pose.hurt else at((forward, 0.06), (forward, -0.06))
+            eye = (
+                at((forward - 0.1, 0), (forward + 0.1, 0)) if self.pose.hurt else at((forward, 0.06), (forward, -0.06))
+            )
             canvas.stroke(eye, 0.3 if self.pose.hurt else 0.55, _WHITE)
         if self.look.head == "hat":
             plate(at((-2.0, 0.4), (0, 1.55), (2.0, 0.4)), self.light)

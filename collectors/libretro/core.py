@@ -58,7 +58,9 @@ class Core:
         # Some cores report success for a bad ROM and draw an error page. They then have no state.
         if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
             self._api.retro_deinit()
-            raise WanToFightError(f"{library.name} did not load {rom}. Check that the ROM is whole and suits this core.")
+            raise WanToFightError(
+                f"{library.name} did not load {rom}. Check that the ROM is whole and suits this core."
+            )
         timing = _AudioVideo()
         self._api.retro_get_system_av_info(C.byref(timing))
         self.fps: float = timing.fps

@@ -1,0 +1,40 @@
+"""The public Python interface: it turns names into folders and leaves the work to the folders below."""
+
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Literal, Self
+
+import torch
+
+from .episodes.errors import WanToFightError
+from .episodes.frames import Size
+from .episodes.game import Game
+from .flows import paths
+from .models.bundle import BUNDLE_FILE, Bundle
+from .models.engine import StreamingEngine
+from .models.weights import best_device
+
+__all__ = ["Engine", "WanToFightError", "open_game"]
+
+
+class Engine(StreamingEngine):
+    @classmethod
+    def load(cls, source: str | PathLike[str] | None = None, device: str | None = None) -> Self:
+        """Load a bundle, or a workspace's engine; by default that of ./workspace, on the best device there is."""
+        folder = paths.DEFAULT_WORKSPACE if source is None else Path(source).expanduser()
+        for bundle in (folder, folder / paths.ENGINE):
+            if (bundle / BUNDLE_FILE).is_file():
+                return cls(Bundle.load(bundle, best_device() if device is None else torch.device(device)))
+        raise WanToFightError(
+            f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. "
+            "Train one with `wantofight run`, or name a bundle or a workspace."
+        )
+
+
+def open_game(
+    name: str | PathLike[str] = "arena", size: Size | None = None, stage: Literal["still", "scrolling"] = "still"
+) -> Game:
+    """Open "arena", "boxing" or a game file. `size` is (width, height); the default is the game's own."""
+    from .collectors.game_file import load_game
+
+    return load_game(fspath(name), size, stage)

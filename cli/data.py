@@ -1,0 +1,78 @@
+"""Commands that look at the dataset."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..flows import paths
+from .options import Folder, Json
+from .printing import print_json, print_table
+
+if TYPE_CHECKING:
+    from ..episodes.episode import Episode
+
+app = typer.Typer(help="Look at the dataset.", no_args_is_help=True)
+
+
+def _dataset(folder: Path) -> "tuple[str, list[Episode]]":
+    from ..flows.workspace import Workspace
+
+    workspace = Workspace.open(folder)
+    manifest = workspace.manifest()
+    return manifest.version, manifest.episodes(workspace.root)
+
+
+@app.command()
+def stats(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """Minutes, contact, hits, side swaps and KOs by source and curriculum stage; identities; key use."""
+    from ..episodes.catalog import Catalog
+
+    version, episodes = _dataset(workspace)
+    tables = Catalog(episodes).stats()
+    if as_json:
+        print_json({"version": version, **tables})
+        return
+    print(f"Dataset version {version}")
+    for rows in tables.values():
+        print_table(rows)
+
+
+@app.command()
+def sql(query: str, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """Run a DuckDB query over the tables `episodes` and `steps`."""
+    from ..episodes.catalog import Catalog
+
+    (print_json if as_json else print_table)(Catalog(_dataset(workspace)[1]).query(query))
+
+
+@app.command()
+def show(
+    episode: Annotated[
+        str | None, typer.Argument(help="An id from the `episodes` table. By default the first.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A .mp4, .gif or .npy file. By default ID.mp4.")] = None,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Write an episode as a video, with its keys drawn on."""
+    from ..episodes.errors import WanToFightError
+    from ..episodes.video import write_episode_video
+
+    chosen = next((own for own in _dataset(workspace)[1] if episode in (None, own.header.id)), None)
+    if chosen is None:
+        raise WanToFightError(f"No episode {episode!r}. List them with: wantofight data sql 'select id from episodes'")
+    out = out or Path(f"{chosen.folder.name}.mp4")
+    write_episode_video(out, chosen)
+    print(f"Wrote {chosen.header.frames} frames of {chosen.header.id} to {out}")
+
+
+@app.command()
+def track(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
+    """Put each finished batch under DVC. The pipeline does this after it collects."""
+    from ..flows.environment import configure
+    from ..flows.versioning import track_batches
+    from ..flows.workspace import Workspace
+
+    root = Workspace.open(workspace).root
+    configure(root)
+    track_batches(root)

@@ -1,0 +1,66 @@
+"""Commands that make a workspace and run its stages."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from ..flows import paths
+from .options import Folder, GameName, Json, Profile, Settings
+from .printing import print_json, print_table
+
+app = typer.Typer()
+
+
+@app.command()
+def init(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    profile: Profile = None,
+    game: GameName = None,
+    settings: Settings = None,
+) -> None:
+    """Make a workspace, or change its parameters."""
+    from ..flows.launch import initialised
+
+    with initialised(workspace, profile, game, settings or ()) as ready:
+        print(f"The workspace is {ready.root}. Its parameters are in {paths.PARAMS}.")
+
+
+@app.command()
+def run(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    profile: Profile = None,
+    game: GameName = None,
+    settings: Settings = None,
+    until: Annotated[str | None, typer.Option(help="Stop after this stage.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run every stage that is out of date, from recordings to scores."""
+    from ..evaluation.report import Report
+    from ..flows.environment import tracking_uri
+    from ..flows.launch import initialised, launch
+
+    with initialised(workspace, profile, game, settings or ()) as ready:
+        run_id, root = launch(ready, until), ready.root
+    report = Report.read(root / paths.SCORES) if until in (None, "evaluate") else None
+    if as_json:
+        print_json(
+            {"workspace": root, "mlflow_run": run_id, **(report.model_dump(exclude={"format"}) if report else {})}
+        )
+        return
+    if report:
+        print_table([{"subject": name, **scores} for name, scores in report.scores.items()])
+        print_table([report.speed])
+        print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}")
+    print(
+        f"MLflow: run {run_id}; see it with `mlflow ui --workers 1 --backend-store-uri {shlex.quote(tracking_uri(root))}`"
+    )
+
+
+@app.command()
+def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None) -> None:
+    """Run one stage bare, without Prefect, DVC or MLflow."""
+    from ..flows.stages.runner import run_stage
+    from ..flows.workspace import Workspace
+
+    run_stage(Workspace.prepare(Workspace.open(workspace).root, settings=settings or ()), name)

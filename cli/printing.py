@@ -1,0 +1,28 @@
+"""Tables and JSON on standard output."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=1, default=str))
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    table = Table(box=box.SIMPLE_HEAD)
+    for name in columns:
+        table.add_column(Text(name))
+    for row in rows:
+        table.add_row(*(Text(_cell(row.get(name))) for name in columns))
+    # Wide enough that no value is ever cut.
+    Console(width=1 << 14).print(table if rows else "No rows.")
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else str(round(value, 3)) if isinstance(value, float) else str(value)

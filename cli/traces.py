@@ -1,0 +1,56 @@
+"""Commands that turn a key trace into video."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..flows import paths
+from .options import Folder, Out
+
+app = typer.Typer()
+Trace = Annotated[Path, typer.Option(help="A key trace: CSV or Parquet, with columns p1_jump ... p2_heavy_kick.")]
+StartNumber = Annotated[int, typer.Option(min=0, help="Which start. A number is the same start in both commands.")]
+
+
+@app.command()
+def generate(
+    keys: Trace,
+    out: Out,
+    engine: Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")] = None,
+    start: StartNumber = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the sampler's noise.")] = 0,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Play a key trace through the neural engine."""
+    from ..api import Engine, WanToFightError
+    from ..episodes.trace import read_trace
+    from ..episodes.video import write_video
+    from ..models.engine import play_trace
+
+    trace, loaded = read_trace(keys), Engine.load(engine or workspace)
+    if start >= len(loaded.starts):
+        raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
+    write_video(out, play_trace(loaded, loaded.starts[start], trace, seed), len(trace) + 1)
+    print(f"Wrote {len(trace) + 1} frames to {out}")
+
+
+@app.command()
+def render(
+    keys: Trace,
+    out: Out,
+    game: Annotated[str, typer.Option(help="arena, boxing or a game file.")] = "arena",
+    start: StartNumber = 0,
+    size: Annotated[tuple[int, int] | None, typer.Option(help="Width and height. By default the game's own.")] = None,
+    stage: Annotated[Literal["still", "scrolling"], typer.Option(help="Arena's stage.")] = "still",
+) -> None:
+    """Play a key trace through the real game."""
+    from ..collectors.game_file import load_game
+    from ..episodes.trace import read_trace
+    from ..episodes.video import write_video
+
+    trace = read_trace(keys)
+    with load_game(game, size, stage) as opened:
+        write_video(out, chain([opened.reset(start).frame], map(opened.step, trace)), len(trace) + 1)
+    print(f"Wrote {len(trace) + 1} frames to {out}")

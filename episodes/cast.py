@@ -1,0 +1,68 @@
+"""A game's portraits and some of its starts: what training and play need from a game that they cannot run."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .frames import Frames
+from .game import Box, GameInfo, Player, Start
+from .stored import Config, Document, load_arrays, save_arrays
+
+
+class _StoredStart(Config):
+    state: str
+    """Base64."""
+    names: tuple[str, ...]
+    boxes: tuple[Box, ...]
+
+
+class CastHeader(Document):
+    game: GameInfo
+    identities: tuple[str, ...]
+    starts: tuple[_StoredStart, ...]
+
+
+@dataclass(frozen=True)
+class Cast:
+    game: GameInfo
+    portraits: dict[str, Frames]
+    starts: Sequence[Start]
+
+    def pack(self) -> tuple[CastHeader, dict[str, Frames]]:
+        """The part that goes in JSON, and the pictures."""
+        starts = tuple(
+            _StoredStart(
+                state=base64.b64encode(start.state).decode(),
+                names=tuple(player.name for player in start.players),
+                boxes=tuple(player.box for player in start.players),
+            )
+            for start in self.starts
+        )
+        pictures = {f"portrait.{index}": portrait for index, portrait in enumerate(self.portraits.values())}
+        pictures["starts"] = np.stack([start.frame for start in self.starts])
+        return CastHeader(game=self.game, identities=tuple(self.portraits), starts=starts), pictures
+
+    @classmethod
+    def unpack(cls, header: CastHeader, pictures: Mapping[str, Frames]) -> "Cast":
+        portraits = {name: pictures[f"portrait.{index}"] for index, name in enumerate(header.identities)}
+        starts = [
+            Start(
+                frame,
+                base64.b64decode(start.state),
+                tuple(Player(name, portraits[name], box) for name, box in zip(start.names, start.boxes, strict=True)),
+            )
+            for start, frame in zip(header.starts, pictures["starts"], strict=True)
+        ]
+        return cls(header.game, portraits, starts)
+
+    def save(self, folder: Path) -> None:
+        header, pictures = self.pack()
+        save_arrays(folder / "pictures.npz", pictures)
+        header.write(folder / "cast.json")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Cast":
+        return cls.unpack(CastHeader.read(folder / "cast.json"), load_arrays(folder / "pictures.npz"))

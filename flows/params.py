@@ -1,0 +1,115 @@
+"""params.yaml as typed values, composed of each folder's own config."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeInt, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from ..collectors.config import GameConfig, PlaybackConfig, RecordingConfig
+from ..episodes.errors import WanToFightError, explain
+from ..episodes.stored import Config
+from ..episodes.yaml_file import read_yaml
+from ..evaluation.config import EvaluationConfig, SuiteConfig
+from ..models.config import CodecConfig, IdentityConfig, SamplerConfig, TransformerConfig, cell_grid
+from ..policy.config import PolicyConfig
+from ..training.config import (
+    BidirectionalTraining,
+    CausalTraining,
+    CodecTraining,
+    DecoderTraining,
+    DistillationTraining,
+)
+
+TEMPLATES = Path(__file__).parents[1]
+_PROFILES = Path(__file__).with_name("profiles.yaml")
+
+
+class Params(Config):
+    format: Literal[1]
+    profile: str
+    seed: NonNegativeInt
+    game: GameConfig
+    recordings: RecordingConfig
+    policy: PolicyConfig
+    playback: PlaybackConfig
+    identity: IdentityConfig
+    codec_model: CodecConfig
+    transformer: TransformerConfig
+    sampler: SamplerConfig
+    codec: CodecTraining
+    bidirectional: BidirectionalTraining
+    causal: CausalTraining
+    distill: DistillationTraining
+    decoder: DecoderTraining
+    suite: SuiteConfig
+    evaluation: EvaluationConfig
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        cell_grid(self.game.size, self.transformer.patch)
+        longest = max(stage.frames for stage in (self.bidirectional, self.causal, self.distill))
+        if longest > 1 + min(self.playback.episode_frames.values()):
+            raise ValueError(
+                f"clips of {longest} frames need every playback.episode_frames to be {longest - 1} or more"
+            )
+        return self
+
+    def flat(self) -> dict[str, Any]:
+        """Every value under its dotted name."""
+        return dict(_leaves(self.model_dump(mode="json")))
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def parse_params(document: Mapping[str, Any]) -> Params:
+    try:
+        return Params.model_validate(document)
+    except ValidationError as error:
+        raise WanToFightError(f"Bad parameters: {explain(error)}. params.yaml describes each one.") from None
+
+
+def lookup(document: Mapping[str, Any], name: str) -> Any:
+    value: Any = document
+    for part in name.split("."):
+        value = value[part]
+    return value
+
+
+def assign(document: MutableMapping[str, Any], name: str, value: object) -> None:
+    *sections, last = name.split(".")
+    for section in sections:
+        if not isinstance(document.get(section), MutableMapping):
+            raise WanToFightError(f"Bad parameters: unknown parameter {name}. params.yaml describes each one.")
+        document = document[section]
+    document[last] = value
+
+
+def apply_setting(document: MutableMapping[str, Any], setting: str) -> None:
+    """Apply `section.name=value`, the value being YAML."""
+    name, equals, text = setting.partition("=")
+    try:
+        value = YAML().load(text)
+    except YAMLError:
+        equals = ""
+    if not equals:
+        raise WanToFightError(f"--set takes section.name=value, such as causal.steps=500; got {setting!r}.")
+    assign(document, name.strip(), value)
+
+
+def apply_profile(document: MutableMapping[str, Any], profile: str) -> None:
+    """Switch profile. Values that neither the old nor the new one sets stay as the user left them."""
+    profiles, template = read_yaml(_PROFILES), read_yaml(TEMPLATES / "params.yaml")
+    if profile not in profiles:
+        raise WanToFightError(f"Unknown profile {profile!r}. Choose from: {', '.join(profiles)}.")
+    if document.get("profile") != profile:
+        undone = {name: lookup(template, name) for name in profiles.get(document.get("profile"), {})}
+        for name, value in {**undone, **profiles[profile], "profile": profile}.items():
+            assign(document, name, value)

@@ -1,0 +1,27 @@
+"""Where things lie in a workspace. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+DEFAULT_WORKSPACE = Path("workspace")
+PARAMS = Path("params.yaml")
+GRAPH = Path("dvc.yaml")
+WORK = Path("work")
+ENGINE = Path("engine")
+SCORES = Path("report/scores.json")
+VIDEO = Path("report/side_by_side.mp4")
+
+_ARTIFACTS = Path("artifacts")
+CODE = _ARTIFACTS / "code"
+CAST = _ARTIFACTS / "cast"
+IDENTITIES = _ARTIFACTS / "identities.safetensors"
+RECORDINGS = _ARTIFACTS / "recordings.json"
+POLICY = _ARTIFACTS / "policy"
+DATASET = _ARTIFACTS / "dataset.json"
+SUITE = _ARTIFACTS / "suite"
+PINNED = _ARTIFACTS / "pinned.json"
+CODEC = _ARTIFACTS / "codec.safetensors"
+LATENTS = _ARTIFACTS / "latents.json"
+BIDIRECTIONAL = _ARTIFACTS / "bidirectional.safetensors"
+TEACHER = _ARTIFACTS / "teacher.safetensors"
+STUDENT = _ARTIFACTS / "student.safetensors"
+PRUNED_CODEC = _ARTIFACTS / "pruned_codec.safetensors"

@@ -1,0 +1,18 @@
+"""What a stage function is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..metrics_file import MetricsFile
+from ..params import Params
+
+
+@dataclass(frozen=True)
+class Context:
+    root: Path
+    params: Params
+    work: Path
+    """A folder for these parameters and inputs alone, which outlives the stage."""
+
+    def log(self, step: int, values: dict[str, float]) -> None:
+        MetricsFile(self.work).append(step, values)

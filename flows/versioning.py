@@ -1,0 +1,79 @@
+"""The workspace as a DVC repository."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, TimeoutExpired
+
+import psutil
+
+from ..episodes.dataset import finished_batches
+from ..episodes.errors import WanToFightError
+
+_IGNORED = ("/work/", "/mlartifacts/", "/.prefect/", ".partial-*")
+_POLL_SECONDS, _GRACE_SECONDS = 5, 10
+
+
+def initialise(root: Path) -> None:
+    from dvc.repo import Repo
+
+    if not (root / ".dvc").is_dir():
+        with Repo.init(str(root), no_scm=True) as repository, repository.config.edit() as config:
+            config["core"]["check_update"] = False
+            # Links, so that the cache does not hold a second copy of every episode.
+            config["cache"]["type"] = "reflink,hardlink,copy"
+        (root / ".dvcignore").write_text("\n".join(_IGNORED) + "\n", encoding="utf-8")
+
+
+def track_batches(root: Path) -> None:
+    """Give each finished batch its own .dvc file."""
+    new = [batch for batch in finished_batches(root) if not batch.with_name(f"{batch.name}.dvc").exists()]
+    if new and not dvc(root, "add", *(str(batch.relative_to(root)) for batch in new)):
+        raise WanToFightError("DVC could not add the new batches; its error is above. The episodes are safe.")
+
+
+def stages_until(root: Path, last: str | None) -> list[str]:
+    """The stages that `last` needs, and `last`, in an order that DVC's graph allows. None asks for all."""
+    from dvc.repo import Repo
+
+    with Repo(str(root)) as repository:
+        graph = repository.index.graph
+    needs = {
+        stage.name: [other.name for other in graph.successors(stage)] for stage in graph if not stage.is_data_source
+    }
+    ordered: dict[str, None] = {}
+
+    def visit(name: str) -> None:
+        if name not in ordered:
+            for other in needs[name]:
+                visit(other)
+            ordered[name] = None
+
+    for name in needs if last is None else [last]:
+        visit(name)
+    return list(ordered)
+
+
+def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: None) -> bool:
+    """Run a DVC command and say whether it succeeded. Progress and errors show; DVC's hints do not."""
+    process = psutil.Popen([sys.executable, "-m", "dvc", "--wait-for-lock", *arguments], cwd=root, stdout=DEVNULL)
+    try:
+        while True:
+            with suppress(TimeoutExpired, psutil.TimeoutExpired):
+                return bool(process.wait(_POLL_SECONDS) == 0)
+            meanwhile()
+    finally:
+        if process.poll() is None:
+            _stop(process)
+
+
+def _stop(process: psutil.Process) -> None:
+    """DVC does not pass signals on, so a stage would outlive it."""
+    with suppress(psutil.NoSuchProcess):
+        family = [*process.children(recursive=True), process]
+        for ending in (psutil.Process.terminate, psutil.Process.kill):
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    ending(member)
+            _, family = psutil.wait_procs(family, _GRACE_SECONDS)

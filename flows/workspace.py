@@ -1,0 +1,91 @@
+"""A workspace: one folder with the graph, the parameters, the data and everything made from them."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from ..collectors.game_file import load_native, portable_name
+from ..episodes.dataset import Manifest
+from ..episodes.errors import WanToFightError
+from ..episodes.stored import atomic, short_hash, tree_hash
+from ..episodes.yaml_file import read_yaml
+from . import paths
+from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def open(cls, folder: Path) -> "Workspace":
+        if not (folder / paths.PARAMS).is_file() or not (folder / paths.GRAPH).is_file():
+            raise WanToFightError(f"{folder} is not a workspace. Make one with `wantofight run`, or pass --workspace.")
+        return cls(folder.resolve())
+
+    @classmethod
+    def prepare(
+        cls, folder: Path, profile: str | None = None, game: str | None = None, settings: Sequence[str] = ()
+    ) -> "Workspace":
+        """Make or update the workspace in `folder`. Bad values are refused before anything is written."""
+        root = folder.resolve()
+        if root == TEMPLATES.resolve():
+            raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
+        exists = (root / paths.PARAMS).exists()
+        document = read_yaml((root if exists else TEMPLATES) / paths.PARAMS)
+        if profile is not None:
+            apply_profile(document, profile)
+        if game is not None:
+            assign(document, "game.name", game)
+        for setting in settings:
+            apply_setting(document, setting)
+        if not exists or profile or game or settings:
+            assign(document, "game.name", portable_name(parse_params(document).game.name))
+            if game is not None:
+                load_native(parse_params(document).game).close()
+            with atomic(root / paths.PARAMS) as partial:
+                YAML().dump(document, partial)
+        if not (root / paths.GRAPH).exists():
+            with atomic(root / paths.GRAPH) as partial:
+                shutil.copyfile(TEMPLATES / paths.GRAPH, partial)
+        parse_params(document)
+        return cls(root)
+
+    def params(self) -> Params:
+        return parse_params(read_yaml(self.root / paths.PARAMS))
+
+    def manifest(self) -> Manifest:
+        """The dataset, or only the recordings if playback has not run."""
+        for path in (paths.DATASET, paths.RECORDINGS):
+            if (self.root / path).exists():
+                return Manifest.read(self.root / path)
+        raise WanToFightError(f"{self.root} has no data yet. Collect some with `wantofight run --until playback`.")
+
+    def stages(self) -> dict[str, Any]:
+        return dict(read_yaml(self.root / paths.GRAPH)["stages"])
+
+    def stage(self, name: str) -> dict[str, Any]:
+        stages = self.stages()
+        if name not in stages:
+            raise WanToFightError(f"Unknown stage {name!r}. The stages are: {', '.join(stages)}.")
+        return dict(stages[name])
+
+    def stage_params(self, name: str) -> dict[str, Any]:
+        values = self.params().model_dump(mode="json")
+        return {section: lookup(values, section) for section in self.stage(name).get("params", ())}
+
+    def work_folder(self, name: str) -> Path:
+        """For a stage's checkpoint and metrics. It is named by the stage's parameters and inputs."""
+        inputs = [self.root / dependency for dependency in self.stage(name).get("deps", ())]
+        for path in inputs:
+            if not path.exists():
+                raise WanToFightError(f"Stage {name} needs {path}. Make it with `wantofight run --until {name}`.")
+        return (
+            self.root
+            / paths.WORK
+            / f"{name}-{short_hash(self.stage_params(name), [tree_hash(path) for path in inputs])}"
+        )

@@ -1,0 +1,79 @@
+"""The bundle: one folder with all that play needs. See docs/formats.md."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..episodes.cast import Cast, CastHeader
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Size
+from ..episodes.stored import Document, atomic, file_hash
+from .codec import Codec
+from .config import CodecConfig, SamplerConfig, TransformerConfig
+from .streaming import Streamer
+from .transformer import Transformer
+from .weights import load_tensors, load_weights, save_tensors
+
+BUNDLE_FILE = "engine.json"
+_FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST = tuple(
+    f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast")
+)
+
+
+class _Header(Document):
+    size: Size
+    dataset_version: str
+    codec: CodecConfig
+    transformer: TransformerConfig
+    sampler: SamplerConfig
+    cast: CastHeader
+    hashes: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    streamer: Streamer
+    dataset_version: str
+    identities: dict[str, Tensor]
+    cast: Cast
+
+    def save(self, folder: Path) -> None:
+        codec, transformer = self.streamer.codec, self.streamer.transformer
+        cast, pictures = self.cast.pack()
+        cast_tensors = {name: torch.tensor(picture) for name, picture in pictures.items()}
+        contents = codec.state_dict(), transformer.state_dict(), self.identities, cast_tensors
+        with atomic(folder) as partial:
+            for name, tensors in zip(_FILES, contents, strict=True):
+                save_tensors(partial / name, tensors)
+            _Header(
+                size=codec.size,
+                dataset_version=self.dataset_version,
+                codec=codec.config,
+                transformer=transformer.config,
+                sampler=self.streamer.sampler,
+                cast=cast,
+                hashes={name: file_hash(partial / name) for name in _FILES},
+            ).write(partial / BUNDLE_FILE)
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> "Bundle":
+        header = _Header.read(folder / BUNDLE_FILE)
+        for name in _FILES:
+            if not (folder / name).is_file() or file_hash(folder / name) != header.hashes.get(name):
+                raise WanToFightError(
+                    f"The bundle {folder} is damaged: {name} is missing or has changed. Copy it again."
+                )
+        identities = load_tensors(folder / _IDENTITIES)
+        codec = Codec(header.codec, header.size)
+        transformer = Transformer(header.transformer, header.size, header.codec.channels, identity_width(identities))
+        load_weights(codec, folder / _CODEC)
+        load_weights(transformer, folder / _TRANSFORMER)
+        streamer = Streamer(codec.to(device), transformer.to(device), header.sampler)
+        pictures = {name: tensor.numpy() for name, tensor in load_tensors(folder / _CAST).items()}
+        return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures))
+
+
+def identity_width(identities: dict[str, Tensor]) -> int:
+    return next(iter(identities.values())).shape[-1]

@@ -1,0 +1,115 @@
+# Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
+# workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
+format: 1
+profile: quick
+seed: 0
+
+game:
+  name: arena     # arena, boxing, or the path of a game file
+  size: [64, 48]  # the model's width and height: multiples of 8 times transformer.patch
+  stage: still    # Arena only: still, or scrolling, which is also animated
+
+recordings:
+  minutes: 15          # bots add what people's active play lacks of this
+  episode_frames: 900  # the longest that a bots' round runs
+
+policy:
+  window: 32  # past frames that it sees
+  width: 96
+  steps: 2000
+  batch: 512
+  rate: 0.01
+
+playback:
+  # The curriculum: one player moves; both move; full matches.
+  minutes: {single: 25, both: 70, full: 55}
+  episode_frames: {single: 256, both: 256, full: 768}
+  steering: 0.4  # in full matches, the share of time that a player out of reach walks at the other
+
+identity:
+  encoder: facebook/dinov2-small  # a DINOv2 model on the Hugging Face Hub or in a folder; `random` is a tiny untrained one
+  grid: 2                         # a portrait becomes grid x grid tokens
+
+codec_model:
+  channels: 16  # of a latent
+  width: 96
+  encoder_hidden: 48
+  encoder_blocks: 1
+  decoder_hidden: 64
+  decoder_blocks: 3
+
+transformer:
+  patch: [2, 2]        # latent cells a token, across and down
+  width: 96
+  heads: 3
+  blocks: 6
+  feed_forward: 192
+  rope_base: 30        # Wan's 10000 would leave most channels still on a grid this small
+  control_every: 3     # keys enter every third block, from the first
+  control_width: 48
+  control_heads: 2
+  association: routed  # paper, routed or none
+  gate: true
+
+sampler:
+  levels: [1.0, 0.9, 0.7, 0.4]  # the noise at the start of each of the student's steps
+  cached_step: 3                # counted from 0: the step whose attention keys and values are cached
+
+# Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
+codec:
+  steps: 3000
+  batch: 8
+  frames: 9
+  optimizer: muon
+  rate: 0.006
+  latent_noise: 0.2  # the most noise that the decoder learns to read through
+  episodes: 400      # how many are pinned for training
+  refresh: 0         # the codec ignores new data until this number changes
+
+bidirectional:
+  steps: 600
+  batch: 12
+  frames: 17
+  optimizer: muon
+  rate: 0.006
+  pure_noise: 0.5  # the share of clips that are all noise
+  curriculum: true
+
+causal:
+  steps: 6000
+  batch: 8
+  frames: 33
+  optimizer: muon
+  rate: 0.006
+  paired: true        # each chunk is there twice, as context and as target; false is the paper's single copy
+  pure_noise: 0.6     # the share of targets that are all noise
+  context_noise: 0.5  # the most noise on context, and the least on a target
+  damage: 0.2         # the share of clips with damaged inputs
+
+distill:
+  steps: 100  # student updates
+  batch: 4
+  frames: 33
+  optimizer: adamw
+  rate: 0.00005
+  critic_rate: 0.0002
+  critic_updates: 5  # for each student update
+
+decoder:
+  steps: 1000
+  batch: 8
+  frames: 9
+  optimizer: muon
+  rate: 0.003
+  latent_noise: 0.4
+  keep: 0.75  # the share of hidden channels that pruning keeps
+
+suite:
+  name: test   # for figures that you publish; tune on `validation`
+  traces: 300  # with all keys, and as many again with attack keys alone
+  frames: 33
+
+evaluation:
+  teacher_steps: 10
+  speed_frames: 5000
+  video_traces: 12
