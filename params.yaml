@@ -39,7 +39,7 @@ codec_model:
   decoder_blocks: 3
 
 transformer:
-  patch: [2, 2]        # latent cells a token, across and down
+  patch: [1, 6]        # latent cells a token, across and down
   width: 96
   heads: 3
   blocks: 6

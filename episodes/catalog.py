@@ -13,28 +13,38 @@ from .keys import COLUMNS
 Rows = list[dict[str, Any]]
 
 _BY_LESSON = """
-with events as (
-    select episode,
-        count(*) filter (p1_right > p2_left and p2_right > p1_left and p1_bottom > p2_top and p2_bottom > p1_top) as contact,
-        count(*) filter (hurt) as hits,
-        count(*) filter (side != side_before) as swaps,
-        (least(min(p1_health), min(p2_health)) = 0)::int as ko
-    from (
-        select *, lag(side ignore nulls) over frames as side_before,
-            p1_health < lag(p1_health) over frames or p2_health < lag(p2_health) over frames as hurt
-        from (
-            -- A fighter has a side only while it is clear of the other's middle, so a scuffle is not many swaps.
-            select *, case when p1_right < (p2_left + p2_right) / 2 then -1 when p1_left > (p2_left + p2_right) / 2 then 1 end as side
-            from steps
-        )
-        window frames as (partition by episode order by frame)
-    )
+with placed as (
+    select *, (p2_box_left + p2_box_right) / 2 as middle,
+        -- A fighter has a side only while it is clear of the other's middle, so a scuffle is not many swaps.
+        case when p1_box_right < middle then -1 when p1_box_left > middle then 1 end as side,
+        p1_box_right > p2_box_left and p2_box_right > p1_box_left
+            and p1_box_bottom > p2_box_top and p2_box_bottom > p1_box_top as touching
+    from steps
+), changes as (
+    select *, side != lag(side ignore nulls) over frames as swapped,
+        p1_health < lag(p1_health) over frames or p2_health < lag(p2_health) over frames as hurt
+    from placed
+    window frames as (partition by episode order by frame)
+), events as (
+    select episode, count(*) filter (touching) as contact, count(*) filter (hurt) as hits,
+        count(*) filter (swapped) as swaps, (least(min(p1_health), min(p2_health)) = 0)::int as ko
+    from changes
     group by episode
 )
 select p1_source as source, curriculum, count(*) as episodes, sum(frames)::bigint as frames,
     round(sum(frames / fps) / 60, 1) as minutes, round(sum(contact) / sum(frames), 3) as contact_share,
     sum(hits)::bigint as hits, sum(swaps)::bigint as side_swaps, coalesce(sum(ko), 0)::bigint as kos
 from episodes join events on id = episode
+group by all order by all
+"""
+_BY_IDENTITY = """
+select identity, round(sum(frames / fps) / 60, 1) as minutes
+from (select unnest([p1_identity, p2_identity]) as identity, frames, fps from episodes)
+group by all order by all
+"""
+_BY_KEY = f"""
+select key, round(avg(held::int), 3) as held_share
+from (select {", ".join(COLUMNS)} from steps) unpivot (held for key in (columns(*)))
 group by all order by all
 """
 
@@ -47,23 +57,14 @@ class Catalog:
 
     def query(self, sql: str) -> Rows:
         try:
-            rows: Rows = self._database.execute(sql).to_arrow_table().to_pylist()
+            result = self._database.sql(sql)
+            rows: Rows = [] if result is None else result.to_arrow_table().to_pylist()
         except duckdb.Error as error:
             raise WanToFightError(f"The query failed. The tables are `episodes` and `steps`. {error}") from None
         return rows
 
     def stats(self) -> dict[str, Rows]:
-        return {
-            "play": self.query(_BY_LESSON),
-            "identities": self.query(
-                "select identity, round(sum(frames / fps) / 60, 1) as minutes from "
-                "(select unnest([p1_identity, p2_identity]) as identity, frames, fps from episodes) group by all order by all"
-            ),
-            "keys": self.query(
-                f"select key, round(avg(held::int), 3) as held_share from (select {', '.join(COLUMNS)} from steps) "
-                "unpivot (held for key in (columns(*))) group by all order by all"
-            ),
-        }
+        return {"play": self.query(_BY_LESSON), "identities": self.query(_BY_IDENTITY), "keys": self.query(_BY_KEY)}
 
 
 def _row(episode: Episode) -> dict[str, object]:

@@ -26,7 +26,7 @@ CURRICULUM: tuple[Curriculum, ...] = get_args(Curriculum)
 FRAMES_FILE, STEPS_FILE, HEADER_FILE = "frames.parquet", "steps.parquet", "episode.json"
 _GROUP_FRAMES = 32
 VALIDATION_ONE_IN = 20
-_EDGES = ("left", "top", "right", "bottom")
+_EDGES = ("box_left", "box_top", "box_right", "box_bottom")
 _FIGHTER_FIELDS = {**dict.fromkeys(_EDGES, pa.float32()), "health": pa.float32(), "action": pa.string()}
 _STEPS_SCHEMA = pa.schema(
     {"episode": pa.string(), "frame": pa.int32()}
@@ -162,8 +162,8 @@ class Episode:
         path = self.folder / name
         if not path.is_file() or file_hash(path) != expected_hash:
             raise WanToFightError(
-                f"Episode {self.folder} is damaged: {name} is missing or has changed. Restore its batch with `dvc pull`, "
-                "or delete the batch and its .dvc file to collect it again."
+                f"Episode {self.folder} is damaged: {name} is missing or has changed. Restore its batch with "
+                "`dvc pull`, or delete the batch and its .dvc file to collect it again."
             )
         return path
 

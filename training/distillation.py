@@ -36,8 +36,8 @@ class Distillation(Objective):
         self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
         self.chunks = clip_chunks(config.frames)
         self.optimizers = {
-            "critic_loss": Optimizer(self.critic.parameters(), config.optimizer, config.critic_rate, beta1=0),
-            "student_loss": Optimizer(self.student.parameters(), config.optimizer, config.rate, beta1=0),
+            "critic_loss": Optimizer(self.critic.parameters(), config.optimizer, config.critic_rate, beta1=0.0),
+            "student_loss": Optimizer(self.student.parameters(), config.optimizer, config.rate, beta1=0.0),
         }
 
     def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: run test lint install
+
+# Pass options as: make run ARGS="--profile smoke"
+run: install
+	"$(BIN)/wantofight" run $(ARGS)
+
+install: .venv/.installed
+
+test: .venv/.developing
+	"$(BIN)/pytest" $(ARGS)
+
+# mypy names a package after its folder, so it reads the root through a link called wantofight.
+lint: .venv/.developing
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports"
+	mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/wantofight
+	cd .venv/typing && "$(BIN)/mypy" --config-file ../../pyproject.toml -p wantofight
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/.developing: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) '.[boxing,dev]'
+	touch $@ .venv/.installed
