@@ -1,0 +1,154 @@
+import errno
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from wantofight import open_game
+from wantofight.cli.main import main
+from wantofight.collectors.collection import Job, play
+from wantofight.episodes.cast import Cast
+from wantofight.episodes.episode import Episode
+from wantofight.episodes.keys import cancel_opposites
+from wantofight.episodes.yaml_file import read_yaml
+from wantofight.flows.params import TEMPLATES, apply_profile, apply_setting, parse_params
+from wantofight.models.bundle import Bundle
+from wantofight.models.codec import Codec
+from wantofight.models.streaming import Streamer
+from wantofight.models.transformer import Transformer
+
+SIZE = (64, 48)
+COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
+
+
+def pytest_sessionfinish(session):
+    if session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def smoke_params():
+    def make(*settings):
+        document = read_yaml(TEMPLATES / "params.yaml")
+        apply_profile(document, "smoke")
+        for setting in settings:
+            apply_setting(document, setting)
+        return parse_params(document)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def arena():
+    return open_game("arena", SIZE)
+
+
+@pytest.fixture(scope="session")
+def random_keys():
+    def make(*shape, seed=0):
+        return cancel_opposites(np.random.default_rng(seed).random((*shape, 2, 8)) < 0.25)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def identities(arena):
+    generator = torch.Generator().manual_seed(0)
+    return {name: torch.randn(4, 12, generator=generator) for name in arena.portraits}
+
+
+@pytest.fixture(scope="session")
+def make_streamer(smoke_params):
+    """Networks with every weight random, since a weight that starts at zero hides the faults behind it."""
+
+    def make(*settings):
+        params = smoke_params("transformer.control_every=1", *settings)
+        torch.manual_seed(0)
+        codec = Codec(params.codec_model, params.game.size)
+        transformer = Transformer(params.transformer, params.game.size, params.codec_model.channels, 12)
+        with torch.no_grad():
+            for weight in [*codec.parameters(), *transformer.parameters()]:
+                weight.normal_(std=weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.5)
+            codec.mean_frame.uniform_(100, 150)
+            codec.latent_mean.normal_()
+            codec.latent_scale.fill_(1.7)
+        return Streamer(codec, transformer, params.sampler)
+
+    return make
+
+
+@pytest.fixture
+def bundle(tmp_path, make_streamer, identities, arena):
+    cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
+    Bundle(make_streamer(), "0" * 12, identities, cast).save(tmp_path / "bundle")
+    return tmp_path / "bundle"
+
+
+@pytest.fixture(scope="session")
+def record(arena):
+    """Write one episode: of bots, or of a trace [T, 2, 8]."""
+
+    def make(folder, trace=None, rows=64, game=arena, seed=0, curriculum="full", split="train"):
+        play(game, Job("", (seed,), rows if trace is None else len(trace), curriculum, split, trace), folder)
+        return Episode(folder)
+
+    return make
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    """After `fill_disk(n)`, n more files can be written."""
+
+    def fill(files=0):
+        left = iter(range(files))
+
+        def fsync(_):
+            if next(left, None) is None:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        monkeypatch.setattr(os, "fsync", fsync)
+
+    return fill
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command in this process. Gives its output, or its error message."""
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(os, "environ", os.environ.copy())
+        monkeypatch.setattr(sys, "argv", ["wantofight", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        assert bool(ended.value.code) == fails, ended.value.code
+        return ended.value.code if fails else capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def spawn():
+    """Start the installed command in its own process group, away from any shared servers."""
+
+    def start(*arguments):
+        local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([COMMAND, *map(str, arguments)], env=local, start_new_session=True, **pipes)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def command(spawn):
+    def run(*arguments):
+        process = spawn(*arguments)
+        output, errors = process.communicate()
+        assert process.returncode == 0, errors
+        return output
+
+    return run

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from wantofight import WanToFightError
+from wantofight.episodes.catalog import Catalog
+
+
+def test_stats_count_what_a_replay_shows(tmp_path, record, arena):
+    episodes = [record(tmp_path / f"it's {seed}", rows=900, seed=seed) for seed in range(3)]
+    hits = kos = 0
+    for episode in episodes:
+        arena.reset(state=episode.start_state)
+        health = np.ones(2)
+        for row in episode.keys():
+            arena.step(row)
+            before, health = health, np.array([fighter.health for fighter in arena.telemetry.players])
+            hits += (health < before).any()
+        kos += not health.all()
+
+    stats = Catalog(episodes).stats()
+    (play,) = stats["play"]
+    assert hits > 0
+    assert (play["source"], play["episodes"], play["hits"], play["kos"]) == ("bot", 3, hits, kos)
+    assert play["frames"] == sum(episode.header.frames for episode in episodes)
+    held = np.concatenate([episode.keys() for episode in episodes])[:, 0, 1].mean()
+    assert {"key": "p1_left", "held_share": round(held, 3)} in stats["keys"]
+
+
+def test_a_bad_query_names_the_tables(tmp_path, record):
+    catalog = Catalog([record(tmp_path / "one")])
+    assert catalog.query("select count(*) as n from steps join episodes on id = episode") == [{"n": 65}]
+    assert catalog.query("create view mine as select 1") == []
+    with pytest.raises(WanToFightError, match="`episodes` and `steps`"):
+        catalog.query("select * from frames")

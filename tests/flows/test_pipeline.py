@@ -1,0 +1,131 @@
+"""The whole graph under Prefect, DVC and MLflow, through the installed command."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+
+import av
+import numpy as np
+import pytest
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from wantofight import Engine, open_game
+from wantofight.episodes.dataset import BATCHES, seal_batch
+from wantofight.episodes.stored import remove, tree_hash
+from wantofight.flows.workspace import Workspace
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory, command):
+    root = tmp_path_factory.mktemp("smoke") / "my workspace"
+    return root, json.loads(command("run", "--profile", "smoke", "--workspace", root, "--json"))
+
+
+def runs(root, run_id):
+    client = MlflowClient(f"sqlite:///{root}/mlflow.db")
+    parent = client.get_run(run_id)
+    nested = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'")
+    return client, parent, {run.info.run_name: run for run in nested}
+
+
+def written(root, *names):
+    return [(root / name).stat().st_mtime_ns for name in names]
+
+
+def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
+    root, report = smoke
+    engine = Engine.load(root)
+    assert engine.start(engine.starts[0]).step(random_keys(8)).shape == (8, 48, 64, 3)
+    measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim", "both_found", "position_error"}
+    for subject in ("floor", "teacher", "teacher_4_steps", "student"):
+        assert set(report["scores"][subject]) == measures
+    with av.open(root / "report/side_by_side.mp4") as video:
+        assert sum(1 for _ in video.decode(video=0)) == 2 * 33
+
+
+def test_mlflow_has_parameters_curves_versions_and_the_video(smoke, cli):
+    root, report = smoke
+    client, parent, nested = runs(root, report["mlflow_run"])
+    assert set(nested) == set(Workspace.open(root).stages())
+    assert {run.info.status for run in [parent, *nested.values()]} == {"FINISHED"}
+    assert parent.data.params["causal.steps"] == nested["causal"].data.params["causal.steps"] == "6"
+    assert parent.data.metrics["student/psnr"] == report["scores"]["student"]["psnr"]
+    assert [point.step for point in client.get_metric_history(nested["causal"].info.run_id, "loss")] == [*range(1, 7)]
+    stats = json.loads(cli("data", "stats", "--json", "--workspace", root))
+    assert parent.data.tags["dataset_version"] == stats["version"]
+    assert {file.path for file in client.list_artifacts(parent.info.run_id)} == {"scores.json", "side_by_side.mp4"}
+
+
+def test_prefect_ran_the_flow(smoke):
+    with sqlite3.connect(smoke[0] / ".prefect/prefect.db") as database:
+        assert ("COMPLETED",) in database.execute("select state_type from flow_run").fetchall()
+
+
+def test_dvc_restores_a_deleted_batch(smoke):
+    root = smoke[0]
+    (batch,) = (path for path in (root / BATCHES).glob("playback-*") if path.is_dir())
+    before = tree_hash(batch)
+    remove(batch)
+    subprocess.run([sys.executable, "-m", "dvc", "checkout", f"{batch}.dvc"], cwd=root, check=True)
+    assert tree_hash(batch) == before
+
+
+def test_the_data_commands_show_the_dataset(smoke, cli, tmp_path):
+    root = smoke[0]
+    query = "select id, frames from episodes where p1_source = 'policy' order by id limit 1"
+    (row,) = json.loads(cli("data", "sql", query, "--json", "--workspace", root))
+    cli("data", "show", row["id"], "--out", tmp_path / "episode.npy", "--workspace", root)
+    assert len(np.load(tmp_path / "episode.npy")) == row["frames"]
+    assert "[/bold]" in cli("data", "sql", "select '[/bold]' as text", "--workspace", root)
+    assert "No episode 'nothing'" in cli("data", "show", "nothing", "--workspace", root, fails=True)
+
+
+def test_a_second_run_in_one_workspace_is_refused(smoke, spawn):
+    with FileLock(smoke[0] / "work/run.lock"):
+        assert "Another run is using" in spawn("run", "--workspace", smoke[0]).communicate()[1]
+
+
+def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
+    root, names = smoke[0], ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
+    before, teacher = written(root, *names), tree_hash(root / "artifacts/teacher.safetensors")
+    report = json.loads(command("run", "--workspace", root, "--set", "causal.steps=7", "--until", "causal", "--json"))
+    assert written(root, *names) == before
+    assert tree_hash(root / "artifacts/teacher.safetensors") != teacher
+    _, _, nested = runs(root, report["mlflow_run"])
+    assert "distill" not in nested
+    assert "loss" in nested["codec"].data.metrics
+
+
+def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command, record):
+    root = smoke[0]
+    before, codec = Workspace.open(root).manifest().version, written(root, "artifacts/codec.safetensors")
+    record(root / BATCHES / "added" / "added-0", rows=40)
+    seal_batch(root / BATCHES / "added", "recorded")
+    command("run", "--workspace", root, "--until", "latents")
+    assert Workspace.open(root).manifest().version != before
+    assert (root / BATCHES / "added.dvc").exists()
+    assert "added-0" in (root / "artifacts/latents.json").read_text()
+    assert written(root, "artifacts/codec.safetensors") == codec
+
+
+def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
+    root = smoke[0]
+    process = spawn("run", "--workspace", root, "--until", "identities", "--set", f"identity.encoder={root}/work")
+    errors = process.communicate()[1]
+    assert process.returncode == 1
+    assert "could not be downloaded or read" in errors
+    assert "Traceback" not in errors
+    client, parent, _ = runs(root, smoke[1]["mlflow_run"])
+    failed = client.search_runs([parent.info.experiment_id], "status = 'FAILED'")
+    assert {run.info.run_name for run in failed} == {"arena-smoke", "identities"}
+
+
+def test_boxing_goes_through_the_same_stages(tmp_path, command, random_keys):
+    report = json.loads(command("run", "--profile", "smoke", "--game", "boxing", "--workspace", tmp_path, "--json"))
+    assert report["scores"]["real"]["swap_test"] == 1
+    assert report["scores"]["real"]["both_found"] > 0.7
+    engine = Engine.load(tmp_path)
+    with open_game("boxing", engine.size) as game:
+        assert engine.start(game.reset(3)).step(random_keys(8)).shape == (8, 48, 64, 3)

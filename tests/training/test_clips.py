@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+from wantofight import WanToFightError, open_game
+from wantofight.episodes.keys import Key
+from wantofight.models.keyboard import clip_key_windows
+from wantofight.training.damage import damage
+from wantofight.training.draws import Draws
+from wantofight.training.frame_clips import ClipIndex
+from wantofight.training.latent_clips import LatentClips, encode_episodes
+
+
+def draws(batch, step=0):
+    return Draws(0, "test", step, batch, torch.device("cpu"))
+
+
+def first_difference(one, other):
+    return next(index for index in range(len(one)) if not np.array_equal(one[index], other[index]))
+
+
+@pytest.mark.parametrize("name", ["arena", "boxing"])
+@pytest.mark.parametrize("row", [0, 3, 4, 7, 8, 21])
+def test_one_key_press_first_shows_in_the_right_frame_from_capture_to_batch(tmp_path, record, make_streamer, name, row):
+    still, pressed = np.zeros((2, 32, 2, 8), bool)
+    pressed[row, 1, Key.CROUCH] = True
+    with open_game(name, (64, 48) if name == "arena" else None) as game:
+        pair = [record(tmp_path / str(index), keys, game=game, seed=1) for index, keys in enumerate([still, pressed])]
+        identities = dict.fromkeys(game.portraits, torch.zeros(4, 12))
+    assert first_difference(*(episode.keys() for episode in pair)) == row
+    assert first_difference(*(episode.frames() for episode in pair)) == row + 1
+
+    codec = make_streamer().codec
+    batches = [
+        LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities).sample(draws(1), 4)
+        for episode in pair
+    ]
+    assert first_difference(*(batch.latents[0] for batch in batches)) == 1 + row // 4
+    assert first_difference(*(clip_key_windows(batch.keys)[0] for batch in batches)) == 1 + row // 4
+
+
+def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record, make_streamer, identities):
+    episode, codec = record(tmp_path / "one", rows=300), make_streamer().codec
+    clips = LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities)
+    batch, index = clips.sample(draws(40), 2), ClipIndex([episode.header], 17, 8, "")
+    starts = [index.draw(random)[1] for random in draws(40).samples]
+    assert {248, 256} & set(starts), "no clip crosses two pieces that were encoded apart"
+    for latents, keys, start in zip(batch.latents, batch.keys, starts, strict=True):
+        expected = codec.encode(torch.from_numpy(episode.frames(start, start + 17))[None])[0]
+        torch.testing.assert_close(latents, expected, atol=5e-3, rtol=2e-3)
+        assert np.array_equal(keys, episode.keys()[start : start + 16])
+    assert torch.equal(batch.identities[0, 1], identities[episode.header.identities[1]])
+
+
+def test_no_clip_spans_a_gap(episodes):
+    index, random = (
+        ClipIndex([episodes[0].header.model_copy(update={"gaps": (30,)})], 9, 1, ""),
+        np.random.default_rng(0),
+    )
+    assert {index.draw(random)[1] for _ in range(2000)} == {*range(22), *range(30, 57)}
+
+
+def test_clips_longer_than_every_episode_are_refused(latent_clips):
+    with pytest.raises(WanToFightError, match="No train episode has 161 frames"):
+        latent_clips.sample(draws(1), 20)
+
+
+def test_a_lesson_draws_only_its_own_episodes(latent_clips):
+    assert (latent_clips.sample(draws(20), 4, "single").keys.any(dim=(1, 3)).sum(dim=1) <= 1).all()
+    assert (latent_clips.sample(draws(20), 4).keys.any(dim=(1, 3)).sum(dim=1) == 2).any()
+
+
+def test_a_samples_draws_do_not_depend_on_the_batch():
+    assert torch.equal(draws(2).uniform(5), draws(6).uniform(5)[:2])
+    assert not torch.equal(draws(2).uniform(5), draws(2, step=1).uniform(5))
+
+
+def test_damage_reaches_its_share_of_clips_and_spares_the_first_frame():
+    latents = torch.ones(400, 9, 2, 6, 8)
+    changed = damage(latents, 0.4, draws(400)) != latents
+    assert not changed[:, 0].any()
+    assert changed.flatten(1).any(dim=1).float().mean() == pytest.approx(0.4, abs=0.07)
+    assert not changed.flatten(2).all(dim=2).any()

@@ -1,0 +1,102 @@
+import pytest
+import torch
+
+from wantofight import WanToFightError
+from wantofight.models.weights import load_tensors
+from wantofight.training.denoising import Bidirectional, Causal
+from wantofight.training.distillation import Distillation
+from wantofight.training.loop import CHECKPOINT_FILE, train
+from wantofight.training.reconstruction import CodecFitting, DecoderTuning
+
+STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
+
+
+@pytest.fixture
+def objective(smoke_params, make_streamer, frame_clips, latent_clips):
+    def make(stage):
+        params, streamer = smoke_params(f"{stage}.steps=5", "distill.critic_updates=2"), make_streamer()
+        return {
+            "codec": lambda: CodecFitting(streamer.codec, frame_clips, params.codec, 0),
+            "bidirectional": lambda: Bidirectional(streamer.transformer, latent_clips, params.bidirectional, 0),
+            "causal": lambda: Causal(streamer.transformer, latent_clips, params.causal, 0),
+            "distill": lambda: Distillation(streamer.transformer, latent_clips, params.distill, params.sampler, 0),
+            "decoder": lambda: DecoderTuning(streamer.codec, frame_clips, params.decoder, 0),
+        }[stage]()
+
+    return make
+
+
+def quiet(step, values):
+    pass
+
+
+def same_weights(one, other):
+    return all(map(torch.equal, one.trained.state_dict().values(), other.trained.state_dict().values()))
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_resumed_training_equals_uninterrupted(tmp_path, objective, stage):
+    def ctrl_c(step, values):
+        if step == 3:
+            raise KeyboardInterrupt
+
+    straight, resumed, steps = objective(stage), objective(stage), []
+    train(straight, tmp_path / "straight", quiet)
+    assert not same_weights(straight, resumed)
+    with pytest.raises(KeyboardInterrupt):
+        train(objective(stage), tmp_path / "broken", ctrl_c, checkpoint_seconds=0)
+    train(resumed, tmp_path / "broken", lambda step, _: steps.append(step))
+    assert steps == [3, 4, 5]
+    assert same_weights(straight, resumed)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, objective, fill_disk):
+    filled = objective("causal")
+    fill_disk(2)
+    with pytest.raises(OSError, match="No space"):
+        train(filled, tmp_path, quiet, checkpoint_seconds=0)
+    assert load_tensors(tmp_path / CHECKPOINT_FILE)["done"] == 2
+    assert not list(tmp_path.glob(".partial*"))
+
+
+def test_divergence_stops_before_it_reaches_a_checkpoint(tmp_path, objective):
+    broken = objective("causal")
+    torch.nn.init.constant_(broken.model.head.bias, torch.inf)
+    with pytest.raises(WanToFightError, match="diverged"):
+        train(broken, tmp_path, quiet, checkpoint_seconds=0)
+    assert not (tmp_path / CHECKPOINT_FILE).exists()
+
+
+def test_distillation_trains_student_and_critic_and_leaves_the_teacher(tmp_path, objective, make_streamer):
+    distillation, before = objective("distill"), make_streamer().transformer.head.weight
+    train(distillation, tmp_path, quiet)
+    assert torch.equal(distillation.teacher.head.weight, before)
+    assert not torch.equal(distillation.student.head.weight, before)
+    assert not torch.equal(distillation.critic.head.weight, before)
+
+
+def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective):
+    distillation = objective("distill")
+    assert dict(distillation.losses(0))["student_loss"] == 0
+    with torch.no_grad():
+        distillation.teacher.head.bias += 1
+    dict(distillation.losses(0))["student_loss"].backward()
+    assert (distillation.student.head.bias.grad < 0).all()
+
+
+def test_the_curriculum_runs_from_one_player_to_full_matches(objective):
+    assert [objective("bidirectional").lesson(step) for step in range(5)] == [
+        "single",
+        "single",
+        "both",
+        "both",
+        "full",
+    ]
+
+
+def test_each_causal_chunk_has_its_own_level_and_the_first_frame_is_clean(objective):
+    causal = objective("causal")
+    _, levels = causal.corrupt(torch.zeros(2, 9, 1, 6, 8), causal.draws(0))
+    assert not levels[:, 0].any()
+    assert torch.equal(levels[:, 1::2], levels[:, 2::2])
+    assert len(levels[0].unique()) >= 5
