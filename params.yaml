@@ -10,7 +10,7 @@ game:
   stage: still    # Arena only: still, or scrolling, which is also animated
 
 recordings:
-  minutes: 15          # bots add what people's active play lacks of this
+  minutes: 45          # bots add what people's active play lacks of this; rounds that end in a KO make it less
   episode_frames: 900  # the longest that a bots' round runs
 
 policy:
@@ -31,7 +31,7 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens
 
 codec_model:
-  channels: 16  # of a latent
+  channels: 8  # of a latent
   width: 96
   encoder_hidden: 48
   encoder_blocks: 1
@@ -40,10 +40,10 @@ codec_model:
 
 transformer:
   patch: [1, 6]        # latent cells a token, across and down
-  width: 96
-  heads: 3
+  width: 128
+  heads: 4
   blocks: 6
-  feed_forward: 192
+  feed_forward: 256
   rope_base: 30        # Wan's 10000 would leave most channels still on a grid this small
   control_every: 3     # keys enter every third block, from the first
   control_width: 48
@@ -52,8 +52,8 @@ transformer:
   gate: true
 
 sampler:
-  levels: [1.0, 0.9, 0.7, 0.4]  # the noise at the start of each of the student's steps
-  cached_step: 3                # counted from 0: the step whose attention keys and values are cached
+  levels: [1.0, 0.7, 0.3, 0.15]  # the noise at the start of each of the student's steps
+  cached_step: 2                 # counted from 0: the step whose attention keys and values are cached
 
 # Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
 codec:
@@ -67,7 +67,7 @@ codec:
   refresh: 0         # the codec ignores new data until this number changes
 
 bidirectional:
-  steps: 600
+  steps: 300
   batch: 12
   frames: 17
   optimizer: muon
@@ -76,8 +76,8 @@ bidirectional:
   curriculum: true
 
 causal:
-  steps: 6000
-  batch: 8
+  steps: 4000
+  batch: 10
   frames: 33
   optimizer: muon
   rate: 0.006

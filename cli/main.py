@@ -26,7 +26,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(
-                "Error: the disk is full. Finished episodes and the last checkpoint are whole. Free space and run again."
-            )
+            sys.exit("Error: the disk is full. Finished episodes and checkpoints are whole. Free space and run again.")
         sys.exit(f"Error: {error}")

@@ -1,6 +1,5 @@
 """Commands that make a workspace and run its stages."""
 
-import shlex
 from typing import Annotated
 
 import typer
@@ -37,7 +36,7 @@ def run(
 ) -> None:
     """Run every stage that is out of date, from recordings to scores."""
     from ..evaluation.report import Report
-    from ..flows.environment import tracking_uri
+    from ..flows.environment import page_command
     from ..flows.launch import initialised, launch
 
     with initialised(workspace, profile, game, settings or ()) as ready:
@@ -52,9 +51,7 @@ def run(
         print_table([{"subject": name, **scores} for name, scores in report.scores.items()])
         print_table([report.speed])
         print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}")
-    print(
-        f"MLflow: run {run_id}; see it with `mlflow ui --workers 1 --backend-store-uri {shlex.quote(tracking_uri(root))}`"
-    )
+    print(f"MLflow: run {run_id}; see it with `{page_command(root)}`")
 
 
 @app.command()

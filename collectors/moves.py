@@ -9,7 +9,8 @@ from ..episodes.keys import ATTACK_KEYS, Key, Keys, cancel_opposites, chord
 
 Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack"]
 EVERY_MOVE: Mapping[Move, float] = {
-    "wait": 1.5, "walk": 4, "jump": 0.7, "leap": 1.3, "crouch": 1, "attack": 2.5, "crouch_attack": 0.7, "air_attack": 0.6,
+    "wait": 1.5, "walk": 4, "jump": 0.7, "leap": 1.3, "crouch": 1,
+    "attack": 2.5, "crouch_attack": 0.7, "air_attack": 0.6,
 }  # fmt: skip
 ATTACKS_ONLY: Mapping[Move, float] = {"wait": 1, "attack": 2}
 

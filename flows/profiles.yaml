@@ -35,8 +35,9 @@ smoke:
 
 small:
   game.size: [128, 96]
-  recordings.minutes: 30
+  recordings.minutes: 90
   playback.minutes: {single: 60, both: 240, full: 300}
+  codec_model.channels: 16
   codec_model.width: 128
   codec_model.encoder_hidden: 96
   codec_model.decoder_hidden: 128

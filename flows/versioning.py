@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
 
@@ -19,7 +19,9 @@ def initialise(root: Path) -> None:
     from dvc.repo import Repo
 
     if not (root / ".dvc").is_dir():
-        with redirect_stdout(None), Repo.init(str(root), no_scm=True) as repository, repository.config.edit() as config:
+        if not dvc(root, "init", "--no-scm"):
+            raise WanToFightError(f"DVC could not set up {root}; its error is above.")
+        with Repo(str(root)) as repository, repository.config.edit() as config:
             config["core"]["check_update"] = False
             # Links, so that the cache does not hold a second copy of every episode.
             config["cache"]["type"] = "reflink,hardlink,copy"

@@ -90,9 +90,10 @@ class Transformer(nn.Module):
         self.time = nn.Sequential(nn.Linear(2 * _TIME_FREQUENCIES, width), nn.SiLU(), nn.Linear(width, width))
         self.time_projection = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.keys = KeyEncoder(len(Key) * (PLAYERS if config.association == "none" else 1), config.control_width)
-        self.identity = nn.Linear(identity_width, config.control_width)
-        # Health bars and starting marks belong to a player, whichever character that player is.
-        self.player = nn.Parameter(0.2 * torch.randn(PLAYERS, 1, config.control_width))
+        if config.association != "none":
+            self.identity = nn.Linear(identity_width, config.control_width)
+            # Health bars and starting marks belong to a player, whichever character that player is.
+            self.player = nn.Parameter(0.2 * torch.randn(PLAYERS, 1, config.control_width))
         self.blocks = nn.ModuleList(Block(config, index % config.control_every == 0) for index in range(config.blocks))
         self.head_modulation = nn.Parameter(torch.zeros(2, 1, width))
         self.head = nn.Linear(width, patch)
@@ -118,8 +119,9 @@ class Transformer(nn.Module):
         time = self.time(_sinusoids(levels))
         modulation = self.time_projection(time).unflatten(-1, (6, 1, -1))
         if self.config.association == "none":
-            key_windows = key_windows.flatten(2, 3)[:, :, None]
-        control = self.keys(key_windows), self.identity(identities) + self.player
+            control = self.keys(key_windows.flatten(2, 3)[:, :, None]), identities
+        else:
+            control = self.keys(key_windows), self.identity(identities) + self.player
 
         times = torch.cat([torch.arange(-cache.latents, 0), layout.times]).to(x.device)
         turns = rotations(times, self.grid, self.config.width // self.config.heads, self.config.rope_base)

@@ -58,7 +58,7 @@ class LibretroSpec(Config):
     backend: Literal["libretro"]
     core: str
     rom: str
-    options: dict[str, str] = {}
+    options: dict[str, str] = Field(default_factory=dict)
     frame_skip: PositiveInt
     overhead: bool = False
     buttons: dict[str, Button]

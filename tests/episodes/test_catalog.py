@@ -10,12 +10,13 @@ def test_stats_count_what_a_replay_shows(tmp_path, record, arena):
     hits = kos = 0
     for episode in episodes:
         arena.reset(state=episode.start_state)
-        health = np.ones(2)
-        for row in episode.keys():
+        health, knocked_out = np.ones(2), False
+        for row in episode.keys():  # noqa: SIM118 - not a dict
             arena.step(row)
             before, health = health, np.array([fighter.health for fighter in arena.telemetry.players])
             hits += (health < before).any()
-        kos += not health.all()
+            knocked_out |= not health.all()
+        kos += knocked_out
 
     stats = Catalog(episodes).stats()
     (play,) = stats["play"]

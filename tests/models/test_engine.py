@@ -20,7 +20,7 @@ def play(match, keys):
     return np.concatenate([match.step(chunk) for chunk in keys])
 
 
-def test_the_documented_example_runs(engine, random_keys):
+def test_an_engines_starts_are_the_games(engine, random_keys):
     game = open_game("arena", size=engine.size)
     start = game.reset(seed=2)
     frames = engine.start(start, seed=0).step(random_keys(8))

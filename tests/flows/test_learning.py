@@ -1,0 +1,34 @@
+"""A green pipeline can still ignore the keys, so this trains a cut-down `quick` and checks that it does not."""
+
+from wantofight.evaluation.report import Report
+from wantofight.flows import paths
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.workspace import Workspace
+
+CUT_DOWN = (
+    "recordings.minutes=5",
+    "policy.steps=300",
+    "playback.minutes={single: 3, both: 12, full: 3}",
+    "codec.steps=400",
+    "transformer.blocks=3",
+    "bidirectional.steps=60",
+    "causal.steps=600",
+    "causal.frames=17",
+    "distill.steps=5",
+    "decoder.steps=50",
+    "suite.name=validation",
+    "suite.traces=100",
+    "evaluation.teacher_steps=4",
+    "evaluation.speed_frames=8",
+    "evaluation.video_traces=1",
+)
+
+
+def test_the_quick_recipe_learns_which_keys_move_which_fighter(tmp_path):
+    workspace = Workspace.prepare(tmp_path, settings=CUT_DOWN)
+    for stage in workspace.stages():
+        run_stage(workspace, stage)
+    student = Report.read(tmp_path / paths.SCORES).scores["student"]
+    # Chance is 0.5, with a standard deviation of 0.05 on this many traces.
+    assert student["swap_test"] > 0.8, student
+    assert student["psnr_over_floor"] > 1, student
