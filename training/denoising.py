@@ -17,7 +17,7 @@ from .config import BidirectionalTraining, CausalTraining, TrainConfig
 from .damage import damage
 from .draws import Draws
 from .latent_clips import Clips, LatentClips
-from .objective import Objective
+from .objective import Objective, Update
 from .optimizers import Optimizer
 
 _VALIDATION_BATCHES = 2
@@ -54,9 +54,8 @@ class Denoising(Objective):
     def lesson(self, step: int) -> Curriculum | None:
         return None
 
-    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
-        draws = self.draws(step)
-        yield "loss", self._loss(self.data.sample(draws, self.chunks, self.lesson(step)), draws)
+    def updates(self, step: int) -> Iterator[Update]:
+        yield Update("loss", lambda draws: self._loss(self.data.sample(draws, self.chunks, self.lesson(step)), draws))
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:

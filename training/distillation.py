@@ -19,7 +19,7 @@ from .config import DistillationTraining
 from .denoising import chunk_levels, denoise
 from .draws import Draws
 from .latent_clips import LatentClips
-from .objective import Objective
+from .objective import Objective, Update
 from .optimizers import Optimizer
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
@@ -40,21 +40,24 @@ class Distillation(Objective):
             "student_loss": Optimizer(self.student.parameters(), config.optimizer, config.rate, beta1=0.0),
         }
 
-    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
+    def updates(self, step: int) -> Iterator[Update]:
         for update in range(self.config.critic_updates):
-            draws = self.draws(step, f"critic {update}")
-            with torch.no_grad():
-                denoiser, sample = self._generate(draws)
-            yield "critic_loss", F.mse_loss(denoiser(self.critic, *self._renoise(sample, draws)), sample)
+            yield Update("critic_loss", self.critic_loss, f"critic {update}")
+        yield Update("student_loss", self.student_loss)
 
-        draws = self.draws(step)
+    def critic_loss(self, draws: Draws) -> Tensor:
+        with torch.no_grad():
+            denoiser, sample = self._generate(draws)
+        return F.mse_loss(denoiser(self.critic, *self._renoise(sample, draws)), sample)
+
+    def student_loss(self, draws: Draws) -> Tensor:
         denoiser, sample = self._generate(draws)
         with torch.no_grad():
             noisy, levels = self._renoise(sample, draws)
             real, fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels)
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
-        yield "student_loss", 0.5 * F.mse_loss(sample, target)
+        return 0.5 * F.mse_loss(sample, target)
 
     def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
         """Run the student from noise to a random step, which alone gets a gradient."""

@@ -8,12 +8,13 @@ from torch import Tensor
 
 
 class Draws:
-    """One generator for each sample of one batch, and one for choices that the whole batch shares."""
+    """One generator for each of these samples of a batch, and one for choices that the whole batch shares."""
 
-    def __init__(self, seed: int, stream: str, step: int, batch: int, device: torch.device) -> None:
+    def __init__(self, seed: int, stream: str, step: int, samples: range, device: torch.device) -> None:
         self.device = device
         key = (seed, zlib.crc32(stream.encode()), step)
-        self.shared, *self.samples = (np.random.default_rng([*key, index]) for index in range(1 + batch))
+        self.shared = np.random.default_rng([*key, 0])
+        self.samples = [np.random.default_rng([*key, 1 + index]) for index in samples]
 
     def uniform(self, *shape: int) -> Tensor:
         """[batch, *shape], from 0 to 1."""

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from statistics import fmean
 
@@ -13,7 +14,8 @@ from torch import Tensor
 from ..episodes.progress import progress
 from ..episodes.stored import remove_partials
 from ..models.weights import load_tensors, save_tensors
-from .objective import Objective
+from .halves import Map, side_by_side, split
+from .objective import Objective, Update
 
 Log = Callable[[int, dict[str, float]], None]
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -35,11 +37,10 @@ def train(objective: Objective, checkpoints: Path, log: Log, checkpoint_seconds:
         first = _restore(objective, load_tensors(path)) if path.exists() else 0
         recent: dict[str, list[float]] = defaultdict(list)
         saved = time.monotonic()
-        with progress(objective.name, steps, first) as bar:
+        with progress(objective.name, steps, first) as bar, side_by_side(objective.device) as each:
             for done in range(first + 1, steps + 1):
-                for name, loss in objective.losses(done - 1):
-                    objective.optimizers[name].descend(loss, rate_share(done - 1, steps))
-                    recent[name].append(loss.item())
+                for update in objective.updates(done - 1):
+                    recent[update.name].append(_apply(objective, update, done - 1, each))
                 if _is_due(done, steps, _REPORTS):
                     means = {name: fmean(values) for name, values in recent.items()}
                     log(done, means | (objective.validate() if _is_due(done, steps, _VALIDATIONS) else {}))
@@ -49,6 +50,20 @@ def train(objective: Objective, checkpoints: Path, log: Log, checkpoint_seconds:
                     save_tensors(path, _state(objective, done))
                     saved = time.monotonic()
                 bar.update()
+
+
+def _apply(objective: Objective, update: Update, step: int, each: Map) -> float:
+    """Make one update, and return its loss."""
+    optimizer = objective.optimizers[update.name]
+
+    def part(samples: range) -> tuple[float, tuple[Tensor, ...]]:
+        loss = update.loss(objective.draws(step, update.purpose, samples)) * (len(samples) / objective.batch)
+        return loss.item(), torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True)
+
+    losses, gradients = zip(*each(part, split(objective.batch, objective.device)), strict=True)
+    summed = [reduce(torch.add, parts) for parts in zip(*gradients, strict=True)]
+    optimizer.descend(summed, rate_share(step, objective.steps), each)
+    return float(sum(losses))
 
 
 def _is_due(done: int, steps: int, times: int) -> bool:

@@ -1,7 +1,8 @@
 """What a stage gives the loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -10,22 +11,31 @@ from .draws import Draws
 from .optimizers import Optimizer
 
 
+class Update(NamedTuple):
+    name: str
+    """Of the loss, and of its optimiser."""
+    loss: Callable[[Draws], Tensor]
+    """The mean over the samples that it is given."""
+    purpose: str = "train"
+    """Updates of one step get different draws if this differs."""
+
+
 class Objective(ABC):
     """`trained` holds every network that changes, and `optimizers` one optimiser for each loss."""
 
     optimizers: dict[str, Optimizer]
 
     def __init__(self, name: str, trained: nn.Module, config: TrainConfig, seed: int) -> None:
-        self.name, self.trained, self.steps = name, trained, config.steps
-        self._batch, self._seed = config.batch, seed
+        self.name, self.trained, self.steps, self.batch = name, trained, config.steps, config.batch
+        self.device, self._seed = next(trained.parameters()).device, seed
 
     @abstractmethod
-    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
-        """Each loss of a step under its optimiser's name. The loop applies one before it asks for the next."""
+    def updates(self, step: int) -> Iterator[Update]:
+        """A step's updates, in the order in which they are applied."""
 
     def validate(self) -> dict[str, float]:
         """Measures on held-out episodes, with the same draws every time."""
         return {}
 
-    def draws(self, step: int, purpose: str = "train") -> Draws:
-        return Draws(self._seed, f"{self.name}/{purpose}", step, self._batch, next(self.trained.parameters()).device)
+    def draws(self, step: int, purpose: str = "train", samples: range | None = None) -> Draws:
+        return Draws(self._seed, f"{self.name}/{purpose}", step, samples or range(self.batch), self.device)

@@ -12,7 +12,7 @@ from ..models.config import CodecConfig
 from .config import CodecTraining, DecoderTraining
 from .draws import Draws
 from .frame_clips import FrameClips
-from .objective import Objective
+from .objective import Objective, Update
 from .optimizers import Optimizer
 
 _CALIBRATION_BATCHES = 32
@@ -44,12 +44,14 @@ class Reconstruction(Objective):
     def calibration_clips(self) -> Iterator[Tensor]:
         return (self.clips(self.draws(index, "calibrate")) for index in range(_CALIBRATION_BATCHES))
 
-    def losses(self, step: int) -> Iterator[tuple[str, Tensor]]:
-        draws = self.draws(step)
+    def updates(self, step: int) -> Iterator[Update]:
+        yield Update("loss", self._loss)
+
+    def _loss(self, draws: Draws) -> Tensor:
         pixels = self.codec.centre(self.clips(draws))
         codes = self.codes(pixels)
         noise = self.config.latent_noise * draws.uniform(1, 1, 1, 1) * draws.normal_like(codes)
-        yield "loss", F.mse_loss(self.codec.decode_raw(codes + noise), pixels)
+        return F.mse_loss(self.codec.decode_raw(codes + noise), pixels)
 
     @torch.no_grad()
     def validate(self) -> dict[str, float]:

@@ -12,7 +12,7 @@ from wantofight.training.latent_clips import LatentClips, encode_episodes
 
 
 def draws(batch, step=0):
-    return Draws(0, "test", step, batch, torch.device("cpu"))
+    return Draws(0, "test", step, range(batch), torch.device("cpu"))
 
 
 def first_difference(one, other):

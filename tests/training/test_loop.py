@@ -77,10 +77,10 @@ def test_distillation_trains_student_and_critic_and_leaves_the_teacher(tmp_path,
 
 def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective):
     distillation = objective("distill")
-    assert dict(distillation.losses(0))["student_loss"] == 0
+    assert distillation.student_loss(distillation.draws(0)) == 0
     with torch.no_grad():
         distillation.teacher.head.bias += 1
-    dict(distillation.losses(0))["student_loss"].backward()
+    distillation.student_loss(distillation.draws(0)).backward()
     assert (distillation.student.head.bias.grad < 0).all()
 
 
