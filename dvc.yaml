@@ -116,6 +116,7 @@ stages:
     deps:
       - artifacts/code/training
       - artifacts/cast
+      - artifacts/policy
       - artifacts/dataset.json
       - artifacts/identities.safetensors
       - artifacts/student.safetensors

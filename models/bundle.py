@@ -10,6 +10,8 @@ from ..episodes.cast import Cast, CastHeader
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from ..episodes.stored import Document, atomic, file_hash
+from ..policy.config import PolicyConfig
+from ..policy.model import Policy
 from .codec import Codec
 from .config import CodecConfig, SamplerConfig, TransformerConfig
 from .streaming import Streamer
@@ -17,8 +19,8 @@ from .transformer import Transformer
 from .weights import load_tensors, load_weights, save_tensors
 
 BUNDLE_FILE = "engine.json"
-_FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST = tuple(
-    f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast")
+_FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
+    f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast", "policy")
 )
 
 
@@ -29,6 +31,7 @@ class _Header(Document):
     transformer: TransformerConfig
     sampler: SamplerConfig
     cast: CastHeader
+    policy: PolicyConfig
     hashes: dict[str, str]
 
 
@@ -38,12 +41,13 @@ class Bundle:
     dataset_version: str
     identities: dict[str, Tensor]
     cast: Cast
+    policy: Policy
 
     def save(self, folder: Path) -> None:
         codec, transformer = self.streamer.codec, self.streamer.transformer
         cast, pictures = self.cast.pack()
         cast_tensors = {name: torch.tensor(picture) for name, picture in pictures.items()}
-        contents = codec.state_dict(), transformer.state_dict(), self.identities, cast_tensors
+        contents = codec.state_dict(), transformer.state_dict(), self.identities, cast_tensors, self.policy.state_dict()
         with atomic(folder) as partial:
             for name, tensors in zip(_FILES, contents, strict=True):
                 save_tensors(partial / name, tensors)
@@ -54,6 +58,7 @@ class Bundle:
                 transformer=transformer.config,
                 sampler=self.streamer.sampler,
                 cast=cast,
+                policy=self.policy.config,
                 hashes={name: file_hash(partial / name) for name in _FILES},
             ).write(partial / BUNDLE_FILE)
 
@@ -70,9 +75,11 @@ class Bundle:
         transformer = Transformer(header.transformer, header.size, header.codec.channels, identity_width(identities))
         load_weights(codec, folder / _CODEC)
         load_weights(transformer, folder / _TRANSFORMER)
+        policy = Policy(header.policy)
+        load_weights(policy, folder / _POLICY)
         streamer = Streamer(codec.to(device), transformer.to(device), header.sampler)
         pictures = {name: tensor.numpy() for name, tensor in load_tensors(folder / _CAST).items()}
-        return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures))
+        return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures), policy)
 
 
 def identity_width(identities: dict[str, Tensor]) -> int:

@@ -1,5 +1,7 @@
 """A small network that predicts one player's next chord from a sliding window of past ones."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import cast
 
@@ -55,15 +57,19 @@ class Policy(nn.Module):
         logits = output[:, :CHORDS].scatter_add(1, recent[:, :1], output[:, CHORDS:])
         return cast(Tensor, logits.masked_fill(~self.legal, -torch.inf))
 
-    @torch.inference_mode()
     def sample(self, count: int, rows: int, seed: int) -> Keys:
         """`count` single-player traces [count, rows, 8]."""
-        generator, window = torch.Generator().manual_seed(seed), self.config.window
-        chords = torch.zeros(count, window + rows, dtype=torch.long)
-        for row in range(rows):
-            chances = self(chords[:, row : row + window]).softmax(dim=1)
-            chords[:, row + window] = torch.multinomial(chances, 1, generator=generator)[:, 0]
-        return to_keys(chords[:, window:].numpy().astype(np.uint8))
+        return np.stack(list(islice(self.stream(count, seed), rows)), axis=1)
+
+    @torch.inference_mode()
+    def stream(self, count: int, seed: int) -> Iterator[Keys]:
+        """The rows [count, 8] of `count` single players, without end."""
+        generator = torch.Generator().manual_seed(seed)
+        past = torch.zeros(count, self.config.window, dtype=torch.long)
+        while True:
+            chords = torch.multinomial(self(past).softmax(dim=1), 1, generator=generator)
+            past = torch.cat([past[:, 1:], chords], dim=1)
+            yield to_keys(chords[:, 0].numpy().astype(np.uint8))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

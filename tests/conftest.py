@@ -21,6 +21,7 @@ from wantofight.models.bundle import Bundle
 from wantofight.models.codec import Codec
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
+from wantofight.policy.model import Policy
 
 SIZE = (64, 48)
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
@@ -83,9 +84,9 @@ def make_streamer(smoke_params):
 
 
 @pytest.fixture
-def bundle(tmp_path, make_streamer, identities, arena):
+def bundle(tmp_path, make_streamer, identities, arena, smoke_params):
     cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
-    Bundle(make_streamer(), "0" * 12, identities, cast).save(tmp_path / "bundle")
+    Bundle(make_streamer(), "0" * 12, identities, cast, Policy(smoke_params().policy)).save(tmp_path / "bundle")
     return tmp_path / "bundle"
 
 

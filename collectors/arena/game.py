@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import permutations
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,8 @@ Stage = Literal["still", "scrolling"]
 DEFAULT_SIZE = (512, 384)
 _SCROLL = {"still": 0, "scrolling": 32}
 _START_GAPS = (12, 37)
+# Seeds go round every pair of identities, so an engine's first starts hold them all. The stride is a prime.
+_PAIRS, _PAIR_STRIDE = list(permutations(ROSTER, PLAYERS)), 17
 
 
 class _State(Config):
@@ -70,7 +73,7 @@ class Arena(Game):
 
     def _pick(self, seed: int) -> _State:
         random = np.random.default_rng(seed)
-        first, second = (list(ROSTER)[index] for index in random.permutation(len(ROSTER))[:PLAYERS])
+        first, second = _PAIRS[(1 + seed * _PAIR_STRIDE) % len(_PAIRS)]
         gap = int(random.integers(*_START_GAPS))
         camera = self._scenery.scroll // 2
         left = camera + int(random.integers(MARGIN, WIDTH - MARGIN - gap + 1))

@@ -13,8 +13,6 @@ from ...policy.corpus import active_minutes
 from .. import paths
 from .context import Context
 
-_STARTS = 32
-
 
 def _open(context: Context) -> Game:
     game = context.params.game
@@ -23,7 +21,7 @@ def _open(context: Context) -> Game:
 
 def cast(context: Context) -> None:
     with _open(context) as game:
-        Cast(game.info, game.portraits, [game.reset(seed) for seed in range(_STARTS)]).save(context.root / paths.CAST)
+        Cast.of(game).save(context.root / paths.CAST)
 
 
 def recordings(context: Context) -> None:

@@ -13,6 +13,7 @@ from ...models.identity import identity_tokens
 from ...models.streaming import Streamer
 from ...models.transformer import Transformer
 from ...models.weights import best_device, load_tensors, load_weights, save_tensors
+from ...policy.model import Policy
 from ...training.denoising import Bidirectional, Causal
 from ...training.distillation import Distillation
 from ...training.frame_clips import FrameClips
@@ -115,6 +116,7 @@ def engine(context: Context) -> None:
         Manifest.read(root / paths.DATASET).version,
         load_tensors(root / paths.IDENTITIES),
         Cast.load(root / paths.CAST),
+        Policy.load(root / paths.POLICY),
     )
     remove(root / paths.ENGINE)
     bundle.save(root / paths.ENGINE)
