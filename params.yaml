@@ -37,6 +37,7 @@ codec_model:
   encoder_blocks: 1
   decoder_hidden: 64
   decoder_blocks: 3
+  layers: 2  # the masks, each of one colour, that the decoder paints in a block
 
 transformer:
   patch: [1, 6]        # latent cells a token, across and down
@@ -52,12 +53,12 @@ transformer:
   gate: true
 
 sampler:
-  levels: [1.0, 0.7, 0.3, 0.15]  # the noise at the start of each of the student's steps
-  cached_step: 2                 # counted from 0: the step whose attention keys and values are cached
+  levels: [1.0, 0.7, 0.2, 0.1]  # the noise at the start of each of the student's steps
+  cached_step: 2                # counted from 0: the step whose attention keys and values are cached
 
 # Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
 codec:
-  steps: 3000
+  steps: 3500
   batch: 8
   frames: 9
   optimizer: muon
@@ -76,7 +77,7 @@ bidirectional:
   curriculum: true
 
 causal:
-  steps: 4000
+  steps: 5000
   batch: 10
   frames: 33
   optimizer: muon
@@ -96,7 +97,7 @@ distill:
   critic_updates: 5  # for each student update
 
 decoder:
-  steps: 1000
+  steps: 1200
   batch: 8
   frames: 9
   optimizer: muon

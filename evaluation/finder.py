@@ -93,6 +93,12 @@ def _signature(views: list[tuple[NDArray[np.intp], Box]], stage: NDArray[np.intp
     matches = np.zeros(_BINS**3, dtype=bool)
     while own[matches].sum() < _BODY_SHARE * own.sum() and (gains := regions @ (own * ~matches)).any():
         matches |= regions[gains.argmax()]
+    # An opponent's edges are rare one by one, and can lie near this fighter's colours. The nearest real colour decides.
+    seen = np.flatnonzero(moving)
+    palette = colours[seen]
+    for index in np.flatnonzero(matches):
+        nearest = seen[np.square(palette - colours[index]).sum(axis=1).argmin()]
+        matches[index] = 2 * boxed[nearest] > moving[nearest]
 
     boxes = np.array([box for _, box in views])
     width, height = np.ceil(np.percentile(boxes[:, 2:] - boxes[:, :2], 90, axis=0)).astype(int).tolist()

@@ -2,12 +2,15 @@
 
 Frame 0 is encoded alone and latent i covers frames 4i-3 to 4i. Each 4x8x8 block of pixels is folded into channels, so
 all convolutions run at latent size. The decoder also reads the latent before.
+
+The decoder paints a block as a few masks, each of one colour, over the mean scene, and adds a linear correction. All
+colours then share one set of shapes, and edges come out far sharper than from the linear part alone.
 """
 
 from typing import cast
 
 import torch
-from einops import rearrange
+from einops import rearrange, repeat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -15,9 +18,12 @@ from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from .config import SPACE_STRIDE, TIME_STRIDE, CodecConfig, cell_grid
 
-_FOLDED = TIME_STRIDE * SPACE_STRIDE**2 * 3
+_BLOCK_PIXELS = TIME_STRIDE * SPACE_STRIDE**2
+_FOLDED = _BLOCK_PIXELS * 3
 _BLOCK = {"t": TIME_STRIDE, "y": SPACE_STRIDE, "x": SPACE_STRIDE}
-_PIXEL_SCALE = 64
+_PIXEL_SCALE, _GREY = 64, 128
+# Masks start nearly clear, and learn fast enough to become hard.
+_MASK_GAIN, _MASK_BIAS = 2, -3
 
 
 class Residual(nn.Module):
@@ -47,7 +53,7 @@ class Codec(nn.Module):
         self.decoder = nn.Sequential(
             nn.Conv2d(2 * config.channels, config.width, 3, padding=1),
             *(Residual(config.width, config.decoder_hidden) for _ in range(config.decoder_blocks)),
-            nn.Conv2d(config.width, _FOLDED, 1),
+            nn.Conv2d(config.width, _FOLDED + config.layers * (_BLOCK_PIXELS + 3), 1),
         )
         self.register_buffer("mean_frame", torch.zeros(size[1], size[0], 3))
         self.register_buffer("latent_scale", torch.ones(()))
@@ -69,9 +75,19 @@ class Codec(nn.Module):
         """Scaled codes [B, L, C, h, w] -> centred pixels. See `decode` for `previous`."""
         before = torch.cat([codes[:, :1] if previous is None else previous, codes[:, :-1]], dim=1)
         pairs = rearrange(torch.cat([before, codes], dim=2), "b l c h w -> (b l) h w c").contiguous()
-        folded = self.decoder(pairs.permute(0, 3, 1, 2))
-        pixels: Tensor = rearrange(folded, "(b l) (t y x c) h w -> b (l t) (h y) (w x) c", b=len(codes), **_BLOCK)
+        blocks = self._paint(self.decoder(pairs.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
+        pixels: Tensor = rearrange(blocks, "(b l) h w c (t y x) -> b (l t) (h y) (w x) c", b=len(codes), **_BLOCK)
         return pixels[:, TIME_STRIDE - 1 :] if previous is None else pixels
+
+    def _paint(self, output: Tensor) -> Tensor:
+        """The decoder's output [N, h, w, channels] -> centred blocks [N, h, w, 3, pixels]."""
+        layers = self.config.layers
+        correction, masks, colours = output.split([_FOLDED, layers * _BLOCK_PIXELS, layers * 3], dim=-1)
+        logits = (_MASK_GAIN * masks + _MASK_BIAS).unflatten(-1, (layers, _BLOCK_PIXELS))
+        cover, clear = F.pad(logits, (0, 0, 0, 1)).softmax(dim=-2).split([layers, 1], dim=-2)
+        scene = repeat((self.mean_frame - _GREY) / _PIXEL_SCALE, "(h y) (w x) c -> h w c (t y x)", **_BLOCK)
+        painted = colours.unflatten(-1, (3, layers)) @ cover + correction.unflatten(-1, (3, _BLOCK_PIXELS))
+        return torch.addcmul(painted, clear - 1, scene)
 
     def encode(self, frames: Tensor) -> Tensor:
         """uint8 frames [B, 1 + 4n, H, W, 3] -> latents [B, 1 + n, C, h, w], which are zero for the mean scene."""

@@ -27,6 +27,7 @@ class CodecConfig(Config):
     encoder_blocks: PositiveInt
     decoder_hidden: PositiveInt
     decoder_blocks: PositiveInt
+    layers: PositiveInt
 
 
 class IdentityConfig(Config):
