@@ -2,11 +2,14 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run test lint install
+.PHONY: run play test lint install
 
 # Pass options as: make run ARGS="--profile smoke"
 run: install
 	"$(BIN)/wantofight" run $(ARGS)
+
+play: install
+	"$(BIN)/wantofight" play $(ARGS)
 
 install: .venv/.installed
 

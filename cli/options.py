@@ -11,5 +11,6 @@ Settings = Annotated[
 ]
 Profile = Annotated[str | None, typer.Option(help="smoke, quick or small. A new workspace gets quick.")]
 GameName = Annotated[str | None, typer.Option(help="arena, boxing or a game file. A new workspace gets arena.")]
+EngineSource = Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy.")]

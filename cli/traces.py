@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..flows import paths
-from .options import Folder, Out
+from .options import EngineSource, Folder, Out
 
 app = typer.Typer()
 Trace = Annotated[Path, typer.Option(help="A key trace: CSV or Parquet, with columns p1_jump ... p2_heavy_kick.")]
@@ -18,7 +18,7 @@ StartNumber = Annotated[int, typer.Option(min=0, help="Which start. A number is 
 def generate(
     keys: Trace,
     out: Out,
-    engine: Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")] = None,
+    engine: EngineSource = None,
     start: StartNumber = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the sampler's noise.")] = 0,
     workspace: Folder = paths.DEFAULT_WORKSPACE,

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock
 
 from ..episodes.dataset import BATCH_FILE, Kind, seal_batch
-from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Split, Step, write_episode
+from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Source, Split, Step, write_episode
 from ..episodes.game import Game
 from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
 from ..episodes.progress import progress
@@ -111,7 +111,8 @@ def play(game: Game, job: Job, folder: Path) -> None:
         controllers = [steered(job.trace[:, player], game, player, job.steering, random) for player in range(PLAYERS)]
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
-    steps, sources = _lockstep(game, controllers, job.rows), ("bot" if job.trace is None else "policy",) * PLAYERS
+    source: Source = "bot" if job.trace is None else "policy"
+    steps, sources = _lockstep(game, controllers, job.rows), (source,) * PLAYERS
     write_episode(
         folder, game.info, start, game.telemetry, steps, sources=sources, curriculum=job.curriculum, split=job.split
     )

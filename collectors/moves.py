@@ -25,7 +25,7 @@ def perform(move: Move, direction: Key, random: np.random.Generator) -> Keys:
     attack = ATTACK_KEYS[random.integers(len(ATTACK_KEYS))]
 
     def hold(shortest: int, longest: int, *keys: Key) -> Keys:
-        return np.tile(chord(*keys), (random.integers(shortest, longest + 1), 1))
+        return np.tile(chord(*keys), (int(random.integers(shortest, longest + 1)), 1))
 
     match move:
         case "wait":

@@ -31,7 +31,8 @@ with placed as (
     from changes
     group by episode
 )
-select p1_source as source, curriculum, count(*) as episodes, sum(frames)::bigint as frames,
+select array_to_string(list_sort(list_distinct([p1_source, p2_source])), '+') as source,
+    curriculum, count(*) as episodes, sum(frames)::bigint as frames,
     round(sum(frames / fps) / 60, 1) as minutes, round(sum(contact) / sum(frames), 3) as contact_share,
     sum(hits)::bigint as hits, sum(swaps)::bigint as side_swaps, coalesce(sum(ko), 0)::bigint as kos
 from episodes join events on id = episode

@@ -10,7 +10,7 @@ from .stored import Config, Document, file_hash, short_hash
 
 BATCHES = Path("data/batches")
 BATCH_FILE = "batch.json"
-Kind = Literal["recorded", "bots", "playback"]
+Kind = Literal["recorded", "redrawn", "bots", "playback"]
 
 
 class Batch(Document):

@@ -1,7 +1,6 @@
 """The episode format: one folder with frames.parquet, steps.parquet and episode.json. See docs/data.md."""
 
 import base64
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,11 +53,6 @@ class Header(Document):
     hashes: dict[str, str]
 
 
-def split_of(episode_id: str) -> Split:
-    """By the name alone, so that an episode stays on its side as the data grows."""
-    return "train" if zlib.crc32(episode_id.encode()) % VALIDATION_ONE_IN else "validation"
-
-
 def write_episode(
     folder: Path,
     game: GameInfo,
@@ -68,7 +62,7 @@ def write_episode(
     *,
     sources: tuple[Source, ...],
     curriculum: Curriculum,
-    split: Split | None = None,
+    split: Split = "train",
 ) -> "Episode":
     """Stream `steps` from `start`, whose state is `telemetry`, to `folder`, which appears only once it is complete."""
     keys: list[Keys] = []
@@ -95,7 +89,7 @@ def write_episode(
             identities=tuple(player.name for player in start.players),
             sources=sources,
             curriculum=curriculum,
-            split=split or split_of(folder.name),
+            split=split,
             start_state=base64.b64encode(start.state).decode(),
             hashes={name: file_hash(partial / name) for name in (FRAMES_FILE, STEPS_FILE)},
         ).write(partial / HEADER_FILE)

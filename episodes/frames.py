@@ -10,7 +10,7 @@ from pydantic import Field
 Frames = NDArray[np.uint8]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Size = tuple[Side, Side]
-Pixel = TypeVar("Pixel", bound=np.generic)
+Pixel = TypeVar("Pixel", np.uint8, np.float32)
 
 
 def size_of(frames: Frames) -> Size:

@@ -34,6 +34,11 @@ def read_trace(path: Path) -> Keys:
     return cancel_opposites(np.reshape(rows, (-1, *ROW)))
 
 
+def write_trace(path: Path, keys: Keys) -> None:
+    """Write `keys` [T, players, 8] as CSV."""
+    np.savetxt(path, keys.reshape(-1, len(COLUMNS)), "%d", ",", header=",".join(COLUMNS), comments="")
+
+
 def _parquet_lines(path: Path) -> Iterator[_Line]:
     with pq.ParquetFile(path) as file:
         yield 0, file.schema_arrow.names

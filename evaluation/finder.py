@@ -42,7 +42,7 @@ class _Signature:
 
 def _bins(frame: Frames) -> NDArray[np.intp]:
     red, green, blue = np.moveaxis(frame // _BIN, -1, 0)
-    return np.ravel_multi_index((red, green, blue), (_BINS,) * 3)
+    return np.asarray(np.ravel_multi_index((red, green, blue), (_BINS,) * 3))
 
 
 def _inside(box: Box) -> tuple[slice, slice]:
@@ -85,7 +85,7 @@ def _signature(views: list[tuple[NDArray[np.intp], Box]], stage: NDArray[np.intp
     colours = (np.indices((_BINS,) * 3).reshape(3, -1).T * _BIN).astype(np.float32)
 
     def distance(index: np.intp) -> NDArray[np.float32]:
-        return np.sqrt(np.square(colours - colours[index]).sum(axis=1))
+        return np.asarray(np.linalg.norm(colours - colours[index], axis=1))
 
     others = reduce(np.minimum, map(distance, np.flatnonzero(elsewhere & (own == 0))))
     candidates = np.argsort(-own, kind="stable")[: min(np.count_nonzero(own), _CANDIDATES)]

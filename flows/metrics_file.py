@@ -21,7 +21,7 @@ class MetricsFile:
 
     def read(self) -> dict[tuple[str, int], float]:
         """The last value written for each name and step."""
-        points = {}
+        points: dict[tuple[str, int], float] = {}
         for line in self._path.read_text(encoding="utf-8").splitlines() if self._path.exists() else ():
             if line.endswith("}}"):
                 record = json.loads(line)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from ..collectors.config import GameConfig, PlaybackConfig, RecordingConfig
 from ..episodes.errors import WanToFightError, explain

@@ -69,7 +69,8 @@ class Codec(nn.Module):
             raise WanToFightError(f"The codec takes 1 + {TIME_STRIDE}n frames; got {pixels.shape[1]}.")
         padded = torch.cat([pixels[:, :1].expand(-1, TIME_STRIDE - 1, -1, -1, -1), pixels], dim=1)
         folded = rearrange(padded, "b (l t) (h y) (w x) c -> (b l) h w (t y x c)", **_BLOCK)
-        return rearrange(self.encoder(folded.permute(0, 3, 1, 2)), "(b l) c h w -> b l c h w", b=len(pixels))
+        codes: Tensor = self.encoder(folded.permute(0, 3, 1, 2))
+        return rearrange(codes, "(b l) c h w -> b l c h w", b=len(pixels))
 
     def decode_raw(self, codes: Tensor, previous: Tensor | None = None) -> Tensor:
         """Scaled codes [B, L, C, h, w] -> centred pixels. See `decode` for `previous`."""
@@ -82,11 +83,11 @@ class Codec(nn.Module):
     def _paint(self, output: Tensor) -> Tensor:
         """The decoder's output [N, h, w, channels] -> centred blocks [N, h, w, 3, pixels]."""
         layers = self.config.layers
-        correction, masks, colours = output.split([_FOLDED, layers * _BLOCK_PIXELS, layers * 3], dim=-1)
-        logits = (_MASK_GAIN * masks + _MASK_BIAS).unflatten(-1, (layers, _BLOCK_PIXELS))
-        cover, clear = F.pad(logits, (0, 0, 0, 1)).softmax(dim=-2).split([layers, 1], dim=-2)
+        correction, masks, colours = torch.split(output, [_FOLDED, layers * _BLOCK_PIXELS, layers * 3], dim=-1)
+        logits = torch.unflatten(_MASK_GAIN * masks + _MASK_BIAS, -1, (layers, _BLOCK_PIXELS))
+        cover, clear = torch.split(F.pad(logits, (0, 0, 0, 1)).softmax(dim=-2), [layers, 1], dim=-2)
         scene = repeat((self.mean_frame - _GREY) / _PIXEL_SCALE, "(h y) (w x) c -> h w c (t y x)", **_BLOCK)
-        painted = colours.unflatten(-1, (3, layers)) @ cover + correction.unflatten(-1, (3, _BLOCK_PIXELS))
+        painted = torch.unflatten(colours, -1, (3, layers)) @ cover + torch.unflatten(correction, -1, (3, -1))
         return torch.addcmul(painted, clear - 1, scene)
 
     def encode(self, frames: Tensor) -> Tensor:

@@ -42,26 +42,26 @@ class Match:
 
 class StreamingEngine:
     def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
+        self.bundle = bundle
 
     @property
     def size(self) -> Size:
         """(width, height) of every frame."""
-        return self._bundle.streamer.codec.size
+        return self.bundle.streamer.codec.size
 
     @property
     def starts(self) -> list[Start]:
         """Starts that came with the engine, so that play needs no game. Start i is the game's `reset(seed=i)`."""
-        return list(self._bundle.cast.starts)
+        return list(self.bundle.cast.starts)
 
     def start(self, start: Start, seed: int = 0) -> Match:
         """A match from `start`. The same start, seed and keys give the same frames."""
-        return Match(self._bundle.streamer, self._begin([start], [seed]), batched=False)
+        return Match(self.bundle.streamer, self._begin([start], [seed]), batched=False)
 
     def start_batch(self, starts: Sequence[Start], seeds: Sequence[int] | None = None) -> Match:
         """Many matches that step together. Seeds default to 0, 1, 2 and so on."""
         return Match(
-            self._bundle.streamer, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True
+            self.bundle.streamer, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True
         )
 
     def _begin(self, starts: Sequence[Start], seeds: Sequence[int]) -> StreamState:
@@ -71,7 +71,7 @@ class StreamingEngine:
             or not all(isinstance(seed, Integral) and seed >= 0 for seed in seeds)
         ):
             raise WanToFightError("Give at least one start, and for each start one seed, a whole number from 0.")
-        known, streamer = self._bundle.identities, self._bundle.streamer
+        known, streamer = self.bundle.identities, self.bundle.streamer
         for start in starts:
             check_identities([player.name for player in start.players], list(known))
             if start.frame.shape != (self.size[1], self.size[0], 3) or start.frame.dtype != np.uint8:

@@ -1,5 +1,7 @@
 """Identity tokens: a frozen image encoder's view of each portrait, as a small grid (paper, 3.2.3)."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from einops import rearrange
@@ -24,12 +26,13 @@ def load_encoder(name: str) -> nn.Module:
             torch.manual_seed(0)
             return Dinov2Model(Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2))
     try:
-        encoder, report = Dinov2Model.from_pretrained(name, use_safetensors=True, output_loading_info=True)
+        loaded = Dinov2Model.from_pretrained(name, use_safetensors=True, output_loading_info=True)
     except (OSError, ValueError) as error:
         raise WanToFightError(
             f"The identity encoder {name!r} could not be downloaded or read: {str(error).splitlines()[0]} "
             "Check the name and the network, or set identity.encoder to a folder that holds the model."
         ) from None
+    encoder, report = cast(tuple[nn.Module, dict[str, list[str]]], loaded)
     if report["missing_keys"]:
         raise WanToFightError(f"The identity encoder {name!r} is not a DINOv2 model. Set identity.encoder to one.")
     return encoder

@@ -19,4 +19,4 @@ def rotations(times: Tensor, grid: tuple[int, int], head_width: int, base: float
 
 def rotate(x: Tensor, by: Tensor) -> Tensor:
     """Rotate `x` [B, tokens, heads, head_width] by `rotations` of the same tokens."""
-    return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * by).flatten(-2)
+    return torch.view_as_real(torch.view_as_complex(torch.unflatten(x, -1, (-1, 2))) * by).flatten(-2)

@@ -36,7 +36,8 @@ def assess(policy: Policy, train: list[Chords], held_out: list[Chords], seed: in
 def _policy_nll(policy: Policy, held_out: list[Chords]) -> float:
     examples = torch.from_numpy(windows(held_out, policy.config.window))
     losses = [
-        F.cross_entropy(policy(part[:, :-1].long()), part[:, -1], reduction="sum") for part in examples.split(4096)
+        F.cross_entropy(policy(part[:, :-1].long()), part[:, -1], reduction="sum")
+        for part in torch.split(examples, 4096)
     ]
     return float(sum(losses)) / len(examples)
 

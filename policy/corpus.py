@@ -41,7 +41,14 @@ def active_stretches(chords: Chords) -> list[Chords]:
 
 
 def sequences(episodes: Iterable[Episode]) -> list[Chords]:
-    return [stretch for episode in episodes for own in to_chords(episode.keys()).T for stretch in active_stretches(own)]
+    """The policy does not learn from itself, so a player for whom it stood in is left out."""
+    return [
+        stretch
+        for episode in episodes
+        for own, source in zip(to_chords(episode.keys()).T, episode.header.sources, strict=True)
+        if source != "policy"
+        for stretch in active_stretches(own)
+    ]
 
 
 def active_minutes(episodes: Iterable[Episode]) -> float:

@@ -92,7 +92,7 @@ def bundle(tmp_path, make_streamer, identities, arena, smoke_params):
 
 @pytest.fixture(scope="session")
 def record(arena):
-    """Write one episode: of bots, or of a trace [T, 2, 8]."""
+    """Write one episode: of bots, or of a trace [T, 2, 8] with the source `policy`."""
 
     def make(folder, trace=None, rows=64, game=arena, seed=0, curriculum="full", split="train"):
         play(game, Job("", (seed,), rows if trace is None else len(trace), curriculum, split, trace), folder)

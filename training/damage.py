@@ -18,4 +18,5 @@ def damage(latents: Tensor, share: float, draws: Draws) -> Tensor:
     during = (chosen < share) & (times >= first) & (times <= first + span * length / 2)
     faded = (torch.arange(width, device=latents.device) < 1 + column * (width - 2)) ^ (side < 0.5)
     kept = latents * (1 - during * faded * (0.3 + fade).clamp(max=1))
-    return kept + during * faded * (haunted < 0.5) * 0.5 * ghost * latents.roll(1, dims=0)
+    damaged: Tensor = kept + during * faded * (haunted < 0.5) * 0.5 * ghost * latents.roll(1, dims=0)
+    return damaged

@@ -21,7 +21,7 @@ _POLYNOMIALS = ((8.0172, -22.941, 16.6113), (3.6267, -2.6885, 0.5245), (2.6648, 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of wide `matrices` [N, rows, columns] toward 1, by Newton-Schulz steps."""
-    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    x: Tensor = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
     for linear, cubic, quintic in _POLYNOMIALS:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)

@@ -111,4 +111,4 @@ class Arena(Game):
         for _, picture, x, y in sorted(self._placed(), key=lambda placed: (placed[0].action in ATTACKS, placed[2:])):
             picture.layer.paint(frame, *to_pixels(x, y, self.size))
         self._scenery.overlay(frame, self._state.fight)
-        return np.minimum(frame + 0.5, 255).astype(np.uint8)
+        return np.asarray(np.minimum(frame + 0.5, 255), np.uint8)

@@ -1,11 +1,14 @@
 """The stages that run the real game and need no torch."""
 
 import math
+from typing import get_args
 
 from ...collectors.collection import bot_jobs, collect
 from ...collectors.game_file import load_game
+from ...collectors.recording import at_size, recover
 from ...episodes.cast import Cast
-from ...episodes.dataset import BATCHES, Manifest, finished_batches
+from ...episodes.dataset import BATCHES, Manifest, finished_batches, in_split
+from ...episodes.episode import Split
 from ...episodes.game import Game
 from ...episodes.stored import short_hash, tree_hash
 from ...evaluation.suite import render_suite
@@ -26,10 +29,16 @@ def cast(context: Context) -> None:
 
 def recordings(context: Context) -> None:
     root, params = context.root, context.params
-    batches = finished_batches(root, "recorded")
-    recorded = active_minutes(Manifest.of(batches).episodes(root))
+    recover(root)
+    batches = [at_size(batch, params.game) for batch in finished_batches(root, "recorded")]
+    rounds = Manifest.of(batches).episodes(root)
+    by_split = [active_minutes(in_split(rounds, split)) for split in get_args(Split)]
+    recorded = sum(by_split)
     # In whole minutes, so that a short recording leaves the bots' batch as it is.
     lacking = params.recordings.minutes - math.floor(recorded)
+    if not all(by_split):
+        # The policy needs play to learn from and play to be scored on. The smallest batch of bots has both.
+        lacking = max(lacking, 1 / 60)
     if lacking > 0:
         config = params.recordings.model_copy(update={"minutes": lacking})
         name = short_hash(params.seed, params.game, config, tree_hash(root / paths.CODE / "games"))

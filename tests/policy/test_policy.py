@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
+from wantofight.episodes.episode import write_episode
 from wantofight.episodes.keys import Key, cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.params import TEMPLATES, parse_params
 from wantofight.policy.assessment import assess
-from wantofight.policy.corpus import active_minutes, active_stretches, sequences
+from wantofight.policy.corpus import active_minutes, active_stretches, sequences, to_keys
 from wantofight.policy.fitting import fit
 from wantofight.policy.model import Policy
 
@@ -46,10 +47,20 @@ def test_samples_are_seeded_legal_and_survive_saving(tmp_path, policy):
     assert np.array_equal(keys, cancel_opposites(keys))
 
 
-def test_a_short_recording_and_an_idle_one_do_not_skew_the_policy(tmp_path, bots, policy, record):
+def write_keys(game, folder, keys, sources=("bot", "bot")):
+    start, steps = game.reset(0), ((row, game.step(row), game.telemetry) for row in keys)
+    return write_episode(folder, game.info, start, game.telemetry, steps, sources=sources, curriculum="full")
+
+
+def test_the_policy_does_not_learn_from_a_seat_that_it_held(tmp_path, arena, random_keys):
+    (learnt,) = sequences([write_keys(arena, tmp_path / "round", random_keys(30), ("policy", "bot"))])
+    assert np.array_equal(to_keys(learnt), random_keys(30)[:, 1])
+
+
+def test_a_short_recording_and_an_idle_one_do_not_skew_the_policy(tmp_path, bots, policy, arena):
     mashing, away = np.zeros((150, 2, 8), bool), np.zeros((9000, 2, 8), bool)
     mashing[::2, :, Key.JUMP] = away[:, 0, Key.CROUCH] = True
-    odd = [record(tmp_path / "short", mashing), record(tmp_path / "idle", away)]
+    odd = [write_keys(arena, tmp_path / "short", mashing), write_keys(arena, tmp_path / "idle", away)]
     assert active_minutes(odd) == pytest.approx(5 / 60)
     skewed = fit(sequences(bots[:60] + odd), QUICK, 0)
     shares = [own.sample(200, 300, 0).mean(axis=(0, 1)) for own in (policy, skewed)]

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from wantofight import Engine, open_game
+from wantofight.collectors.recording import JOURNALS, recover
 from wantofight.episodes.catalog import Catalog
-from wantofight.episodes.dataset import Manifest
+from wantofight.episodes.dataset import Manifest, finished_batches
+from wantofight.episodes.keys import cancel_opposites
 from wantofight.evaluation.report import Report
 from wantofight.flows.workspace import Workspace
 
@@ -33,3 +35,10 @@ def test_stored_parameters_and_scores_open(version, tmp_path):
     shutil.copy(version / "params.yaml", tmp_path)
     assert Workspace.prepare(tmp_path).params().causal.steps == 6
     assert Report.read(version / "scores.json").scores["real"]["swap_test"] == 1
+
+
+def test_a_stored_journal_becomes_its_round(version, tmp_path):
+    shutil.copytree(version / JOURNALS, tmp_path / JOURNALS)
+    recover(tmp_path)
+    (episode,) = Manifest.of(finished_batches(tmp_path)).episodes(tmp_path)
+    assert np.array_equal(episode.keys(), cancel_opposites(np.load(version / "drawn.npz")["keys"]).reshape(32, 2, 8))

@@ -6,6 +6,7 @@ from wantofight.models.weights import load_tensors
 from wantofight.training.denoising import Bidirectional, Causal
 from wantofight.training.distillation import Distillation
 from wantofight.training.loop import CHECKPOINT_FILE, train
+from wantofight.training.optimizers import Optimizer, orthogonalise
 from wantofight.training.reconstruction import CodecFitting, DecoderTuning
 
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
@@ -30,6 +31,10 @@ def quiet(step, values):
     pass
 
 
+def flat(tensors):
+    return torch.cat([tensor.flatten() for tensor in tensors])
+
+
 def same_weights(one, other):
     return all(map(torch.equal, one.trained.state_dict().values(), other.trained.state_dict().values()))
 
@@ -48,6 +53,28 @@ def test_resumed_training_equals_uninterrupted(tmp_path, objective, stage):
     train(resumed, tmp_path / "broken", lambda step, _: steps.append(step))
     assert steps == [3, 4, 5]
     assert same_weights(straight, resumed)
+
+
+@pytest.mark.parametrize("stage", ["causal", "distill"])
+def test_two_halves_give_the_gradient_of_the_whole_batch(tmp_path, objective, monkeypatch, stage):
+    def gradients(folder):
+        taken = []
+        monkeypatch.setattr(Optimizer, "descend", lambda _, own, *rest: taken.append(flat(own)))
+        train(objective(stage), tmp_path / folder, quiet)
+        return taken
+
+    halves = gradients("halves")
+    monkeypatch.setattr("wantofight.training.loop.split", lambda batch, device: [range(batch)])
+    assert halves[0].abs().max() > 1e-3
+    torch.testing.assert_close(halves, gradients("whole"), rtol=1e-3, atol=1e-4)
+
+
+def test_orthogonalising_keeps_directions_and_evens_out_their_sizes():
+    generator = torch.Generator().manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(24, 40, generator=generator), full_matrices=False)
+    sizes = left.T @ orthogonalise((left * torch.logspace(0, -1.5, 24) @ right)[None])[0] @ right.T
+    assert (sizes - sizes.diag().diag()).abs().max() < 1e-3
+    assert (sizes.diag() - 1).abs().max() < 0.4
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, objective, fill_disk):

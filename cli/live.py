@@ -1,0 +1,70 @@
+"""Commands that serve the page, and time it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..flows import paths
+from .options import EngineSource, Folder, GameName, Json
+from .printing import print_json, print_table
+
+if TYPE_CHECKING:
+    from ..play.venues import EngineVenue
+
+app = typer.Typer()
+Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, the link gets a token.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
+_HOST, _PORT = "127.0.0.1", 8097
+
+
+def _engine_venue(source: Path, game: str | None) -> "EngineVenue":
+    from ..api import Engine
+    from ..flows.live import engine_venue
+
+    return engine_venue(Engine.load(source), game)
+
+
+@app.command()
+def play(
+    engine: EngineSource = None,
+    game: RealGame = None,
+    host: Host = _HOST,
+    port: Port = _PORT,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Serve a page where two people fight inside the neural engine."""
+    from ..play.server import serve
+
+    serve(_engine_venue(engine or workspace, game), host, port)
+
+
+@app.command()
+def record(
+    game: GameName = None, host: Host = _HOST, port: Port = _PORT, workspace: Folder = paths.DEFAULT_WORKSPACE
+) -> None:
+    """Serve the same page on the real game, and save each round for the next run."""
+    from ..flows.live import recording_venue
+    from ..play.server import serve
+
+    with recording_venue(workspace, game) as venue:
+        serve(venue, host, port)
+
+
+@app.command()
+def bench(
+    engine: EngineSource = None,
+    game: RealGame = None,
+    seconds: Annotated[int, typer.Option(min=2, max=600, help="How long each of the three matches lasts.")] = 120,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    as_json: Json = False,
+) -> None:
+    """Measure frame rate and input delay with rollback, with plain chunks, and in the real game."""
+    from ..play.bench import benchmark
+
+    results = benchmark(_engine_venue(engine or workspace, game), seconds)
+    if as_json:
+        print_json(results)
+    else:
+        print_table([{"mode": mode, **figures} for mode, figures in results.items()])

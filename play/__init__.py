@@ -1,0 +1,1 @@
+"""The server and the page on which people play the engine or record the real game."""

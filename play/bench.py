@@ -1,0 +1,108 @@
+"""Plays scripted matches through the real server, and times frames and key presses as a page would."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+import cv2
+import numpy as np
+from websockets.asyncio.client import ClientConnection, connect
+
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Frames
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys
+from ..episodes.progress import progress
+from .delay import HORIZON, EngineRedraw, GameRedraw, Redraw
+from .protocol import Begin, FrameHeader, KeyEvent, Seen, unpack_frame
+from .server import serving
+from .venues import EngineVenue, GameVenue, Venue
+
+_HOLD_SECONDS, _REST_SECONDS = (0.2, 0.35), (0.6, 0.9)
+
+
+@dataclass
+class _Log:
+    presses: dict[int, tuple[float, KeyEvent]] = field(default_factory=dict)
+    """By number: when each was sent."""
+    frames: list[tuple[float, FrameHeader, Frames]] = field(default_factory=list)
+    """With when each had been received and decoded."""
+
+    def rows(self) -> Keys:
+        if self.frames[-1][1].frame != len(self.frames):
+            raise WanToFightError("The benchmark fell so far behind that it lost frames. Run it on an idle machine.")
+        return np.array([header.held for _, header, _ in self.frames])
+
+
+def benchmark(venue: EngineVenue, seconds: int) -> dict[str, dict[str, float]]:
+    start, results = venue.cast.starts[0], {}
+    request = Begin(start=0, seats=("bot", "bot"))
+    for chunks in ("rollback", "plain"):
+        log = _play(venue, request.model_copy(update={"chunks": chunks}), seconds, chunks)
+        results[chunks] = _figures(log, EngineRedraw(log.rows(), venue.engine.start(start), chunks == "rollback"))
+    if venue.open_game is not None:
+        log = _play(GameVenue(venue.cast, venue.open_game, None, None), request, seconds, "real")
+        with venue.game_at(start) as game:
+            results["real"] = _figures(log, GameRedraw(log.rows(), game))
+    return results
+
+
+def _play(venue: Venue, request: Begin, seconds: int, name: str) -> _Log:
+    async def match(link: str) -> None:
+        async with connect(f"ws{link.removeprefix('http')}match", proxy=None) as socket:
+            await socket.send(request.model_dump_json())
+            numbers = count()
+            hands = [asyncio.create_task(_press_keys(socket, player, numbers, log)) for player in range(PLAYERS)]
+            await _watch(socket, seconds, name, log)
+            for hand in hands:
+                hand.cancel()
+
+    log = _Log()
+    with serving(venue) as link:
+        asyncio.run(match(link))
+    return log
+
+
+async def _press_keys(socket: ClientConnection, player: int, numbers: Iterator[int], log: _Log) -> None:
+    """One key at a time, with a rest in which most moves end, at times that bear no relation to the frames."""
+    random = np.random.default_rng(player)
+    while True:
+        key = int(random.integers(len(Key)))
+        for down, wait in ((True, _REST_SECONDS), (False, _HOLD_SECONDS)):
+            await asyncio.sleep(random.uniform(*wait))
+            event = KeyEvent(player=player, key=key, down=down, number=next(numbers))
+            if down:
+                log.presses[event.number] = time.perf_counter(), event
+            await socket.send(event.model_dump_json())
+
+
+async def _watch(socket: ClientConnection, seconds: int, name: str, log: _Log) -> None:
+    with progress(name, seconds, unit="s") as bar:
+        while not log.frames or log.frames[-1][0] - log.frames[0][0] < seconds:
+            header, (picture,) = unpack_frame(await socket.recv(decode=False))
+            frame = np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+            log.frames.append((time.perf_counter(), header, frame))
+            await socket.send(Seen().model_dump_json())
+            bar.update(min(int(log.frames[-1][0] - log.frames[0][0]), seconds) - bar.n)
+
+
+def _figures(log: _Log, redraw: Redraw) -> dict[str, float]:
+    times, headers, frames = zip(*log.frames, strict=True)
+    presses = [
+        (row, *log.presses[number])
+        for row, header in enumerate(headers[: -HORIZON - CHUNK_FRAMES])
+        for number in header.events
+        if number in log.presses
+    ]
+    changes = [(redraw.first_change(frames, row, press.player, press.key), sent) for row, sent, press in presses]
+    delays = [1000 * (times[index] - sent) for index, sent in changes if index is not None]
+    figures = {
+        "frames_per_second": (len(times) - 1) / (times[-1] - times[0]),
+        "longest_gap_ms": 1000 * float(np.diff(times).max()),
+        "presses": len(presses),
+        "presses_seen": len(delays),
+    }
+    if delays:
+        figures["delay_median_ms"], figures["delay_p95_ms"] = np.percentile(delays, [50, 95]).tolist()
+    return figures

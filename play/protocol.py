@@ -1,0 +1,87 @@
+"""What the page and the server say over the WebSocket: JSON messages in, and frames with a JSON header out."""
+
+import struct
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import cv2
+from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter
+
+from ..episodes.frames import Frames
+from ..episodes.keys import PLAYERS, Key
+from ..episodes.stored import Config
+from .rollback import Chunks
+from .screens import Mode
+
+Seat = Literal["human", "bot", "policy"]
+"""Who holds a player's keys. `bot` is a program at the page's end, such as a test."""
+MESSAGE_BYTES = 1024
+_LOSSLESS_PIXELS = 256 * 256
+_LENGTH = struct.Struct(">I")
+
+
+class _Message(Config):
+    model_config = ConfigDict(strict=True)
+
+
+class Begin(_Message):
+    type: Literal["begin"] = "begin"
+    start: NonNegativeInt
+    seats: tuple[Seat, Seat]
+    beside: bool = False
+    chunks: Chunks = "auto"
+
+
+class KeyEvent(_Message):
+    type: Literal["key"] = "key"
+    player: Annotated[int, Field(ge=0, lt=PLAYERS)]
+    key: Annotated[int, Field(ge=0, lt=len(Key))]
+    down: bool
+    number: NonNegativeInt
+
+
+class Pause(_Message):
+    type: Literal["pause"] = "pause"
+    paused: bool
+
+
+class Seen(_Message):
+    """One for each frame received."""
+
+    type: Literal["seen"] = "seen"
+
+
+Message = Begin | KeyEvent | Pause | Seen
+MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
+
+
+class FrameHeader(Config):
+    match: str
+    frame: int
+    mode: Mode
+    held: list[list[bool]]
+    """The row that produced this frame."""
+    events: list[int]
+    """The numbers of the key events that this frame is the first to follow."""
+    sizes: list[int]
+    """The bytes of each picture."""
+
+
+def encode_picture(picture: Frames, lossless: bool = False) -> bytes:
+    """PNG, or JPEG for a large one."""
+    small = picture.shape[0] * picture.shape[1] <= _LOSSLESS_PIXELS
+    return cv2.imencode(".png" if small or lossless else ".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def pack_frame(header: FrameHeader, pictures: Sequence[bytes]) -> bytes:
+    text = header.model_dump_json().encode()
+    return b"".join([_LENGTH.pack(len(text)), text, *pictures])
+
+
+def unpack_frame(message: bytes) -> tuple[FrameHeader, list[bytes]]:
+    end = _LENGTH.size + _LENGTH.unpack_from(message)[0]
+    header, pictures = FrameHeader.model_validate_json(message[_LENGTH.size : end]), []
+    for size in header.sizes:
+        pictures.append(message[end : end + size])
+        end += size
+    return header, pictures

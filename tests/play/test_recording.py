@@ -1,0 +1,118 @@
+import signal
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from wantofight import WanToFightError, open_game
+from wantofight.collectors.bots import bot
+from wantofight.collectors.recording import DISCARDED, JOURNALS, recover
+from wantofight.episodes.dataset import batch_episodes, finished_batches
+from wantofight.episodes.keys import cancel_opposites
+from wantofight.episodes.stored import tree_hash
+from wantofight.flows import paths
+from wantofight.flows.live import recording_venue
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.workspace import Workspace
+from wantofight.play.protocol import Begin
+
+
+def rounds(root):
+    return [episode for batch in finished_batches(root, "recorded") for episode in batch_episodes(batch)]
+
+
+def record_keys(root, keys, game=None, seats=("bot", "bot")):
+    with recording_venue(root, game) as venue, closing(venue.open(Begin(start=1, seats=seats))) as screen:
+        return [screen.advance(row)[0] for row in keys]
+
+
+def test_each_round_is_one_episode_through_its_ko(tmp_path):
+    random, played, ends = np.random.default_rng(0), [], []
+    with recording_venue(tmp_path, None) as venue, closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen:
+        players = [bot(screen.game, player, random) for player in range(2)]
+        while not ends or len(played) < ends[0] + 100:
+            played.append(cancel_opposites(np.array([next(player) for player in players])))
+            screen.advance(played[-1])
+            ends += [len(played)] * screen.game.telemetry.round_over
+    first, second = rounds(tmp_path)
+    assert (first.header.frames, second.header.frames) == (ends[0] + 1, 101)
+    assert np.array_equal(np.concatenate([first.keys(), second.keys()]), played)
+    assert np.array_equal(first.frames()[-1], second.frames()[0])
+    assert not list((tmp_path / JOURNALS).iterdir())
+
+
+def test_an_emulator_is_recorded_at_its_own_size_exactly_as_shown(tmp_path, random_keys):
+    shown = record_keys(tmp_path, random_keys(60), "boxing")
+    (episode,) = rounds(tmp_path)
+    assert np.array_equal(episode.frames()[1:], shown)
+    assert np.array_equal(episode.keys(), random_keys(60))
+
+
+def test_a_persons_seat_is_labelled_human_and_a_round_with_no_key_is_dropped(tmp_path, random_keys):
+    record_keys(tmp_path, np.zeros((20, 2, 8), bool))
+    record_keys(tmp_path, random_keys(20), seats=("human", "bot"))
+    (episode,) = rounds(tmp_path)
+    assert episode.header.sources == ("human", "bot")
+    with recording_venue(tmp_path, None) as venue:
+        venue.recorder.discard(episode.header.id)
+    assert not rounds(tmp_path)
+    assert (tmp_path / DISCARDED / episode.header.id).is_dir()
+
+
+def test_a_round_that_is_in_a_dataset_version_cannot_be_discarded(tmp_path, random_keys):
+    record_keys(tmp_path, random_keys(20))
+    (episode,) = rounds(tmp_path)
+    episode.folder.parent.with_suffix(".dvc").touch()
+    with recording_venue(tmp_path, None) as venue, pytest.raises(WanToFightError, match="so it stays"):
+        venue.recorder.discard(episode.header.id)
+    assert len(rounds(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_stopping_the_server_loses_no_row_that_was_shown(tmp_path, spawn, client, stack, ending):
+    server = stack.enter_context(spawn("record", "--workspace", tmp_path, "--port", 0))
+    stack.callback(server.kill)
+    page = client(server.stdout.readline().split()[1])
+    page.begin()
+    page.spar(20)
+    recover(tmp_path)
+    assert not rounds(tmp_path), "a round that is being played must be left alone"
+    server.send_signal(ending)
+    assert "Traceback" not in server.communicate()[1]
+    if ending != signal.SIGINT:
+        recover(tmp_path)
+    (episode,) = rounds(tmp_path)
+    keys = episode.keys()
+    assert all(np.array_equal(header.held, keys[frame - 1]) for frame, header in page.headers.items())
+
+
+def test_a_full_disk_keeps_the_keys_for_the_next_start(tmp_path, random_keys, fill_disk, monkeypatch):
+    with recording_venue(tmp_path, None) as venue, closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen:
+        for row in random_keys(20):
+            screen.advance(row)
+        fill_disk()
+    assert "No space" in venue.recorder.problem
+    monkeypatch.undo()
+    recover(tmp_path)
+    assert np.array_equal(rounds(tmp_path)[0].keys(), random_keys(20))
+
+
+def test_the_next_run_learns_from_a_recording_even_at_another_size(tmp_path, random_keys):
+    def learn(*settings):
+        workspace = Workspace.prepare(tmp_path, "smoke", settings=settings)
+        for stage in ("code", "recordings", "policy"):
+            run_stage(workspace, stage)
+        return tree_hash(tmp_path / paths.POLICY), workspace.manifest().episodes(tmp_path)[0]
+
+    before = learn()[0]
+    record_keys(tmp_path, random_keys(90))
+    after, episode = learn()
+    assert after != before
+    assert episode == rounds(tmp_path)[0]
+    redrawn = learn("game.size=[128,96]")[1]
+    assert np.array_equal(redrawn.frames(), open_game("arena", (128, 96)).render(episode.start_state, random_keys(90)))
+
+
+def test_recording_another_game_into_a_workspace_is_refused(tmp_path, cli):
+    Workspace.prepare(tmp_path)
+    assert "is a workspace for arena" in cli("record", "--game", "boxing", "--workspace", tmp_path, fails=True)
