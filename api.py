@@ -34,7 +34,7 @@ class Engine(StreamingEngine):
 def open_game(
     name: str | PathLike[str] = "arena", size: Size | None = None, stage: Literal["still", "scrolling"] = "still"
 ) -> Game:
-    """Open "arena", "boxing" or a game file. `size` is (width, height); the default is the game's own."""
+    """Open "arena", "boxing" or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game
 
     return load_game(fspath(name), size, stage)

@@ -1,5 +1,6 @@
 """Commands that look at the dataset."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,17 +26,23 @@ def _dataset(folder: Path) -> "tuple[str, list[Episode]]":
 
 @app.command()
 def stats(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
-    """Minutes, contact, hits, side swaps and KOs by source and curriculum stage; identities; key use."""
+    """Hours, contact, hits, side swaps and KOs by source and stage; characters; key use; what is too little."""
+    from ..episodes.cast import Cast
     from ..episodes.catalog import Catalog
+    from ..episodes.coverage import warnings
 
     version, episodes = _dataset(workspace)
     tables = Catalog(episodes).stats()
+    roster = Cast.load(workspace / paths.CAST).portraits if (workspace / paths.CAST).exists() else {}
+    lacking = list(warnings(tables, list(roster)))
     if as_json:
-        print_json({"version": version, **tables})
+        print_json({"version": version, **tables, "warnings": lacking})
         return
     print(f"Dataset version {version}")
     for rows in tables.values():
         print_table(rows)
+    for warning in lacking:
+        print(f"Warning: {warning}")
 
 
 @app.command()
@@ -55,10 +62,13 @@ def show(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Write an episode as a video, with its keys drawn on."""
+    from ..episodes.dataset import batch_episodes, finished_batches
     from ..episodes.errors import WanToFightError
     from ..episodes.video import write_episode_video
 
-    chosen = next((own for own in _dataset(workspace)[1] if episode in (None, own.header.id)), None)
+    # A recording can be watched before a run has taken it into the dataset.
+    recorded = (own for batch in finished_batches(workspace, "recorded") for own in batch_episodes(batch))
+    chosen = next((own for own in chain(_dataset(workspace)[1], recorded) if episode in (None, own.header.id)), None)
     if chosen is None:
         raise WanToFightError(f"No episode {episode!r}. List them with: wantofight data sql 'select id from episodes'")
     out = out or Path(f"{chosen.folder.name}.mp4")

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError
-from . import data, live, pipeline, traces
+from . import data, hosts, live, pipeline, traces
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.add_typer(pipeline.app)
 app.add_typer(live.app)
+app.add_typer(hosts.app)
 app.add_typer(traces.app)
 app.add_typer(data.app, name="data")
 

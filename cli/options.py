@@ -10,7 +10,16 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Write section.name=value into params.yaml. Can be repeated.")
 ]
 Profile = Annotated[str | None, typer.Option(help="smoke, quick or small. A new workspace gets quick.")]
-GameName = Annotated[str | None, typer.Option(help="arena, boxing or a game file. A new workspace gets arena.")]
+GameName = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. A new workspace gets arena.")]
+OtherGame = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. By default the workspace's.")]
+Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
+Bios = Annotated[str | None, typer.Option(help="A built-in game's BIOS.")]
+Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.")]
+Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy.")]
+
+
+def game_files(rom: str | None, bios: str | None, core: str | None) -> dict[str, str]:
+    return {field: path for field, path in {"rom": rom, "bios": bios, "core": core}.items() if path is not None}

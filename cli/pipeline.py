@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..flows import paths
-from .options import Folder, GameName, Json, Profile, Settings
+from .options import Bios, Core, Folder, GameName, Json, Profile, Rom, Settings, game_files
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -16,12 +16,15 @@ def init(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     profile: Profile = None,
     game: GameName = None,
+    rom: Rom = None,
+    bios: Bios = None,
+    core: Core = None,
     settings: Settings = None,
 ) -> None:
     """Make a workspace, or change its parameters."""
     from ..flows.launch import initialised
 
-    with initialised(workspace, profile, game, settings or ()) as ready:
+    with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
         print(f"The workspace is {ready.root}. Its parameters are in {paths.PARAMS}.")
 
 
@@ -30,6 +33,9 @@ def run(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     profile: Profile = None,
     game: GameName = None,
+    rom: Rom = None,
+    bios: Bios = None,
+    core: Core = None,
     settings: Settings = None,
     until: Annotated[str | None, typer.Option(help="Stop after this stage.")] = None,
     as_json: Json = False,
@@ -39,7 +45,7 @@ def run(
     from ..flows.environment import page_command
     from ..flows.launch import initialised, launch
 
-    with initialised(workspace, profile, game, settings or ()) as ready:
+    with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
         run_id, root = launch(ready, until), ready.root
     report = Report.read(root / paths.SCORES) if until in (None, "evaluate") else None
     if as_json:
@@ -52,6 +58,12 @@ def run(
         print_table([report.speed])
         print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}")
     print(f"MLflow: run {run_id}; see it with `{page_command(root)}`")
+
+
+@app.command()
+def collect(workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None, as_json: Json = False) -> None:
+    """Verify the game, learn the keyboard policy and play it back: `run` as far as the dataset."""
+    run(workspace, settings=settings, until="playback", as_json=as_json)
 
 
 @app.command()

@@ -40,17 +40,19 @@ def generate(
 def render(
     keys: Trace,
     out: Out,
-    game: Annotated[str, typer.Option(help="arena, boxing or a game file.")] = "arena",
+    game: Annotated[str, typer.Option(help="arena, boxing, kof97 or a game file.")] = "arena",
     start: StartNumber = 0,
     size: Annotated[tuple[int, int] | None, typer.Option(help="Width and height. By default the game's own.")] = None,
     stage: Annotated[Literal["still", "scrolling"], typer.Option(help="Arena's stage.")] = "still",
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Play a key trace through the real game."""
     from ..collectors.game_file import load_game
     from ..episodes.trace import read_trace
     from ..episodes.video import write_video
+    from ..flows.workspace import game_in
 
     trace = read_trace(keys)
-    with load_game(game, size, stage) as opened:
+    with load_game(game_in(workspace, game), size, stage) as opened:
         write_video(out, chain([opened.reset(start).frame], map(opened.step, trace)), len(trace) + 1)
     print(f"Wrote {len(trace) + 1} frames to {out}")

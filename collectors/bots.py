@@ -26,8 +26,11 @@ class _Bearing(NamedTuple):
 
 
 def _bearing(game: Game, player: int) -> _Bearing:
-    own, other = game.telemetry.players[player], game.telemetry.players[1 - player]
-    across, down = np.subtract(other.centre, own.centre)
+    if not (fighters := game.telemetry.players):
+        # Blind, so taken to be on its starting side. In reach, it mixes its moves and is not steered.
+        return _Bearing(*((Key.LEFT, Key.RIGHT) if player else (Key.RIGHT, Key.LEFT)), True, chord())
+    own, other = fighters[player], fighters[1 - player]
+    across, down = (theirs - ours for ours, theirs in zip(own.centre, other.centre, strict=True))
     left, top, right, bottom = own.box
     out_of_line = game.overhead and abs(down) > (bottom - top) / 4
     line_up = chord(Key.CROUCH if down > 0 else Key.JUMP) if out_of_line else chord()

@@ -4,8 +4,10 @@ import math
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,17 +15,22 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from ..episodes.dataset import BATCH_FILE, Kind, seal_batch
-from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Source, Split, Step, write_episode
+from ..episodes.checks import Check, require
+from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, check_same_files, seal_batch
+from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Episode, Source, Split, Step, write_episode
+from ..episodes.errors import WanToFightError
+from ..episodes.forbidden import KeyFilter
 from ..episodes.game import Game
 from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
 from ..episodes.progress import progress
-from ..episodes.stored import remove_partials
+from ..episodes.stored import remove, remove_partials
 from .bots import Controller, bot, idle, steered
 from .config import GameConfig, PlaybackConfig, RecordingConfig
-from .game_file import load_native
+from .game_file import is_desktop, load_native, load_on_backend
+from .verification import verify
 
 _MOST_WORKERS = 16
+_CHECK_ONE_IN, _CHECKED_ROWS = 20, 1024
 
 
 @dataclass(frozen=True)
@@ -66,29 +73,46 @@ def playback_jobs(config: PlaybackConfig, seed: int, sample: Callable[[int, int,
     return jobs
 
 
+def verify_backend(config: GameConfig) -> list[Check]:
+    with load_on_backend(config) as game, load_native(config) if is_desktop(config) else nullcontext() as reference:
+        return verify(game, reference)
+
+
 def collect(folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]]) -> None:
-    """Play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
+    """Verify the game, play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         if (folder / BATCH_FILE).exists():
             return
         remove_partials(folder)
+        with load_native(game) as opened:
+            check_same_files(folder.parents[len(BATCHES.parts)], opened.info)
+        require(verify_backend(game), opened.info.name)
         jobs = plan()
         waiting = [job for job in jobs if not _episode_folder(folder, job).exists()]
-        # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
-        pool = ProcessPoolExecutor(
-            min(os.cpu_count() or 1, _MOST_WORKERS),
-            multiprocessing.get_context("spawn"),
-            signal.signal,
-            (signal.SIGINT, signal.SIG_IGN),
-        )
-        try:
-            with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
-                for _ in pool.map(partial(_play_in_worker, game, folder), waiting):
-                    bar.update()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        workers = 1 if is_desktop(game) else min(os.cpu_count() or 1, _MOST_WORKERS)
+        with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
+            for episode in play_all(game, folder, waiting, workers):
+                if change := opened.info.change_to(episode.header.game):
+                    remove(episode.folder)
+                    raise WanToFightError(f"The {change} changed during collection. Put the old file back.")
+                bar.update()
         seal_batch(folder, kind)
+
+
+def play_all(game: GameConfig, batch: Path, jobs: Sequence[Job], workers: int) -> Iterator[Episode]:
+    checks = [index % _CHECK_ONE_IN == 0 for index in range(len(jobs))]
+    if workers == 1:
+        with load_on_backend(game) as opened:
+            yield from map(partial(play, opened), jobs, (_episode_folder(batch, job) for job in jobs), checks)
+        return
+    # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    try:
+        yield from pool.map(partial(_play_in_worker, game, batch), jobs, checks)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _episode_folder(batch: Path, job: Job) -> Path:
@@ -98,11 +122,12 @@ def _episode_folder(batch: Path, job: Job) -> Path:
 _worker_game = cache(load_native)
 
 
-def _play_in_worker(game: GameConfig, batch: Path, job: Job) -> None:
-    play(_worker_game(game), job, _episode_folder(batch, job))
+def _play_in_worker(game: GameConfig, batch: Path, job: Job, check: bool) -> Episode:
+    return play(_worker_game(game), job, _episode_folder(batch, job), check)
 
 
-def play(game: Game, job: Job, folder: Path) -> None:
+def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
+    """With `check`, the episode is kept only if it replays exactly."""
     random = np.random.default_rng(job.seed)
     start = game.reset(int(random.integers(2**62)))
     if job.trace is None:
@@ -113,16 +138,31 @@ def play(game: Game, job: Job, folder: Path) -> None:
         controllers[random.integers(PLAYERS)] = idle()
     source: Source = "bot" if job.trace is None else "policy"
     steps, sources = _lockstep(game, controllers, job.rows), (source,) * PLAYERS
-    write_episode(
+    if check:
+        steps = _replayed(game, start.state, steps, folder.name)
+    return write_episode(
         folder, game.info, start, game.telemetry, steps, sources=sources, curriculum=job.curriculum, split=job.split
     )
 
 
 def _lockstep(game: Game, controllers: list[Controller], rows: int) -> Iterator[Step]:
+    allowed = KeyFilter(game.forbidden)
     for _ in range(rows):
-        keys = cancel_opposites(np.array([next(controller) for controller in controllers]))
+        keys = allowed(cancel_opposites(np.array([next(controller) for controller in controllers])))
         frame = game.step(keys)
         telemetry = game.telemetry
         yield keys, frame, telemetry
         if telemetry.round_over:
             return
+
+
+def _replayed(game: Game, state: bytes, steps: Iterator[Step], name: str) -> Iterator[Step]:
+    played = []
+    for step in steps:
+        if len(played) < _CHECKED_ROWS:
+            played.append((step[0], zlib.crc32(step[1].tobytes())))
+        yield step
+    game.reset(state=state)
+    for number, (row, checksum) in enumerate(played, start=1):
+        if zlib.crc32(game.step(row).tobytes()) != checksum:
+            raise WanToFightError(f"Frame lock is lost: {name} replays differently at frame {number}. Run `verify`.")

@@ -15,7 +15,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, batch_episodes, seal_batch
-from ..episodes.episode import VALIDATION_ONE_IN, Episode, Source, Split, write_episode
+from ..episodes.episode import Episode, Source, Split, split_by_count, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.keys import PLAYERS, ROW, Keys
 from ..episodes.stored import Document, remove, remove_partials, short_hash
@@ -33,12 +33,19 @@ class _Round(Document):
     sources: tuple[Source, ...]
 
 
+def round_name() -> str:
+    return f"recorded-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}"
+
+
+def next_split(root: Path) -> Split:
+    return split_by_count(sum(1 for _ in (root / BATCHES).glob(f"recorded-*/{BATCH_FILE}")))
+
+
 class Journal:
     """The round that is being played. It is locked, so that `recover` leaves it alone."""
 
     def __init__(self, root: Path, game: GameConfig, state: bytes, sources: tuple[Source, ...]) -> None:
-        name = f"recorded-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{secrets.token_hex(2)}"
-        self._root, self._folder = root, root / JOURNALS / name
+        self._root, self._folder = root, root / JOURNALS / round_name()
         self._lock = ExitStack()
         self._lock.enter_context(_locked(self._folder))
         _Round(game=game, start_state=base64.b64encode(state).decode(), sources=sources).write(
@@ -78,10 +85,8 @@ def _transcribe(root: Path, journal: Path) -> list[Episode]:
     keys = np.unpackbits(packed[: len(packed) // PLAYERS * PLAYERS]).reshape(-1, *ROW).astype(bool)
     batch, played = root / BATCHES / journal.name, keys[:, [source != "policy" for source in header.sources]].any()
     if played:
-        # By count and not by chance, so that someone's first rounds all teach.
-        earlier = sum(1 for _ in batch.parent.glob(f"recorded-*/{BATCH_FILE}"))
-        split: Split = "train" if (earlier + 1) % VALIDATION_ONE_IN else "validation"
-        _write_round(batch, "recorded", header.game, base64.b64decode(header.start_state), keys, header.sources, split)
+        state = base64.b64decode(header.start_state)
+        _write_round(batch, "recorded", header.game, state, keys, header.sources, next_split(root))
     (journal / _KEYS_FILE).unlink()
     remove(journal)
     return batch_episodes(batch) if played else []
@@ -100,17 +105,19 @@ def _write_round(
     if not (folder := batch / batch.name).exists():
         with load_native(config) as game:
             start, steps = game.reset(state=state), ((row, game.step(row), game.telemetry) for row in keys)
-            write_episode(
-                folder, game.info, start, game.telemetry, steps, sources=sources, curriculum="full", split=split
-            )
+            write_episode(folder, game.info, start, game.telemetry, steps, sources=sources, split=split)
     seal_batch(batch, kind)
 
 
 def at_size(batch: Path, config: GameConfig) -> Path:
     """A recorded batch at its own size. Arena has none, so its round is drawn again if `config.size` has changed."""
-    episode, *others = batch_episodes(batch)
+    episode = batch_episodes(batch)[0]
     header = episode.header
-    if others or (config.name, config.stage) != (ARENA, header.game.variant) or header.size == config.size:
+    if (
+        not header.start_state
+        or (config.name, config.stage) != (ARENA, header.game.variant)
+        or header.size == config.size
+    ):
         return batch
     redrawn = batch.with_name(f"redrawn-{short_hash(batch.name, config)}")
     if not (redrawn / BATCH_FILE).exists():

@@ -1,7 +1,6 @@
 """A game's portraits and some of its starts: what training and play need from a game that they cannot run."""
 
 import base64
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 
 from .frames import Frames
 from .game import Box, Game, GameInfo, Player, Start
-from .keys import PLAYERS
 from .stored import Config, Document, load_arrays, save_arrays
 
 _STARTS_A_PAIR, _FEWEST_STARTS, _MOST_STARTS = 3, 32, 256
@@ -20,7 +18,7 @@ class _StoredStart(Config):
     state: str
     """Base64."""
     names: tuple[str, ...]
-    boxes: tuple[Box, ...]
+    boxes: tuple[Box | None, ...]
 
 
 class CastHeader(Document):
@@ -38,8 +36,7 @@ class Cast:
     @classmethod
     def of(cls, game: Game) -> "Cast":
         """Start i is the game's `reset(seed=i)`. There are enough for a few of each pair of identities."""
-        wanted = _STARTS_A_PAIR * math.perm(len(game.portraits), PLAYERS)
-        count = min(max(wanted, _FEWEST_STARTS), _MOST_STARTS)
+        count = min(max(_STARTS_A_PAIR * game.matchups, _FEWEST_STARTS), _MOST_STARTS)
         return cls(game.info, game.portraits, [game.reset(seed) for seed in range(count)])
 
     def pack(self) -> tuple[CastHeader, dict[str, Frames]]:

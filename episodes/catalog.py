@@ -12,7 +12,9 @@ from .keys import COLUMNS
 
 Rows = list[dict[str, Any]]
 
-_BY_LESSON = """
+# One pass over the files, since opening them is most of the cost. A count is null where telemetry cannot give it.
+_SUMMARY = f"""
+create or replace temp table summary as
 with placed as (
     select *, (p2_box_left + p2_box_right) / 2 as middle,
         -- A fighter has a side only while it is clear of the other's middle, so a scuffle is not many swaps.
@@ -25,29 +27,32 @@ with placed as (
         p1_health < lag(p1_health) over frames or p2_health < lag(p2_health) over frames as hurt
     from placed
     window frames as (partition by episode order by frame)
-), events as (
-    select episode, count(*) filter (touching) as contact, count(*) filter (hurt) as hits,
-        count(*) filter (swapped) as swaps, (least(min(p1_health), min(p2_health)) = 0)::int as ko
-    from changes
-    group by episode
 )
-select array_to_string(list_sort(list_distinct([p1_source, p2_source])), '+') as source,
-    curriculum, count(*) as episodes, sum(frames)::bigint as frames,
-    round(sum(frames / fps) / 60, 1) as minutes, round(sum(contact) / sum(frames), 3) as contact_share,
-    sum(hits)::bigint as hits, sum(swaps)::bigint as side_swaps, coalesce(sum(ko), 0)::bigint as kos
-from episodes join events on id = episode
-group by all order by all
+select episode as id, avg(touching::int) as contact, sum(hurt::int) as hits,
+    if(contact is null, null, count(*) filter (swapped)) as swaps,
+    (least(min(p1_health), min(p2_health)) = 0)::int as ko,
+    {", ".join(f"count(*) filter ({key}) as {key}" for key in COLUMNS)}
+from changes
+group by episode
 """
-_BY_IDENTITY = """
-select identity, round(sum(frames / fps) / 60, 1) as minutes
-from (select unnest([p1_identity, p2_identity]) as identity, frames, fps from episodes)
-group by all order by all
-"""
-_BY_KEY = f"""
-select key, round(avg(held::int), 3) as held_share
-from (select {", ".join(COLUMNS)} from steps) unpivot (held for key in (columns(*)))
-group by all order by all
-"""
+_TIME = "round(sum(frames / fps) / 60, 1) as minutes, round(sum(frames / fps) / 3600, 3) as hours"
+_TABLES = {
+    "play": f"""
+        select array_to_string(list_sort(list_distinct([p1_source, p2_source])), '+') as source, curriculum,
+            count(*) as episodes, sum(frames)::bigint as frames, {_TIME},
+            round(weighted_avg(contact, frames), 3) as contact_share,
+            sum(hits)::bigint as hits, sum(swaps)::bigint as side_swaps, sum(ko)::bigint as kos
+        from episodes join summary using (id)
+        group by all order by all""",
+    "identities": f"""
+        select identity, {_TIME}
+        from (select unnest([p1_identity, p2_identity]) as identity, frames, fps from episodes)
+        group by all order by all""",
+    "keys": f"""
+        select key, round(sum(held) / (select sum(frames - 1) from episodes), 3) as held_share
+        from (select {", ".join(COLUMNS)} from summary) unpivot (held for key in (columns(*)))
+        group by all order by all""",
+}
 
 
 class Catalog:
@@ -65,7 +70,8 @@ class Catalog:
         return rows
 
     def stats(self) -> dict[str, Rows]:
-        return {"play": self.query(_BY_LESSON), "identities": self.query(_BY_IDENTITY), "keys": self.query(_BY_KEY)}
+        self.query(_SUMMARY)
+        return {name: self.query(sql) for name, sql in _TABLES.items()}
 
 
 def _row(episode: Episode) -> dict[str, object]:

@@ -1,11 +1,13 @@
 """Batches of episodes, and the manifests that list them. A manifest's hash is the dataset version."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from .episode import HEADER_FILE, Episode, Split
 from .errors import WanToFightError
+from .game import GameInfo
 from .stored import Config, Document, file_hash, short_hash
 
 BATCHES = Path("data/batches")
@@ -91,6 +93,18 @@ def check_uniform(episodes: Sequence[Episode]) -> None:
             f"The dataset mixes {kind}: {episodes[0].folder} has {one} and {episode.folder} has {another}. "
             "Move one batch to another workspace."
         )
+
+
+def check_same_files(root: Path, game: GameInfo) -> None:
+    """Episodes from another core or ROM could not share a dataset with those that the workspace has."""
+    for batch in (root / BATCHES).glob("[!.]*/"):
+        for path in islice(batch.glob(f"[!.]*/{HEADER_FILE}"), 1):
+            stored = Episode(path.parent).header.game
+            if stored.name == game.name and (change := stored.change_to(game)):
+                raise WanToFightError(
+                    f"The {change} of {game.name} has changed since {batch.name} was collected. "
+                    "Put the old file back, or collect in another --workspace."
+                )
 
 
 def in_split(episodes: Sequence[Episode], split: Split) -> list[Episode]:

@@ -1,7 +1,7 @@
 """The episode format: one folder with frames.parquet, steps.parquet and episode.json. See docs/data.md."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -23,7 +23,7 @@ Curriculum = Literal["single", "both", "full"]
 Split = Literal["train", "validation"]
 CURRICULUM: tuple[Curriculum, ...] = get_args(Curriculum)
 FRAMES_FILE, STEPS_FILE, HEADER_FILE = "frames.parquet", "steps.parquet", "episode.json"
-_GROUP_FRAMES = 32
+_GROUP_FRAMES, _GROUP_STEPS = 32, 2048
 VALIDATION_ONE_IN = 20
 _EDGES = ("box_left", "box_top", "box_right", "box_bottom")
 _FIGHTER_FIELDS = {**dict.fromkeys(_EDGES, pa.float32()), "health": pa.float32(), "action": pa.string()}
@@ -53,6 +53,11 @@ class Header(Document):
     hashes: dict[str, str]
 
 
+def split_by_count(earlier: int) -> Split:
+    """By count and not by chance, so that someone's first recordings all teach."""
+    return "train" if (earlier + 1) % VALIDATION_ONE_IN else "validation"
+
+
 def write_episode(
     folder: Path,
     game: GameInfo,
@@ -61,36 +66,47 @@ def write_episode(
     steps: Iterable[Step],
     *,
     sources: tuple[Source, ...],
-    curriculum: Curriculum,
+    curriculum: Curriculum = "full",
     split: Split = "train",
+    gaps: Sequence[int] = (),
 ) -> "Episode":
-    """Stream `steps` from `start`, whose state is `telemetry`, to `folder`, which appears only once it is complete."""
-    keys: list[Keys] = []
-    states = [telemetry]
+    """Stream `steps` from `start`, whose state is `telemetry`, to `folder`, which appears only once it is complete.
 
-    def frames() -> Iterator[bytes]:
+    `gaps` is read once the steps have run out.
+    """
+    keys: list[Keys] = []
+    states, written = [telemetry], 0
+
+    def frames(table: pq.ParquetWriter) -> Iterator[bytes]:
+        nonlocal written
         yield start.frame.tobytes()
         for row, frame, state in steps:
             if frame.shape != start.frame.shape:
                 raise WanToFightError(f"The picture changed size during {folder.name}. An episode has one size.")
             keys.append(row)
+            if len(keys) == _GROUP_STEPS:
+                table.write_table(_steps_table(folder.name, written, keys, states))
+                written += len(states)
+                del keys[:], states[:]
             states.append(state)
             yield frame.tobytes()
+        table.write_table(_steps_table(folder.name, written, keys, states))
 
     with atomic(folder) as partial:
         partial.mkdir()
-        _write_frames(partial / FRAMES_FILE, frames())
-        pq.write_table(_steps_table(folder.name, keys, states), partial / STEPS_FILE, compression="zstd")
+        with pq.ParquetWriter(partial / STEPS_FILE, _STEPS_SCHEMA, compression="zstd") as table:
+            _write_frames(partial / FRAMES_FILE, frames(table))
         Header(
             id=folder.name,
             game=game,
             size=size_of(start.frame),
-            frames=len(states),
+            frames=written + len(states),
             identities=tuple(player.name for player in start.players),
             sources=sources,
             curriculum=curriculum,
             split=split,
             start_state=base64.b64encode(start.state).decode(),
+            gaps=tuple(gaps),
             hashes={name: file_hash(partial / name) for name in (FRAMES_FILE, STEPS_FILE)},
         ).write(partial / HEADER_FILE)
     return Episode(folder)
@@ -104,16 +120,17 @@ def _write_frames(path: Path, frames: Iterator[bytes]) -> None:
             writer.write_table(pa.table({"rgb": group}, schema))
 
 
-def _steps_table(episode_id: str, keys: list[Keys], states: list[Telemetry]) -> pa.Table:
-    columns: dict[str, object] = {"episode": [episode_id] * len(states), "frame": np.arange(len(states))}
+def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Telemetry]) -> pa.Table:
+    columns: dict[str, object] = {"episode": [episode_id] * len(states), "frame": first + np.arange(len(states))}
     # The last frame produces no other, so its keys are null.
-    columns |= {
-        name: [*held, None] for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True)
-    }
+    for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True):
+        columns[name] = held + [None] * (len(states) - len(keys))
     for player in range(PLAYERS):
-        fighters = [state.players[player] for state in states]
-        values = zip(*((*fighter.box, fighter.health, fighter.action) for fighter in fighters), strict=True)
-        columns |= {f"p{player + 1}_{name}": own for name, own in zip(_FIGHTER_FIELDS, values, strict=True)}
+        fighters = [state.players[player] for state in states if state.players]
+        values = [(*own.box, own.health, own.action) for own in fighters] or [(None,) * len(_FIGHTER_FIELDS)] * len(
+            states
+        )
+        columns |= {f"p{player + 1}_{name}": own for name, *own in zip(_FIGHTER_FIELDS, *values, strict=True)}
     return pa.table(columns, _STEPS_SCHEMA)
 
 

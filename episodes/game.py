@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import WanToFightError
+from .forbidden import Forbidden
 from .frames import Frames, Size
-from .keys import PLAYERS, Keys
+from .keys import PLAYERS, Key, Keys
 from .stored import Config
 
 Box = tuple[float, float, float, float]
@@ -33,6 +34,7 @@ class FighterTelemetry:
 @dataclass(frozen=True)
 class Telemetry:
     players: tuple[FighterTelemetry, ...]
+    """Empty for a game with no telemetry."""
     round_over: bool
     """True on a round's last frame, where its episode ends."""
 
@@ -42,7 +44,7 @@ class Player:
     name: str
     """The identity: one character in one palette."""
     portrait: Frames
-    box: Box
+    box: Box | None
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,25 @@ class GameInfo(Config):
     core_hash: str | None = None
     rom_hash: str | None = None
 
+    def change_to(self, other: "GameInfo") -> str | None:
+        """Which of an emulated game's files is another in `other`."""
+        return (
+            "core" if self.core_hash != other.core_hash else "ROM or BIOS" if self.rom_hash != other.rom_hash else None
+        )
+
 
 class Game(ABC):
     info: GameInfo
     size: Size
     overhead: bool = False
     """Whether jump and crouch walk up and down a ring that is seen from above."""
+    keys: tuple[Key, ...] = tuple(Key)
+    """Those that the game has a use for."""
+    lag: int = 0
+    """Frames between the one that a row produces and the first that shows its keys."""
+    forbidden: Forbidden = Forbidden()
+    matchups: int
+    """How many pairs of identities, or saved starts, the seeds go round."""
 
     @property
     @abstractmethod
@@ -105,8 +120,8 @@ class Game(ABC):
         return np.stack([self.reset(state=state).frame, *(self.step(row) for row in keys)])
 
     def _start(self, frame: Frames, names: Sequence[str]) -> Start:
-        fighters = zip(names, self.telemetry.players, strict=True)
-        players = tuple(Player(name, self.portraits[name], fighter.box) for name, fighter in fighters)
+        boxes = (fighter.box for fighter in self.telemetry.players)
+        players = tuple(Player(name, self.portraits[name], next(boxes, None)) for name in names)
         return Start(frame, self.save_state(), players)
 
 

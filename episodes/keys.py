@@ -4,9 +4,11 @@ Frame 0 is the start, and row i of a trace produces frame i + 1, so T rows give 
 """
 
 from enum import IntEnum
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import BeforeValidator
 
 from .errors import WanToFightError
 
@@ -31,15 +33,23 @@ KEY_NAMES = tuple(key.name.lower() for key in Key)
 ATTACK_KEYS = (Key.LIGHT_PUNCH, Key.LIGHT_KICK, Key.HEAVY_PUNCH, Key.HEAVY_KICK)
 COLUMNS = tuple(f"p{player + 1}_{name}" for player in range(PLAYERS) for name in KEY_NAMES)
 ROW = (PLAYERS, len(Key))
-_OPPOSITES = ((Key.LEFT, Key.RIGHT), (Key.JUMP, Key.CROUCH))
+_OPPOSITES = np.array([Key.CROUCH, Key.RIGHT, Key.JUMP, Key.LEFT])
+
+
+def _named(name: object) -> Key:
+    if str(name).upper() not in Key.__members__:
+        raise ValueError(f"unknown key {name}; the keys are {', '.join(KEY_NAMES)}")
+    return Key[str(name).upper()]
+
+
+KeyName = Annotated[Key, BeforeValidator(_named)]
+"""A key in a file that people write."""
 
 
 def cancel_opposites(keys: Keys) -> Keys:
     """A copy of `keys` [..., 8] in which left with right, or jump with crouch, is neither."""
     result = keys.copy()
-    for one, other in _OPPOSITES:
-        result[..., one] &= ~keys[..., other]
-        result[..., other] &= ~keys[..., one]
+    result[..., : len(_OPPOSITES)] &= ~keys[..., _OPPOSITES]
     return result
 
 

@@ -8,9 +8,13 @@ from ruamel.yaml.error import YAMLError
 
 from .errors import WanToFightError
 
+_MOST_BYTES = 256 << 10
+
 
 def read_yaml(path: Path) -> CommentedMap:
     """The file's mapping, with its comments kept for writing back."""
+    if path.stat().st_size > _MOST_BYTES:
+        raise WanToFightError(f"{path} is over the limit of {_MOST_BYTES >> 10} KB for a YAML file.")
     try:
         document = YAML().load(path)
     except YAMLError as error:

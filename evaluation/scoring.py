@@ -30,18 +30,19 @@ def score(suite: Suite, subjects: dict[str, Subject]) -> Scores:
     }
 
 
-def fit_finder(suite: Suite) -> Finder:
-    return Finder(
-        [
-            (video[-1].copy(), [player.name for player in start.players], boxes)
-            for shard in suite
-            if shard.kind == "all_keys"
-            for video, start, boxes in zip(shard.truth, shard.starts, shard.last_boxes, strict=True)
-        ]
-    )
+def fit_finder(suite: Suite) -> Finder | None:
+    """None for a game with no telemetry."""
+    sightings = [
+        (video[-1].copy(), [player.name for player in start.players], boxes)
+        for shard in suite
+        if shard.kind == "all_keys"
+        for video, start, boxes in zip(shard.truth, shard.starts, shard.last_boxes, strict=True)
+        if boxes
+    ]
+    return Finder(sightings) if sightings else None
 
 
-def _measure(video: Frames, shard: Shard, index: int, finder: Finder) -> Iterator[tuple[str, float]]:
+def _measure(video: Frames, shard: Shard, index: int, finder: Finder | None) -> Iterator[tuple[str, float]]:
     # Frame 0 is given, so it earns nothing.
     video, first, truth = video[1:], shard.truth[index, :1], shard.truth[index, 1:]
     passed = passes_swap_test(video, truth, shard.swapped[index, 1:])
@@ -54,6 +55,8 @@ def _measure(video: Frames, shard: Shard, index: int, finder: Finder) -> Iterato
     if floor_error := squared_error(first, truth):
         yield "psnr_over_floor", decibels - psnr(floor_error)
     yield "ssim", ssim(video, truth)
+    if finder is None:
+        return
     names = [player.name for player in shard.starts[index].players]
     places = [(finder.locate(video[-1], name), finder.locate(truth[-1], name)) for name in names]
     yield "both_found", all(found is not None for found, _ in places)

@@ -80,6 +80,7 @@ def _render(
     random = np.random.default_rng([_SEEDS[config.name], _KINDS.index(kind), seed, 1])
     start = game.reset(int(random.integers(2**62)))
     keys = np.stack([random_trace(config.frames - 1, _MOVES[kind], random) for _ in range(PLAYERS)], axis=1)
+    keys = game.forbidden.clean(keys)
     swapped, truth = game.render(start.state, keys[:, ::-1]), game.render(start.state, keys)
     return start, keys, truth, swapped, tuple(fighter.box for fighter in game.telemetry.players)
 

@@ -1,32 +1,38 @@
 """Finds what `play`, `record` and `bench` serve, from a workspace or an engine."""
 
-from collections.abc import Iterator
+import signal
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 import torch
 
 from ..collectors.arena.game import Stage
-from ..collectors.game_file import load_game, load_native, portable_name
-from ..episodes.cast import Cast
+from ..collectors.desktop.recorder import find_window, record_window
+from ..collectors.footage import Footage
+from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native
+from ..episodes.dataset import check_same_files
+from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
 from ..models.engine import StreamingEngine
 from ..play.recorder import Recorder
+from ..play.setup import Setup
 from ..play.venues import EngineVenue, GameVenue
 from ..policy.model import Policy
 from . import paths
-from .workspace import Workspace
+from .workspace import Workspace, game_in, params_for
 
 
-def engine_venue(engine: StreamingEngine, game: str | None) -> EngineVenue:
-    """`game` is what to show beside the engine. None is the engine's own game, if that is built in and installed."""
+def engine_venue(engine: StreamingEngine, game: str | None, folder: Path) -> EngineVenue:
+    """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
     # The browser needs cores too.
     torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     info = engine.bundle.cast.game
     stage: Stage = "scrolling" if info.variant == "scrolling" else "still"
-    open_game = partial(load_game, game or info.name, engine.size, stage)
     try:
+        open_game = partial(load_game, game_in(folder, game or info.name), engine.size, stage)
         with open_game() as opened:
             if opened.info != info:
                 raise WanToFightError(f"The engine learnt {info}, but {game} is {opened.info}.")
@@ -37,15 +43,37 @@ def engine_venue(engine: StreamingEngine, game: str | None) -> EngineVenue:
     return EngineVenue(engine, open_game)
 
 
+def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:
+    """Makes the workspace if it is new. One that exists keeps its game."""
+    if (folder / paths.PARAMS).exists():
+        if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
+            raise WanToFightError(f"{folder} is a workspace for {own}. Record {game} in another --workspace.")
+        game = game if files else None
+    workspace = Workspace.prepare(folder, game=game, files=files)
+    with load_native(workspace.params().game) as opened:
+        check_same_files(workspace.root, opened.info)
+    return workspace
+
+
 @contextmanager
-def recording_venue(folder: Path, game: str | None) -> Iterator[GameVenue]:
-    """Makes the workspace if it is new. On leaving, every round has been saved."""
-    workspace = Workspace.prepare(folder, game=None if (folder / paths.PARAMS).exists() else game)
+def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
+    """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
-    if game is not None and portable_name(game) != config.name:
-        raise WanToFightError(f"{folder} is a workspace for {config.name}. Record {game} in another --workspace.")
-    with load_native(config) as opened:
-        cast = Cast.of(opened)
     policy = Policy.load(root / paths.POLICY) if (root / paths.POLICY).exists() else None
+    setup = None if config.name in (ARENA, *BUILT_IN) else Setup(Path(config.name))
     with closing(Recorder(root, config)) as recorder:
-        yield GameVenue(cast, partial(load_game, config.name, None, config.stage), policy, recorder)
+        yield GameVenue(partial(load_game, config.name, None, config.stage), policy, recorder, setup)
+
+
+def record_in_background(workspace: Workspace, title: str, names: Sequence[str], keyboard: str) -> None:
+    """Until Ctrl-C."""
+    footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
+
+    def saved(episode: Episode) -> None:
+        print(f"Saved {episode.header.id}: {episode.header.frames} frames, {len(episode.header.gaps)} gaps", flush=True)
+
+    with closing(find_window(title)) as window:
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, lambda *_: stop.set())
+        print("Recording while that window has the focus. Ctrl-C stops.", flush=True)
+        record_window(workspace.root, footage, window, keyboard, stop, saved)

@@ -5,6 +5,7 @@ from pathlib import Path
 DEFAULT_WORKSPACE = Path("workspace")
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
+GAMES = Path("games")
 WORK = Path("work")
 ENGINE = Path("engine")
 SCORES = Path("report/scores.json")

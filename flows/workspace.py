@@ -1,20 +1,38 @@
 """A workspace: one folder with the graph, the parameters, the data and everything made from them."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from ..collectors.game_file import load_native, portable_name
-from ..episodes.dataset import Manifest
+from ..collectors.game_file import BUILT_IN, load_native, portable_name
+from ..collectors.libretro.setup import adopt
+from ..episodes.dataset import Manifest, finished_batches
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
 from ..episodes.yaml_file import read_yaml
 from . import paths
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
+
+
+def _own_copy(root: Path, game: str) -> Path:
+    return root.resolve() / paths.GAMES / f"{game}.yaml"
+
+
+def game_in(root: Path, game: str) -> str:
+    """A built-in name means the workspace's own copy of that game file, if it has one."""
+    return str(_own_copy(root, game)) if game in BUILT_IN and _own_copy(root, game).exists() else portable_name(game)
+
+
+def params_for(folder: Path, game: str | None) -> Params:
+    """Those of the workspace, or of a new one, on `game` if given. Nothing is written."""
+    document = read_yaml((folder if (folder / paths.PARAMS).exists() else TEMPLATES) / paths.PARAMS)
+    if game is not None:
+        assign(document, "game.name", game_in(folder, game))
+    return parse_params(document)
 
 
 @dataclass(frozen=True)
@@ -29,9 +47,17 @@ class Workspace:
 
     @classmethod
     def prepare(
-        cls, folder: Path, profile: str | None = None, game: str | None = None, settings: Sequence[str] = ()
+        cls,
+        folder: Path,
+        profile: str | None = None,
+        game: str | None = None,
+        settings: Sequence[str] = (),
+        files: Mapping[str, str] | None = None,
     ) -> "Workspace":
-        """Make or update the workspace in `folder`. Bad values are refused before anything is written."""
+        """Make or update the workspace in `folder`. Bad values are refused before anything is written.
+
+        `files` are the `rom`, `bios` and `core` of a built-in game, whose game file is then copied into the workspace.
+        """
         root = folder.resolve()
         if root == TEMPLATES.resolve():
             raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
@@ -39,10 +65,15 @@ class Workspace:
         document = read_yaml((root if exists else TEMPLATES) / paths.PARAMS)
         if profile is not None:
             apply_profile(document, profile)
-        if game is not None:
-            assign(document, "game.name", game)
         for setting in settings:
             apply_setting(document, setting)
+        if files:
+            if game not in BUILT_IN:
+                raise WanToFightError(f"--rom, --bios and --core go with --game {' or '.join(BUILT_IN)}.")
+            parse_params(document)
+            adopt(BUILT_IN[game], _own_copy(root, game), files)
+        if game is not None:
+            assign(document, "game.name", game_in(root, game))
         if not exists or profile or game or settings:
             assign(document, "game.name", portable_name(parse_params(document).game.name))
             if game is not None:
@@ -59,11 +90,13 @@ class Workspace:
         return parse_params(read_yaml(self.root / paths.PARAMS))
 
     def manifest(self) -> Manifest:
-        """The dataset, or only the recordings if playback has not run."""
+        """The dataset. Before playback has run it is the recordings, which need no run to be listed."""
         for path in (paths.DATASET, paths.RECORDINGS):
             if (self.root / path).exists():
                 return Manifest.read(self.root / path)
-        raise WanToFightError(f"{self.root} has no data yet. Collect some with `wantofight run --until playback`.")
+        if batches := finished_batches(self.root, "recorded"):
+            return Manifest.of(batches)
+        raise WanToFightError(f"{self.root} has no data yet. Collect some with `wantofight collect`.")
 
     def stages(self) -> dict[str, Any]:
         return dict(read_yaml(self.root / paths.GRAPH)["stages"])

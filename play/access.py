@@ -12,6 +12,8 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from .protocol import MESSAGE_BYTES
+
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
@@ -75,6 +77,8 @@ class Guard:
             return PlainTextResponse("This server does not answer to that host name.", 403)
         if origin not in (None, f"http://{host}", f"https://{host}"):
             return PlainTextResponse("This server answers only its own page.", 403)
+        if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MESSAGE_BYTES:
+            return PlainTextResponse(f"A request's body states its length, of at most {MESSAGE_BYTES} bytes.", 413)
         if self._access.accepts([request.cookies.get(self._cookie, "")]):
             return None
         if not self._access.accepts([token := request.query_params.get("token", "")]):

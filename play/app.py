@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response, WebSocket, status
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Body, FastAPI, HTTPException, Request, Response, WebSocket, status
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.background import BackgroundTask
 
+from ..collectors.libretro.machine import Button
+from ..collectors.libretro.setup import Fighter
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from ..episodes.keys import FPS
@@ -20,6 +23,7 @@ from .protocol import encode_picture
 from .recorder import Recorder
 from .replay import write_replay
 from .session import Trace
+from .setup import Setup
 from .venues import EngineVenue, GameVenue, Venue
 
 MOST_MATCHES = 4
@@ -43,6 +47,10 @@ def make_app(venue: Venue, access: Access) -> FastAPI:
         response.headers.update(_HEADERS)
         return response
 
+    @app.exception_handler(WanToFightError)
+    def explain(request: Request, error: WanToFightError) -> Response:
+        return JSONResponse({"detail": str(error)}, status.HTTP_409_CONFLICT)
+
     @app.websocket("/match")
     async def match(socket: WebSocket) -> None:
         await socket.accept()
@@ -57,14 +65,15 @@ def make_app(venue: Venue, access: Access) -> FastAPI:
         app.include_router(_replay_routes(venue, traces))
     if isinstance(venue, GameVenue) and venue.recorder is not None:
         app.include_router(_round_routes(venue.recorder))
+    if isinstance(venue, GameVenue) and venue.setup is not None:
+        app.include_router(_setup_routes(venue, venue.setup))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Guard, access=access)
     return app
 
 
 def _cast_routes(venue: Venue) -> APIRouter:
-    routes, cast = APIRouter(), venue.cast
-    names = list(cast.portraits)
+    routes = APIRouter()
 
     def picture(pictures: Sequence[Frames], index: int) -> Response:
         if not 0 <= index < len(pictures):
@@ -73,22 +82,24 @@ def _cast_routes(venue: Venue) -> APIRouter:
 
     @routes.get("/cast")
     def describe() -> dict[str, object]:
+        cast, names = venue.cast, list(venue.cast.portraits)
         return {
             "game": cast.game.name,
             "neural": isinstance(venue, EngineVenue),
             "has_game": venue.open_game is not None,
             "has_policy": venue.policy is not None,
+            "has_setup": isinstance(venue, GameVenue) and venue.setup is not None,
             "names": names,
             "starts": [[names.index(player.name) for player in start.players] for start in cast.starts],
         }
 
     @routes.get("/portraits/{index}.png")
     def portrait(index: int) -> Response:
-        return picture(list(cast.portraits.values()), index)
+        return picture(list(venue.cast.portraits.values()), index)
 
     @routes.get("/starts/{index}.png")
     def start(index: int) -> Response:
-        return picture([own.frame for own in cast.starts], index)
+        return picture([own.frame for own in venue.cast.starts], index)
 
     return routes
 
@@ -124,9 +135,21 @@ def _round_routes(recorder: Recorder) -> APIRouter:
 
     @routes.delete("/rounds/{name}", status_code=status.HTTP_204_NO_CONTENT)
     def discard(name: str) -> None:
-        try:
-            recorder.discard(name)
-        except WanToFightError as error:
-            raise HTTPException(status.HTTP_409_CONFLICT, str(error)) from None
+        recorder.discard(name)
+
+    return routes
+
+
+def _setup_routes(venue: GameVenue, setup: Setup) -> APIRouter:
+    routes = APIRouter(prefix="/setup")
+
+    @routes.post("/presses", status_code=status.HTTP_204_NO_CONTENT)
+    def press(player: Annotated[Literal[0, 1], Body()], button: Annotated[Button, Body()]) -> None:
+        setup.press(player, button)
+
+    @routes.post("/starts", status_code=status.HTTP_204_NO_CONTENT)
+    def keep(fighters: Annotated[tuple[Fighter, Fighter], Body()]) -> None:
+        setup.keep(fighters)
+        venue.read_game()
 
     return routes

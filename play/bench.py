@@ -42,7 +42,7 @@ def benchmark(venue: EngineVenue, seconds: int) -> dict[str, dict[str, float]]:
         log = _play(venue, request.model_copy(update={"chunks": chunks}), seconds, chunks)
         results[chunks] = _figures(log, EngineRedraw(log.rows(), venue.engine.start(start), chunks == "rollback"))
     if venue.open_game is not None:
-        log = _play(GameVenue(venue.cast, venue.open_game, None, None), request, seconds, "real")
+        log = _play(GameVenue(venue.open_game, None), request, seconds, "real")
         with venue.game_at(start) as game:
             results["real"] = _figures(log, GameRedraw(log.rows(), game))
     return results

@@ -30,6 +30,7 @@ class Begin(_Message):
     seats: tuple[Seat, Seat]
     beside: bool = False
     chunks: Chunks = "auto"
+    setup: bool = False
 
 
 class KeyEvent(_Message):

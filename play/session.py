@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ..episodes.errors import WanToFightError
+from ..episodes.forbidden import KeyFilter
 from ..episodes.keys import PLAYERS, ROW, Keys, cancel_opposites
 from ..episodes.trace import MAX_ROWS
 from .latch import KeyLatch
@@ -46,6 +47,7 @@ class Session:
         self._policy: Iterator[Keys] | None = None
         if venue.policy is not None and "policy" in request.seats:
             self._policy = venue.policy.stream(PLAYERS, secrets.randbits(32))
+        self._allowed = KeyFilter(venue.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
 
     async def run(self, show: Callable[[bytes], None]) -> None:
@@ -79,7 +81,7 @@ class Session:
     def _tick(self, screen: Screen, row: Keys, events: list[int]) -> bytes | None:
         if self._policy is not None:
             row = np.where(np.equal(self._request.seats, "policy")[:, None], next(self._policy), row)
-        row = cancel_opposites(row)
+        row = self._allowed(cancel_opposites(row))
         self.trace.append(row)
         self._unshown.append((row, events))
         if not (pictures := [encode_picture(picture) for picture in screen.advance(row)]):

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
+from ..episodes.forbidden import Forbidden
 from ..episodes.game import Game, Start
 from ..episodes.keys import CHUNK_FRAMES, ROW
 from ..models.engine import StreamingEngine
@@ -17,6 +18,7 @@ from .protocol import Begin
 from .recorder import Recorder
 from .rollback import NeuralScreen
 from .screens import Beside, GameScreen, Screen
+from .setup import Setup, SetupScreen
 
 OpenGame = Callable[[], Game]
 _WARM_UP_CHUNKS = 7
@@ -26,6 +28,7 @@ class Venue(ABC):
     cast: Cast
     policy: Policy | None
     open_game: OpenGame | None
+    forbidden = Forbidden()
 
     def open(self, request: Begin) -> Screen:
         if request.start >= len(self.cast.starts):
@@ -50,6 +53,9 @@ class EngineVenue(Venue):
         self.engine, self.open_game = engine, open_game
         self.cast, self.policy = engine.bundle.cast, engine.bundle.policy
         self.chunk_seconds = _time_a_chunk(engine)
+        if open_game is not None:
+            with open_game() as game:
+                self.forbidden = game.forbidden
 
     def _screen(self, start: Start, request: Begin) -> Screen:
         screen = NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds)
@@ -57,8 +63,21 @@ class EngineVenue(Venue):
 
 
 class GameVenue(Venue):
-    def __init__(self, cast: Cast, open_game: OpenGame, policy: Policy | None, recorder: Recorder | None) -> None:
-        self.cast, self.open_game, self.policy, self.recorder = cast, open_game, policy, recorder
+    open_game: OpenGame
+
+    def __init__(
+        self, open_game: OpenGame, policy: Policy | None, recorder: Recorder | None = None, setup: Setup | None = None
+    ) -> None:
+        self.open_game, self.policy, self.recorder, self.setup = open_game, policy, recorder, setup
+        self.read_game()
+
+    def read_game(self) -> None:
+        with self.open_game() as game:
+            self.forbidden = game.forbidden
+            self.cast = Cast.of(game) if game.matchups else Cast(game.info, {}, [])
+
+    def open(self, request: Begin) -> Screen:
+        return SetupScreen(self.setup) if request.setup and self.setup else super().open(request)
 
     def _screen(self, start: Start, request: Begin) -> Screen:
         game = self.game_at(start)

@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from ruamel.yaml import YAML
 
 from wantofight import open_game
 from wantofight.cli.main import main
 from wantofight.collectors.collection import Job, play
+from wantofight.collectors.game_file import game_file
 from wantofight.episodes.cast import Cast
-from wantofight.episodes.episode import Episode
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.params import TEMPLATES, apply_profile, apply_setting, parse_params
@@ -95,10 +97,30 @@ def record(arena):
     """Write one episode: of bots, or of a trace [T, 2, 8] with the source `policy`."""
 
     def make(folder, trace=None, rows=64, game=arena, seed=0, curriculum="full", split="train"):
-        play(game, Job("", (seed,), rows if trace is None else len(trace), curriculum, split, trace), folder)
-        return Episode(folder)
+        return play(game, Job("", (seed,), rows if trace is None else len(trace), curriculum, split, trace), folder)
 
     return make
+
+
+@pytest.fixture
+def boxing_file(tmp_path):
+    """Writes Boxing's game file with some fields changed, or with None taken out."""
+
+    def write(**changes):
+        document = {**read_yaml(game_file("boxing")), **changes}
+        YAML().dump({name: value for name, value in document.items() if value is not None}, tmp_path / "game.yaml")
+        return str(tmp_path / "game.yaml")
+
+    return write
+
+
+@pytest.fixture
+def blind_boxing(tmp_path, boxing_file):
+    """Boxing with no telemetry."""
+    with open_game("boxing") as game:
+        for name, picture in game.portraits.items():
+            Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    return boxing_file(players=None, round_over=None, portraits={name: f"{name}.png" for name in game.portraits})
 
 
 @pytest.fixture

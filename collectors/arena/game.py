@@ -36,6 +36,8 @@ class _State(Config):
 
 
 class Arena(Game):
+    matchups = len(_PAIRS)
+
     def __init__(self, size: Size = DEFAULT_SIZE, stage: Stage = "still") -> None:
         self.size = size
         self.info = GameInfo(name="arena", variant=stage, fps=FPS)

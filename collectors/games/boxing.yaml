@@ -22,15 +22,17 @@ boot:
   - {frames: 4}
   - {frames: 4, hold: [START]}
   - {frames: 40}                # player 2 cannot punch at first
+starts:
+  - players: [white, black]
+cross: # each starts in a corner, and walks along the ropes
+  - {rows: 30, p1: [right], p2: [left]}
 warm_up: 48
 players:
-  - name: white
-    left: {address: 32, offset: 5}
+  - left: {address: 32, offset: 5}
     top: {address: 34, offset: 38}
     size: [14, 47]
     health: {address: 19, bcd: true, scale: -0.01, offset: 1} # the opponent's score; 100 is a KO
-  - name: black
-    left: {address: 33, offset: 3}
+  - left: {address: 33, offset: 3}
     top: {address: 35, offset: 37}
     size: [14, 47]
     health: {address: 18, bcd: true, scale: -0.01, offset: 1}

@@ -3,26 +3,32 @@
 import ctypes as C
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Literal, get_args
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
-
-Button = Literal["B", "Y", "SELECT", "START", "UP", "DOWN", "LEFT", "RIGHT", "A", "X", "L", "R"]
-BUTTONS: tuple[Button, ...] = get_args(Button)
-"""In the order of their RetroPad ids."""
+from ...episodes.keys import PLAYERS
+from .machine import BUTTONS, Machine, Pads
 
 _GET_CAN_DUPE, _GET_SYSTEM_DIRECTORY, _SET_PIXEL_FORMAT = 3, 9, 10
 _GET_VARIABLE, _SET_VARIABLES, _GET_SAVE_DIRECTORY = 15, 16, 31
 _JOYPAD, _SYSTEM_RAM = 1, 2
 _XRGB8888 = 1
-# For 0RGB1555 and RGB565: the shift and the largest value of red, green and blue.
-_PACKED = {0: ((10, 31), (5, 31), (0, 31)), 2: ((11, 31), (5, 63), (0, 31))}
+# For 0RGB1555 and RGB565: the shift and the bits of red, green and blue.
+_PACKED = {0: ((10, 5), (5, 5), (0, 5)), 2: ((11, 5), (5, 6), (0, 5))}
+
+
+@cache
+def _palette(pixel_format: int) -> Frames:
+    """The colour of each 16-bit pixel. A channel's top bits repeat below it, as they do on RetroArch's screen."""
+    packed = np.arange(1 << 16)
+    channels = [(packed >> shift & (1 << bits) - 1, bits) for shift, bits in _PACKED[pixel_format]]
+    return np.stack([own << 8 - bits | own >> 2 * bits - 8 for own, bits in channels], axis=-1).astype(np.uint8)
 
 
 class _Content(C.Structure):
@@ -37,13 +43,13 @@ class _AudioVideo(C.Structure):
     _fields_ = (("sizes", C.c_uint * 4), ("aspect", C.c_float), ("fps", C.c_double), ("sample_rate", C.c_double))
 
 
-class Core:
-    def __init__(self, library: Path, rom: Path, options: dict[str, str]) -> None:
+class Core(Machine):
+    def __init__(self, library: Path, rom: Path, system: Path, options: dict[str, str]) -> None:
         # A core keeps its state in globals, so every instance loads its own copy of the file.
         self._folder = tempfile.TemporaryDirectory(prefix="wantofight-", ignore_cleanup_errors=True)
-        self._directories = {_GET_SYSTEM_DIRECTORY: bytes(rom.parent), _GET_SAVE_DIRECTORY: self._folder.name.encode()}
+        self._directories = {_GET_SYSTEM_DIRECTORY: bytes(system), _GET_SAVE_DIRECTORY: self._folder.name.encode()}
         self._options = {key.encode(): value.encode() for key, value in options.items()}
-        self._pads: Sequence[set[Button]] = ()
+        self._pads: Pads = ()
         self._pixel_format = 0
         self._picture = b"", 0, 0, 0
         try:
@@ -59,29 +65,39 @@ class Core:
         if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
             self._api.retro_deinit()
             raise WanToFightError(
-                f"{library.name} did not load {rom}. Check that the ROM is whole and suits this core."
+                f"{library.name} did not load {rom}. Check that the ROM is whole, has the name and version that this "
+                f"core expects, and that any BIOS it needs is in {system} under its usual name."
             )
+        for port in range(PLAYERS):
+            self._api.retro_set_controller_port_device(port, _JOYPAD)
         timing = _AudioVideo()
         self._api.retro_get_system_av_info(C.byref(timing))
         self.fps: float = timing.fps
 
-    def run(self, pads: Sequence[set[Button]]) -> None:
-        """Emulate one frame with each pad's buttons held."""
+    def run(self, pads: Pads) -> None:
         self._pads = pads
         self._api.retro_run()
 
     def frame(self) -> Frames:
-        """The last picture that the core drew, as [H, W, 3]."""
         data, width, height, pitch = self._picture
         if self._pixel_format == _XRGB8888:
-            return np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))[..., 2::-1].copy()
-        packed = np.ndarray((height, width), np.uint16, data, strides=(pitch, 2))
-        channels = [(packed >> shift & top) * 255 // top for shift, top in _PACKED[self._pixel_format]]
-        return np.stack(channels, axis=-1).astype(np.uint8)
+            pixels = np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))
+            return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)
+        return _palette(self._pixel_format).take(np.ndarray((height, width), np.uint16, data, strides=(pitch, 2)), 0)
 
-    def ram(self) -> NDArray[np.uint8]:
-        size = self._api.retro_get_memory_size(_SYSTEM_RAM)
-        return np.frombuffer(C.string_at(self._api.retro_get_memory_data(_SYSTEM_RAM), size), np.uint8)
+    def check_offsets(self, offsets: Sequence[int]) -> None:
+        if outside := [offset for offset in offsets if not 0 <= offset < len(self._ram)]:
+            raise WanToFightError(
+                f"The game file names byte {outside[0]} of a RAM that has {len(self._ram)}. Correct that address."
+            )
+
+    def read(self, offsets: Sequence[int]) -> list[int]:
+        ram = self._ram
+        return [ram[offset] for offset in offsets]
+
+    def write(self, values: Mapping[int, int]) -> None:
+        for offset, value in values.items():
+            self._ram[offset] = value
 
     def save(self) -> bytes:
         buffer = C.create_string_buffer(self._api.retro_serialize_size())
@@ -99,6 +115,11 @@ class Core:
             self._library.retro_deinit()
             self._library = None
             self._folder.cleanup()
+
+    @property
+    def _ram(self) -> "C.Array[C.c_uint8]":
+        size, address = self._api.retro_get_memory_size(_SYSTEM_RAM), self._api.retro_get_memory_data(_SYSTEM_RAM)
+        return (C.c_uint8 * (size if address else 0)).from_address(address or 0)
 
     @property
     def _api(self) -> C.CDLL:

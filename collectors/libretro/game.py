@@ -1,48 +1,44 @@
 """Any libretro game behind the Game interface, as its game file describes it."""
 
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, resize, size_of
-from ...episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry, check_identities
-from ...episodes.keys import KEY_NAMES, PLAYERS, ROW, Keys, as_keys
-from ...episodes.stored import file_hash
+from ...episodes.game import FighterTelemetry, Game, Start, Telemetry, check_identities
+from ...episodes.keys import PLAYERS, ROW, Keys, as_keys, chord
 from ..moves import wander
-from .core import Core
-from .spec import LibretroSpec, locate
+from .console import Console
+from .machine import Machine
+from .spec import LibretroSpec, SavedStart, locate
+from .states import State
 
-_STATE_FORMAT = b"wantofight-libretro-1"
-_SETTLE_ROWS = 8
+_SETTLE_ROWS, _WARM_UP_TRIES = 8, 24
 
 
 class LibretroGame(Game):
     def __init__(self, spec: LibretroSpec, folder: Path, size: Size | None = None) -> None:
         """`size` None keeps the core's own pixels."""
-        library, rom = locate(spec.core, folder), locate(spec.rom, folder)
-        self._spec, self._core, self.overhead = spec, Core(library, rom, spec.options), spec.overhead
-        self._names = [player.name for player in spec.players]
-        fps = round(self._core.fps / spec.frame_skip, 3)
-        self.info = GameInfo(name=spec.name, fps=fps, core_hash=file_hash(library), rom_hash=file_hash(rom))
-        self._state_prefix = b" ".join([_STATE_FORMAT, file_hash(library).encode(), file_hash(rom).encode()])
-        for press in spec.boot:
-            for _ in range(press.frames):
-                self._core.run([set(press.hold)])
-        self._frame = self._core.frame()
-        self._booted = self.save_state()
-        self.size = size_of(self._frame)
-        boxes = [np.maximum(fighter.box, 0).round().astype(int) for fighter in self.telemetry.players]
-        self._portraits = {
-            name: self._frame[top:bottom, left:right].copy()
-            for name, (left, top, right, bottom) in zip(self._names, boxes, strict=True)
-        }
-        if not all(portrait.size for portrait in self._portraits.values()):
-            raise WanToFightError(f"A player of {spec.name} starts off the screen. Correct `players` in its game file.")
-        self.size = size or self.size
+        self._spec, self._folder, self._console = spec, folder, Console(spec, folder)
+        self._machine: Machine = self._console.core
+        self.info, self.overhead, self.lag, self.forbidden = self._console.info, spec.overhead, spec.lag, spec.forbidden
+        self.keys, self.matchups = tuple(sorted(spec.buttons)), len(spec.starts)
+        self._offsets = spec.offsets()
+        self._pins = {offset: value for pin in spec.pins for offset, value in pin.values(spec.ram).items()}
+        self._console.core.check_offsets([*self._offsets, *self._pins])
+        self._saved = [self._read_start(start) for start in spec.starts]
+        self._crossed: dict[int, State] = {}
+        first = next(iter(self._saved), self._console.booted)
+        self._native = self.size = size_of(first.frame)
+        self._portraits = self._find_portraits()
+        self.size = size or self._native
+        self._load(first)
 
     @property
     def portraits(self) -> dict[str, Frames]:
@@ -50,53 +46,132 @@ class LibretroGame(Game):
 
     @property
     def telemetry(self) -> Telemetry:
-        ram, (across, down) = self._core.ram(), np.divide(self.size, size_of(self._frame)).tolist()
-        players = []
-        for player in self._spec.players:
-            left, top = player.left.read(ram), player.top.read(ram)
-            box = left * across, top * down, (left + player.size[0]) * across, (top + player.size[1]) * down
-            health = None if player.health is None else min(max(player.health.read(ram), 0), 1)
-            players.append(FighterTelemetry(box, health, None))
-        over = any(all(condition.holds(ram) for condition in group) for group in self._spec.round_over)
-        return Telemetry(tuple(players), over)
+        return Telemetry(self._fighters, self._round_over)
 
     def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
-        if characters is not None:
-            check_identities(characters, self._names)
-            if list(characters) != self._names:
-                raise WanToFightError(f"In {self.info.name} the players are always {' and '.join(self._names)}.")
-        self._load(self._booted if state is None else state)
+        self._console.check_files()
         if state is None:
-            random = np.random.default_rng(seed)
-            warm_up = np.stack([wander(self._spec.warm_up, random) for _ in range(PLAYERS)], axis=1)
-            for row in [*warm_up, *np.zeros((_SETTLE_ROWS, *ROW), dtype=bool)]:
-                self._hold(row)
-            self._frame = self._core.frame()
+            self._warm_up(self._choose(seed // 2, characters), bool(seed % 2), np.random.default_rng(seed))
+        else:
+            self._load(State.unpack(state, self.info))
+        check_identities(self._names, list(self._portraits))
+        if characters is not None and tuple(characters) != self._names:
+            raise WanToFightError(f"In that state of {self.info.name} the players are {' and '.join(self._names)}.")
         return self._start(resize(self._frame.copy(), self.size), self._names)
 
     def step(self, keys: ArrayLike) -> Frames:
-        self._hold(as_keys(keys, ROW))
-        self._frame = self._core.frame()
+        self._hold([as_keys(keys, ROW)])
         return resize(self._frame.copy(), self.size)
 
     def save_state(self) -> bytes:
-        # A core's state holds no picture, and running a frame to get one would move the game on.
-        return self._state_prefix + zlib.compress(self._frame.tobytes() + self._core.save(), 1)
+        return self._state().pack(self.info)
 
     def close(self) -> None:
-        self._core.close()
+        self._console.core.close()
 
-    def _load(self, state: bytes) -> None:
-        if not state.startswith(self._state_prefix):
-            raise WanToFightError(f"That state was not saved by this core and ROM of {self.info.name}.")
-        try:
-            body = zlib.decompress(state.removeprefix(self._state_prefix))
-        except zlib.error as error:
-            raise WanToFightError(f"That saved state of {self.info.name} is damaged: {error}.") from None
-        self._core.load(body[self._frame.size :])
-        self._frame = np.frombuffer(body, np.uint8, self._frame.size).reshape(self._frame.shape)
+    def _read_start(self, start: SavedStart) -> State:
+        data = None if start.state is None else locate(start.state, self._folder).read_bytes()
+        return replace(self._console.booted if data is None else State.unpack(data, self.info), names=start.players)
 
-    def _hold(self, row: Keys) -> None:
-        pads = [{button for name, button in self._spec.buttons.items() if own[KEY_NAMES.index(name)]} for own in row]
-        for _ in range(self._spec.frame_skip):
-            self._core.run(pads)
+    def _find_portraits(self) -> dict[str, Frames]:
+        """A player with no picture in the game file is cut from the first start that has it."""
+        portraits = {}
+        for saved in self._saved:
+            self._load(saved)
+            for player, name in enumerate(saved.names):
+                if name in self._spec.portraits:
+                    with Image.open(locate(self._spec.portraits[name], self._folder)) as image:
+                        portraits[name] = np.asarray(image.convert("RGB"))
+                elif name not in portraits:
+                    box = self._fighters[player].box if self._fighters else (0, 0, 0, 0)
+                    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
+                    portraits[name] = saved.frame[top:bottom, left:right].copy()
+                if not portraits[name].size:
+                    raise WanToFightError(f"{name!r} has no picture in `portraits` and no box on screen in `players`.")
+        return portraits
+
+    def _choose(self, number: int, characters: Sequence[str] | None) -> int:
+        if not self._saved:
+            raise WanToFightError(f"{self.info.name} has no start yet. Save one on the page of `wantofight record`.")
+        if characters is not None:
+            check_identities(characters, list(self._portraits))
+        fitting = [
+            index for index, own in enumerate(self._saved) if characters is None or own.names == tuple(characters)
+        ]
+        if not fitting:
+            pairs = dict.fromkeys(" and ".join(own.names) for own in self._saved)
+            raise WanToFightError(f"In {self.info.name} the players are always {', or '.join(pairs)}.")
+        return fitting[number % len(fitting)]
+
+    def _warm_up(self, index: int, cross: bool, random: np.random.Generator) -> None:
+        """Scatter the fighters from a saved start, and keep the sides that it has."""
+        origin = self._cross(index) if cross and self._spec.cross else self._saved[index]
+        for _ in range(_WARM_UP_TRIES):
+            self._load(origin)
+            side, rows = self._side(), np.stack([wander(self._spec.warm_up, random) for _ in range(PLAYERS)], axis=1)
+            self._hold([*rows, *np.zeros((_SETTLE_ROWS, *ROW), dtype=bool)])
+            if self._side() == side and not self._round_over and self._rows_after_ko is None:
+                return
+        raise WanToFightError(
+            f"Start {index + 1} of {self.info.name} does not last through its warm-up. Save it during a fight, and "
+            "check `in_fight`, `round_over` and `players` in the game file."
+        )
+
+    def _cross(self, index: int) -> State:
+        if index not in self._crossed:
+            self._load(self._saved[index])
+            side = self._side()
+            self._hold(np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows))
+            if side is not None and self._side() == side:
+                raise WanToFightError(
+                    f"The fighters of start {index + 1} of {self.info.name} did not change sides. Correct `cross`, "
+                    "or `left` under `players`, in the game file."
+                )
+            self._crossed[index] = self._state()
+        return self._crossed[index]
+
+    def _side(self) -> bool | None:
+        return self._fighters[0].centre[0] < self._fighters[1].centre[0] if self._fighters else None
+
+    def _state(self) -> State:
+        return State(self._machine.save(), self._frame, self._names, self._rows_after_ko)
+
+    def _load(self, state: State) -> None:
+        self._machine.load(state.core)
+        self._frame, self._names, self._rows_after_ko = state.frame, state.names, state.rows_after_ko
+        self._read_ram()
+
+    def _hold(self, rows: Iterable[Keys]) -> None:
+        for row in rows:
+            pads = self._console.pads(row)
+            for _ in range(self._spec.frame_skip):
+                self._machine.run(pads)
+            self._machine.write(self._pins)
+            self._read_ram()
+            if self._rows_after_ko is not None:
+                self._rows_after_ko += 1
+            elif any(all(own.holds(self._spec.ram, self._ram) for own in group) for group in self._spec.round_over):
+                self._rows_after_ko = 0
+        self._frame = self._machine.frame()
+
+    def _read_ram(self) -> None:
+        self._ram = dict(zip(self._offsets, self._machine.read(self._offsets), strict=True))
+        vars(self).pop("_fighters", None)
+
+    @property
+    def _round_over(self) -> bool:
+        """The fall after a KO belongs to its round, although the game may have left the fight by then."""
+        if self._rows_after_ko is not None:
+            return self._rows_after_ko >= self._spec.ko_rows
+        return not all(condition.holds(self._spec.ram, self._ram) for condition in self._spec.in_fight)
+
+    @cached_property
+    def _fighters(self) -> tuple[FighterTelemetry, ...]:
+        layout, across, down = self._spec.ram, self.size[0] / self._native[0], self.size[1] / self._native[1]
+        fighters = []
+        for player in self._spec.players or ():
+            left, top = player.left.read(layout, self._ram), player.top.read(layout, self._ram)
+            box = left * across, top * down, (left + player.size[0]) * across, (top + player.size[1]) * down
+            health = None if player.health is None else min(max(player.health.read(layout, self._ram), 0), 1)
+            fighters.append(FighterTelemetry(box, health, None))
+        return tuple(fighters)

@@ -1,51 +1,53 @@
-"""A game file for the libretro back end. See docs/games.md."""
+"""A game file for a libretro core. See docs/games.md."""
 
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
-from ...episodes.errors import WanToFightError
-from ...episodes.keys import KEY_NAMES
+from ...episodes.errors import WanToFightError, explain
+from ...episodes.forbidden import Forbidden
+from ...episodes.frames import Size
+from ...episodes.keys import KeyName
 from ...episodes.stored import Config
-from .core import Button
+from .machine import Button
+from .ram import Condition, Pin, RamLayout, RamValue
 
-
-class RamValue(Config):
-    """One byte of system RAM, times `scale`, plus `offset`."""
-
-    address: NonNegativeInt
-    bcd: bool = False
-    scale: float = 1
-    offset: float = 0
-
-    def read(self, ram: NDArray[np.uint8]) -> float:
-        if self.address >= len(ram):
-            raise WanToFightError(f"The game file reads address {self.address}, but the RAM has {len(ram)} bytes.")
-        byte = int(ram[self.address])
-        return (10 * (byte >> 4) + (byte & 15) if self.bcd else byte) * self.scale + self.offset
-
-
-class RamEquals(Config):
-    address: NonNegativeInt
-    equals: Annotated[int, Field(ge=0, le=255)]
-
-    def holds(self, ram: NDArray[np.uint8]) -> bool:
-        return RamValue(address=self.address).read(ram) == self.equals
+ButtonName = Annotated[Button, BeforeValidator(lambda name: str(name).upper())]
+Rows = Annotated[int, Field(ge=0, le=3600)]
 
 
 class Press(Config):
     """Buttons that pad 1 holds for some emulator frames."""
 
-    frames: PositiveInt
-    hold: frozenset[Button] = frozenset()
+    frames: Annotated[int, Field(gt=0, le=36000)]
+    hold: frozenset[ButtonName] = frozenset()
+
+
+class Hold(Config):
+    """Keys that the players hold for some rows."""
+
+    rows: Rows
+    p1: tuple[KeyName, ...] = ()
+    p2: tuple[KeyName, ...] = ()
+
+
+class SavedStart(Config):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    players: tuple[str, str]
+    state: str | None = None
+    """None is where `boot` ends."""
+
+    @model_validator(mode="after")
+    def _players_differ(self) -> Self:
+        if self.players[0] == self.players[1]:
+            raise ValueError("the two players need different names")
+        return self
 
 
 class PlayerSpec(Config):
-    name: str
     left: RamValue
     top: RamValue
     size: tuple[PositiveInt, PositiveInt]
@@ -53,41 +55,68 @@ class PlayerSpec(Config):
 
 
 class LibretroSpec(Config):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     format: Literal[1]
     name: str
-    backend: Literal["libretro"]
+    backend: Literal["libretro", "retroarch"] = "libretro"
+    pads: Literal["auto", "vgamepad", "xtest"] = "auto"
     core: str
     rom: str
+    bios: str | None = None
     options: dict[str, str] = Field(default_factory=dict)
-    frame_skip: PositiveInt
+    frame_skip: Annotated[int, Field(ge=1, le=8)]
+    lag: NonNegativeInt = 0
+    display: Size | None = None
     overhead: bool = False
-    buttons: dict[str, Button]
+    buttons: Annotated[dict[KeyName, ButtonName], Field(min_length=1)]
+    forbidden: Forbidden = Forbidden()
     boot: Annotated[tuple[Press, ...], Field(min_length=1)]
-    warm_up: NonNegativeInt
-    players: tuple[PlayerSpec, PlayerSpec]
-    round_over: tuple[tuple[RamEquals, ...], ...] = ()
+    starts: tuple[SavedStart, ...] = ()
+    portraits: dict[str, str] = Field(default_factory=dict)
+    cross: tuple[Hold, ...] = ()
+    warm_up: Rows
+    ram: RamLayout = RamLayout()
+    players: tuple[PlayerSpec, PlayerSpec] | None = None
+    pins: tuple[Pin, ...] = ()
+    in_fight: tuple[Condition, ...] = ()
+    round_over: tuple[tuple[Condition, ...], ...] = ()
+    ko_rows: Rows = 0
 
-    @model_validator(mode="after")
-    def _names_are_known(self) -> Self:
-        if unknown := sorted(set(self.buttons) - set(KEY_NAMES)):
-            raise ValueError(f"buttons has the unknown key {unknown[0]}; the keys are {', '.join(KEY_NAMES)}")
-        if self.players[0].name == self.players[1].name:
-            raise ValueError("the two players need different names")
-        return self
+    @classmethod
+    def parse(cls, document: object, path: Path) -> Self:
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            raise WanToFightError(f"{path}: {explain(error)}.") from None
+
+    def offsets(self) -> list[int]:
+        """Every byte of RAM that telemetry reads."""
+        values = [value for player in self.players or () for value in (player.left, player.top, player.health) if value]
+        values += [*self.in_fight, *(condition for group in self.round_over for condition in group)]
+        return sorted({offset for value in values for offset in value.offsets(self.ram)})
+
+    def files(self, folder: Path) -> list[Path]:
+        """Everything that the game file names."""
+        named = [self.core, self.rom, self.bios, *(start.state for start in self.starts), *self.portraits.values()]
+        return [locate(reference, folder) for reference in named if reference is not None]
 
 
 def locate(reference: str, folder: Path) -> Path:
     """A path relative to the game file's `folder`, or `package:NAME/PATH` inside an installed Python package."""
     if reference.startswith("package:"):
         package, _, inside = reference.removeprefix("package:").partition("/")
-        found = find_spec(package)
+        found = find_spec(package) if package.isidentifier() else None
         if found is None or found.origin is None:
             raise WanToFightError(
                 f"The game needs the package {package}. For Boxing, run `pip install '.[boxing]'` in the checkout."
             )
         path = Path(found.origin).parent / inside
     else:
-        path = folder / Path(reference).expanduser()
+        path = folder / Path(reference.replace("\\", "/")).expanduser()
     if not path.is_file():
-        raise WanToFightError(f"{path} is missing. Correct `core` or `rom` in the game file.")
+        raise WanToFightError(
+            f"{path} is missing. Correct the game file, or for a built-in game give its files with "
+            "`wantofight init --game NAME --rom FILE --bios FILE --core FILE`."
+        )
     return path.resolve()

@@ -55,7 +55,7 @@ export class Controls extends EventTarget {
   #key(event, down) {
     // Leave the browser its shortcuts. On a Mac, a key pressed with Command never reports its release.
     if (down && (event.ctrlKey || event.metaKey)) return;
-    if (!this.isBound(event.code)) return;
+    if (!this.isBound(event.code) || (down && event.target.type === "text")) return;
     event.preventDefault();
     if (down) this.down.add(event.code);
     else this.down.delete(event.code);

@@ -11,6 +11,7 @@ const MODES = { rollback: "Rollback", plain: "Plain chunks", real: "Real game" }
 const FULL_RATE = 30, SLOW_BELOW = 27, STORED = "wantofight.choices.1";
 
 const cast = await (await fetch("cast")).json();
+if (!cast.starts.length) await new Promise(() => location.replace("setup.html"));
 const choices = { start: 0, policy: [false, false], beside: false, ...JSON.parse(sessionStorage.getItem(STORED)) };
 const controls = new Controls();
 const picker = new Picker(cast, choices.start, changeChoices);
@@ -103,6 +104,7 @@ function showFigures() {
 }
 
 $("#venue").textContent = cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`;
+$("#setup").hidden = !cast.has_setup;
 $("#save").hidden = $("#beside-choice").hidden = !cast.neural;
 const canBeBeside = cast.neural && cast.has_game;
 Object.assign($("#beside"), { checked: choices.beside && canBeBeside, disabled: !canBeBeside, onchange: changeChoices });

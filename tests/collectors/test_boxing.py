@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
+from wantofight.collectors.collection import bot_jobs, play
 from wantofight.collectors.game_file import game_file
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.keys import Key
+from wantofight.evaluation.suite import Suite, render_suite
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,7 @@ def test_another_games_state_is_refused(boxing, arena):
         ("package:ale_py/roms/boxing.bin", "absent.bin", r"absent\.bin is missing"),
         ("package:stable_retro/cores/stella_libretro.so", "game.yaml", "not a libretro core"),
         ("package:ale_py", "package:no_such_package", "needs the package no_such_package"),
-        ("address: 32,", "address: 3200,", "reads address 3200"),
+        ("address: 32,", "address: 3200,", "names byte 3200 of a RAM that has 128"),
         ("buttons:", "buttons: [", "not valid YAML"),
     ],
 )
@@ -67,3 +69,33 @@ def test_a_bad_game_file_names_its_fault(tmp_path, old, new, cause):
     (tmp_path / "game.yaml").write_text(game_file("boxing").read_text().replace(old, new))
     with pytest.raises(WanToFightError, match=cause):
         open_game(tmp_path / "game.yaml")
+
+
+def test_half_of_the_starts_are_crossed_and_none_is_shared_with_a_suite(boxing, smoke_params, tmp_path, record):
+    starts = [boxing.reset(seed) for seed in range(40)]
+    assert [start.players[0].box[0] >= start.players[1].box[0] for start in starts] == [False, True] * 20
+    assert len({start.frame.tobytes() for start in starts}) == 40
+    render_suite(boxing, smoke_params("suite.frames=9").suite, tmp_path / "suite")
+    held_out = {start.frame.tobytes() for shard in Suite(tmp_path / "suite") for start in shard.starts}
+    jobs = bot_jobs(smoke_params("recordings.episode_frames=8", "recordings.minutes=0.2").recordings, 0)
+    assert not held_out & {play(boxing, job, tmp_path / job.label).frames()[0].tobytes() for job in jobs}
+
+
+def test_a_pinned_clock_stands_still(boxing_file):
+    with open_game(
+        boxing_file(pins=[{"address": 17, "value": 0x30}], in_fight=[{"address": 17, "equals": 0x30}])
+    ) as game:
+        game.render(game.reset().state, np.zeros((90, 2, 8), bool))
+        assert not game.telemetry.round_over
+
+
+def test_an_episode_ends_when_the_game_leaves_the_fight(tmp_path, boxing_file, record):
+    with open_game(boxing_file(in_fight=[{"address": 17, "bcd": True, "at_least": 50}])) as game:
+        assert 150 < record(tmp_path / "one", rows=900, game=game).header.frames < 300
+
+
+def test_a_game_file_as_people_type_it_is_the_same_game(tmp_path, boxing, random_keys):
+    text = game_file("boxing").read_text().replace("jump: UP", "Jump: up").replace("address: 32", "address: 0x20")
+    (tmp_path / "game.yaml").write_text(text.replace("[SELECT]", "[select]"), encoding="utf-16", newline="\r\n")
+    with open_game(tmp_path / "game.yaml") as game:
+        assert np.array_equal(*(own.render(own.reset(1).state, random_keys(20)) for own in (game, boxing)))

@@ -20,8 +20,8 @@ def test_replay_equals_recording(tmp_path, smoke_params, random_keys, game, kind
         "bots": lambda: bot_jobs(params.recordings, 0),
         "playback": lambda: playback_jobs(params.playback, 0, lambda *shape: random_keys(*shape[:2])[:, :, 0]),
     }
-    collect(tmp_path / "batch", kind, params.game, plans[kind])
-    episodes = batch_episodes(tmp_path / "batch")
+    collect(tmp_path / "data/batches/one", kind, params.game, plans[kind])
+    episodes = batch_episodes(tmp_path / "data/batches/one")
     assert {episode.header.split for episode in episodes} == {"train", "validation"}
     with load_native(params.game) as replay:
         for episode in episodes:

@@ -3,6 +3,7 @@ import pytest
 
 from wantofight import WanToFightError
 from wantofight.episodes.catalog import Catalog
+from wantofight.episodes.coverage import warnings
 
 
 def test_stats_count_what_a_replay_shows(tmp_path, record, arena):
@@ -33,3 +34,24 @@ def test_a_bad_query_names_the_tables(tmp_path, record):
     assert catalog.query("create view mine as select 1") == []
     with pytest.raises(WanToFightError, match="`episodes` and `steps`"):
         catalog.query("select * from frames")
+
+
+def test_warnings_name_what_is_scarce_and_nothing_else(tmp_path, record):
+    stats = Catalog([record(tmp_path / "idle", np.zeros((64, 2, 8), bool))]).stats()
+    text = " ".join(warnings(stats, ["absent"]))
+    for scarce in (
+        "minutes in all",
+        "stage single",
+        "absent",
+        "p2_heavy_kick",
+        "touch",
+        "0 hits",
+        "0 side swaps",
+        "0 KOs",
+    ):
+        assert scarce in text
+    plenty = {"minutes": 50, "frames": 90000, "contact_share": 0.2, "hits": 900, "side_swaps": 300, "kos": 30}
+    stats["play"] = [{"curriculum": lesson, **plenty} for lesson in ("single", "both", "full")]
+    stats["identities"] = [{"identity": "moss", "minutes": 20}]
+    stats["keys"] = [{**row, "held_share": 0.05} for row in stats["keys"]]
+    assert list(warnings(stats, ["moss"])) == []

@@ -9,7 +9,7 @@ import pytest
 from websockets.sync.client import connect
 
 from wantofight import Engine, open_game
-from wantofight.flows.live import recording_venue
+from wantofight.flows.live import recording_venue, recording_workspace
 from wantofight.play.protocol import unpack_frame
 from wantofight.play.server import serving
 from wantofight.play.venues import EngineVenue
@@ -83,7 +83,9 @@ def link(stack, venue):
 
 @pytest.fixture
 def recording_link(stack, tmp_path):
-    return stack.enter_context(serving(stack.enter_context(recording_venue(tmp_path / "workspace", None))))
+    return stack.enter_context(
+        serving(stack.enter_context(recording_venue(recording_workspace(tmp_path / "workspace", None))))
+    )
 
 
 @pytest.fixture(scope="session")

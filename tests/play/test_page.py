@@ -14,6 +14,7 @@ from wantofight import open_game
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import Key
 from wantofight.episodes.trace import read_trace
+from wantofight.flows.live import recording_venue, recording_workspace
 from wantofight.models.engine import Match
 from wantofight.play.server import serving
 
@@ -235,3 +236,32 @@ def test_names_from_a_game_file_stay_text(page, venue, stack):
     expect(page.locator("#venue")).to_contain_text(name)
     expect(page.locator(".name").first).to_have_text(name)
     expect(page.locator("#marked")).to_have_count(0)
+
+
+def test_a_game_is_set_up_on_the_page_and_then_passes_verify(page, stack, boxing_file, tmp_path, cli):
+    path = boxing_file(starts=None, boot=[{"frames": 30}])
+    venue = stack.enter_context(recording_venue(recording_workspace(tmp_path / "workspace", path)))
+    page.goto(stack.enter_context(serving(venue)))
+    page.wait_for_url("**/setup.html")
+    for button, wait in (("Coin", 20), ("Start", 40)):
+        frames(page, 1)
+        page.locator("aside.side-0").get_by_role("button", name=button).click()
+        frames(page, wait)
+    page.click("#pause")
+    for panel, name in zip(page.locator("[type=text]").all(), ("wasd <b>", "1997"), strict=True):
+        panel.press_sequentially(name)
+    screen = page.locator("figure canvas").bounding_box()
+    for corners in ([(32, 42), (56, 84)], [(112, 126), (128, 168)]):
+        for (x, y), act in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
+            page.mouse.move(screen["x"] + screen["width"] * x / 160, screen["y"] + screen["height"] * y / 210)
+            act()
+    page.click("#keep")
+    expect(page.locator("#banner")).to_contain_text("Saved")
+    page.click("#record")
+    enter(page, "ready")
+    expect(page.locator(".name")).to_have_text(["wasd <b>", "1997"])
+    with open_game(path) as game:
+        assert [picture.shape for picture in game.portraits.values()] == [(42, 24, 3), (42, 16, 3)]
+        assert (game.portraits["wasd <b>"].min(axis=2) > 200).any() and (game.portraits["1997"].max(axis=2) < 30).any()
+    assert "FAILED" not in cli("verify", "--workspace", tmp_path / "workspace")
+    assert not finished_batches(tmp_path / "workspace")

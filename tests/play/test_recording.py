@@ -11,7 +11,7 @@ from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.stored import tree_hash
 from wantofight.flows import paths
-from wantofight.flows.live import recording_venue
+from wantofight.flows.live import recording_venue, recording_workspace
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
 from wantofight.play.protocol import Begin
@@ -22,13 +22,19 @@ def rounds(root):
 
 
 def record_keys(root, keys, game=None, seats=("bot", "bot")):
-    with recording_venue(root, game) as venue, closing(venue.open(Begin(start=1, seats=seats))) as screen:
+    with (
+        recording_venue(recording_workspace(root, game)) as venue,
+        closing(venue.open(Begin(start=1, seats=seats))) as screen,
+    ):
         return [screen.advance(row)[0] for row in keys]
 
 
 def test_each_round_is_one_episode_through_its_ko(tmp_path):
     random, played, ends = np.random.default_rng(0), [], []
-    with recording_venue(tmp_path, None) as venue, closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen:
+    with (
+        recording_venue(recording_workspace(tmp_path, None)) as venue,
+        closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
+    ):
         players = [bot(screen.game, player, random) for player in range(2)]
         while not ends or len(played) < ends[0] + 100:
             played.append(cancel_opposites(np.array([next(player) for player in players])))
@@ -53,7 +59,7 @@ def test_a_persons_seat_is_labelled_human_and_a_round_with_no_key_is_dropped(tmp
     record_keys(tmp_path, random_keys(20), seats=("human", "bot"))
     (episode,) = rounds(tmp_path)
     assert episode.header.sources == ("human", "bot")
-    with recording_venue(tmp_path, None) as venue:
+    with recording_venue(recording_workspace(tmp_path, None)) as venue:
         venue.recorder.discard(episode.header.id)
     assert not rounds(tmp_path)
     assert (tmp_path / DISCARDED / episode.header.id).is_dir()
@@ -63,7 +69,10 @@ def test_a_round_that_is_in_a_dataset_version_cannot_be_discarded(tmp_path, rand
     record_keys(tmp_path, random_keys(20))
     (episode,) = rounds(tmp_path)
     episode.folder.parent.with_suffix(".dvc").touch()
-    with recording_venue(tmp_path, None) as venue, pytest.raises(WanToFightError, match="so it stays"):
+    with (
+        recording_venue(recording_workspace(tmp_path, None)) as venue,
+        pytest.raises(WanToFightError, match="so it stays"),
+    ):
         venue.recorder.discard(episode.header.id)
     assert len(rounds(tmp_path)) == 1
 
@@ -87,7 +96,10 @@ def test_stopping_the_server_loses_no_row_that_was_shown(tmp_path, spawn, client
 
 
 def test_a_full_disk_keeps_the_keys_for_the_next_start(tmp_path, random_keys, fill_disk, monkeypatch):
-    with recording_venue(tmp_path, None) as venue, closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen:
+    with (
+        recording_venue(recording_workspace(tmp_path, None)) as venue,
+        closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
+    ):
         for row in random_keys(20):
             screen.advance(row)
         fill_disk()

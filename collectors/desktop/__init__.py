@@ -1,0 +1,1 @@
+"""An emulator in its own window: stepped and grabbed, or recorded while a person plays."""

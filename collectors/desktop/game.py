@@ -1,0 +1,36 @@
+"""A libretro game whose every step is played in RetroArch's window. Starts are made in process, which is faster."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from ...episodes.frames import Frames
+from ...episodes.game import Start
+from ..libretro.game import LibretroGame
+from ..libretro.spec import LibretroSpec
+from .remote import check_installed
+
+
+class DesktopGame(LibretroGame):
+    def __init__(self, spec: LibretroSpec, folder: Path) -> None:
+        check_installed()
+        super().__init__(spec, folder)
+        # Only now, since Windows has no X11 library.
+        from .retroarch import RetroArch
+
+        self._retroarch = RetroArch(self._console, self.size)
+
+    def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
+        self._machine = self._console.core
+        return super().reset(seed, state=state, characters=characters)
+
+    def step(self, keys: ArrayLike) -> Frames:
+        if self._machine is not self._retroarch:
+            self._retroarch.load(self._machine.save())
+            self._machine = self._retroarch
+        return super().step(keys)
+
+    def close(self) -> None:
+        self._retroarch.close()
+        super().close()

@@ -1,0 +1,73 @@
+"""Checks that this machine can collect a workspace's game, and names the fix for each fault."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..collectors.config import GameConfig
+from ..collectors.game_file import game_sources, is_desktop, load_native, load_on_backend
+from ..episodes.checks import Check, run_checks
+from ..episodes.dataset import check_same_files
+from ..episodes.errors import WanToFightError
+
+_LIBRARIES = ("torch", "prefect", "dvc", "mlflow", "duckdb", "av")
+_LEAST_FREE_GB = 2
+
+
+def examine(folder: Path, game: GameConfig) -> list[Check]:
+    checks: dict[str, Callable[[], str]] = {"libraries": _libraries, "disk": partial(_disk, folder)}
+    on_game = {"files": _files, "game": partial(_game, folder), "starts": _starts, "backend": _backend}
+    results = run_checks(checks)
+    # Each of these needs the one before, whose fault it would only repeat.
+    for name, check in on_game.items():
+        results += run_checks({name: partial(check, game)})
+        if not results[-1].passed:
+            break
+    return results
+
+
+def _libraries() -> str:
+    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
+        raise WanToFightError(f"Missing: {', '.join(missing)}. Run `pip install -c constraints.txt .` in the checkout.")
+    return "all installed"
+
+
+def _disk(folder: Path) -> str:
+    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise WanToFightError(f"Cannot write in {nearest}: {error.strerror}. Pass another --workspace.") from None
+    if (free := shutil.disk_usage(nearest).free / 1e9) < _LEAST_FREE_GB:
+        raise WanToFightError(f"{nearest} has {free:.1f} GB free. Free {_LEAST_FREE_GB}, or pass another --workspace.")
+    return f"{free:.0f} GB free"
+
+
+def _files(game: GameConfig) -> str:
+    return f"{len(game_sources(game.name))} needed, all found"
+
+
+def _game(folder: Path, config: GameConfig) -> str:
+    with load_native(config) as game:
+        check_same_files(folder, game.info)
+        return f"{game.info.name} loads: {game.size[0]}x{game.size[1]}, {game.info.fps:g} frames a second"
+
+
+def _starts(config: GameConfig) -> str:
+    with load_native(config) as game:
+        for seed in range(2 * game.matchups):
+            game.reset(seed)
+        game.reset()
+        return f"{game.matchups}, with {', '.join(game.portraits)}"
+
+
+def _backend(config: GameConfig) -> str:
+    if not is_desktop(config):
+        return "in process"
+    with load_on_backend(config) as game:
+        game.reset()
+        game.step([[False] * 8] * 2)
+    return "RetroArch opens, steps and is grabbed"

@@ -1,0 +1,19 @@
+import json
+
+from wantofight.evaluation.report import Report
+from wantofight.flows import paths
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.workspace import Workspace
+
+
+def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tmp_path, blind_boxing, cli):
+    workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing)
+    for stage in workspace.stages():
+        run_stage(workspace, stage)
+    scores = Report.read(workspace.root / paths.SCORES).scores
+    assert set(scores["student"]) == {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
+    stats = json.loads(cli("data", "stats", "--json", "--workspace", workspace.root))
+    assert {(row["contact_share"], row["hits"], row["side_swaps"], row["kos"]) for row in stats["play"]} == {
+        (None,) * 4
+    }
+    assert any("no telemetry" in warning for warning in stats["warnings"])
