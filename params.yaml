@@ -92,12 +92,12 @@ distill:
   batch: 4
   frames: 33
   optimizer: adamw
-  rate: 0.00005
+  rate: 0.00002
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
 
 decoder:
-  steps: 1200
+  steps: 2400
   batch: 8
   frames: 9
   optimizer: muon

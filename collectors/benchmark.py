@@ -22,7 +22,7 @@ _LONG_EPISODE = 40
 
 
 def benchmark(config: GameConfig, playback: PlaybackConfig, seconds: int) -> dict[str, float]:
-    """Rates are stored frames a second. A storing run leaves out its first episodes, in which processes start."""
+    """Rates are rows a second. Playback's include starting its processes, warm-ups and spot checks."""
     random, rows = np.random.default_rng(0), playback.episode_frames["full"]
     trace = np.stack([random_trace(rows, EVERY_MOVE, random) for _ in range(PLAYERS)], axis=1)
     bare = _bare_rate(config, trace, seconds)
@@ -31,10 +31,11 @@ def benchmark(config: GameConfig, playback: PlaybackConfig, seconds: int) -> dic
     job, figures = Job("", (), rows, "full", "train", trace, playback.steering), {"bare_loop": bare}
     for name, workers in (("one_process", 1), ("two_processes", 2)):
         count = workers * max(round(seconds * bare / rows), 2)
-        jobs = [replace(job, label=str(index), seed=(index,)) for index in range(2, count + 2)]
+        jobs = [replace(job, label=str(index), seed=(index,)) for index in range(count)]
         with TemporaryDirectory() as folder:
-            ends = [(time.perf_counter(), own.header.frames) for own in play_all(config, Path(folder), jobs, workers)]
-        figures[name] = sum(frames for _, frames in ends[workers:]) / (ends[-1][0] - ends[workers - 1][0])
+            began = time.perf_counter()
+            stored = sum(episode.header.frames - 1 for episode in play_all(config, Path(folder), jobs, workers))
+            figures[name] = stored / (time.perf_counter() - began)
     figures["one_against_bare"] = figures["one_process"] / bare
     figures["two_against_one"] = figures["two_processes"] / figures["one_process"]
     return figures | {"memory_growth_mb": _memory_growth(config, trace)}

@@ -157,7 +157,7 @@ def _lockstep(game: Game, controllers: list[Controller], rows: int) -> Iterator[
 
 
 def _replayed(game: Game, state: bytes, steps: Iterator[Step], name: str) -> Iterator[Step]:
-    played = []
+    played: list[tuple[Keys, int]] = []
     for step in steps:
         if len(played) < _CHECKED_ROWS:
             played.append((step[0], zlib.crc32(step[1].tobytes())))

@@ -69,11 +69,7 @@ def batch_episodes(folder: Path) -> list[Episode]:
         raise WanToFightError(
             f"Batch {folder} is missing. Fetch it with `dvc pull`, or restore it with `dvc checkout`."
         )
-    episodes = []
-    for name, header_hash in Batch.read(folder / BATCH_FILE).episodes.items():
-        episodes.append(Episode(folder / name))
-        episodes[-1].check_file(HEADER_FILE, header_hash)
-    return episodes
+    return [Episode.with_hash(folder / name, own) for name, own in Batch.read(folder / BATCH_FILE).episodes.items()]
 
 
 def check_uniform(episodes: Sequence[Episode]) -> None:

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
@@ -17,6 +18,7 @@ from .frames import Frames, Size, resize, size_of
 from .game import GameInfo, Start, Telemetry
 from .keys import COLUMNS, PLAYERS, ROW, Keys
 from .stored import Document, atomic, file_hash
+from .tally import Counts, Tally
 
 Source = Literal["human", "bot", "policy", "import"]
 Curriculum = Literal["single", "both", "full"]
@@ -50,6 +52,7 @@ class Header(Document):
     """Base64."""
     gaps: tuple[int, ...] = ()
     """Frames before which capture missed some."""
+    counts: Counts
     hashes: dict[str, str]
 
 
@@ -75,7 +78,7 @@ def write_episode(
     `gaps` is read once the steps have run out.
     """
     keys: list[Keys] = []
-    states, written = [telemetry], 0
+    states, written, tally = [telemetry], 0, Tally(telemetry)
 
     def frames(table: pq.ParquetWriter) -> Iterator[bytes]:
         nonlocal written
@@ -84,6 +87,7 @@ def write_episode(
             if frame.shape != start.frame.shape:
                 raise WanToFightError(f"The picture changed size during {folder.name}. An episode has one size.")
             keys.append(row)
+            tally.add(row, state)
             if len(keys) == _GROUP_STEPS:
                 table.write_table(_steps_table(folder.name, written, keys, states))
                 written += len(states)
@@ -107,6 +111,7 @@ def write_episode(
             split=split,
             start_state=base64.b64encode(start.state).decode(),
             gaps=tuple(gaps),
+            counts=tally.counts(),
             hashes={name: file_hash(partial / name) for name in (FRAMES_FILE, STEPS_FILE)},
         ).write(partial / HEADER_FILE)
     return Episode(folder)
@@ -127,9 +132,8 @@ def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Tel
         columns[name] = held + [None] * (len(states) - len(keys))
     for player in range(PLAYERS):
         fighters = [state.players[player] for state in states if state.players]
-        values = [(*own.box, own.health, own.action) for own in fighters] or [(None,) * len(_FIGHTER_FIELDS)] * len(
-            states
-        )
+        values: list[tuple[object, ...]] = [(*own.box, own.health, own.action) for own in fighters]
+        values = values or [(None,) * len(_FIGHTER_FIELDS)] * len(states)
         columns |= {f"p{player + 1}_{name}": own for name, *own in zip(_FIGHTER_FIELDS, *values, strict=True)}
     return pa.table(columns, _STEPS_SCHEMA)
 
@@ -137,6 +141,15 @@ def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Tel
 @dataclass(frozen=True)
 class Episode:
     folder: Path
+
+    @classmethod
+    def with_hash(cls, folder: Path, header_hash: str) -> "Episode":
+        """Reads the header once, to check it and to parse it."""
+        episode, path = cls(folder), folder / HEADER_FILE
+        if not path.is_file() or sha256(data := path.read_bytes()).hexdigest() != header_hash:
+            raise episode._damaged(HEADER_FILE)
+        vars(episode)["header"] = Header.parse(data, path)
+        return episode
 
     @cached_property
     def header(self) -> Header:
@@ -167,16 +180,16 @@ class Episode:
 
     def checked(self, name: str) -> Path:
         """The path of one of the episode's Parquet files, once its bytes are known to be those written."""
-        return self.check_file(name, self.header.hashes[name])
-
-    def check_file(self, name: str, expected_hash: str) -> Path:
         path = self.folder / name
-        if not path.is_file() or file_hash(path) != expected_hash:
-            raise WanToFightError(
-                f"Episode {self.folder} is damaged: {name} is missing or has changed. Restore its batch with "
-                "`dvc pull`, or delete the batch and its .dvc file to collect it again."
-            )
+        if not path.is_file() or file_hash(path) != self.header.hashes[name]:
+            raise self._damaged(name)
         return path
+
+    def _damaged(self, name: str) -> WanToFightError:
+        return WanToFightError(
+            f"Episode {self.folder} is damaged: {name} is missing or has changed. Restore its batch with "
+            "`dvc pull`, or delete the batch and its .dvc file to collect it again."
+        )
 
     @cached_property
     def _frames_path(self) -> Path:

@@ -30,9 +30,14 @@ class Document(Config):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            fields = json.loads(path.read_bytes())
+            return cls.parse(path.read_bytes(), path)
         except FileNotFoundError:
             raise WanToFightError(f"{path} is missing.") from None
+
+    @classmethod
+    def parse(cls, data: bytes, path: Path) -> Self:
+        try:
+            fields = json.loads(data)
         except ValueError as error:
             raise WanToFightError(f"{path} is damaged: {error}.") from None
         version = fields.get("format") if isinstance(fields, dict) else None

@@ -19,7 +19,12 @@ _LEAST_FREE_GB = 2
 
 def examine(folder: Path, game: GameConfig) -> list[Check]:
     checks: dict[str, Callable[[], str]] = {"libraries": _libraries, "disk": partial(_disk, folder)}
-    on_game = {"files": _files, "game": partial(_game, folder), "starts": _starts, "backend": _backend}
+    on_game: dict[str, Callable[[GameConfig], str]] = {
+        "files": _files,
+        "game": partial(_game, folder),
+        "starts": _starts,
+        "backend": _backend,
+    }
     results = run_checks(checks)
     # Each of these needs the one before, whose fault it would only repeat.
     for name, check in on_game.items():

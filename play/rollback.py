@@ -20,7 +20,7 @@ from .screens import Screen
 
 Chunks = Literal["auto", "rollback", "plain"]
 # In frames' time for one chunk. Keys change on a minority of frames, so the clock can make up for a little over one.
-_ROLLBACK_BELOW, _PLAIN_ABOVE = 1.25, 2.0
+_ROLLBACK_BELOW, _PLAIN_ABOVE = 1.5, 2.0
 _TIMINGS = 15
 
 
@@ -43,32 +43,34 @@ class NeuralScreen(Screen):
 
     def advance(self, row: Keys) -> list[Frames]:
         index, self._filled = self._filled, (self._filled + 1) % CHUNK_FRAMES
-        foreseen = index > 0 and np.array_equal(row, self._rows[index])
+        chunk_is_full = self._filled == 0
+        # A plain chunk is drawn while the one before is shown. If it is late the clock waits, so nothing piles up.
+        if self._drawing is not None and (self.mode == "rollback" or chunk_is_full or self._drawing.done()):
+            self._ahead.extend(self._drawing.result())
+            self._drawing = None
+        foreseen = self._ahead and np.array_equal(row, self._rows[index])
         self._rows[index:] = row
-        if self.mode == "plain":
-            self._collect(chunk_is_full=self._filled == 0)
-        elif not foreseen:
-            self._roll_back(index)
-        if self._auto and self._filled == 0 and median(self._timings) * FPS > _PLAIN_ABOVE:
-            self.mode = "plain"
+        if self.mode == "rollback" and not foreseen:
+            self._match.restore(self._before)
+            self._ahead = deque(self._draw(self._rows)[index:])
+        if chunk_is_full:
+            self._draw_on(row)
         return [self._ahead.popleft()] if self._ahead else []
 
     def close(self) -> None:
+        """Leaves the match after its last full chunk."""
         self._drawer.shutdown()
+        if self.mode == "rollback":
+            self._match.restore(self._before)
 
-    def _roll_back(self, index: int) -> None:
-        if index == 0:
-            self._before = self._match.snapshot()
-        self._match.restore(self._before)
-        self._ahead = deque(self._draw(self._rows)[index:])
-
-    def _collect(self, chunk_is_full: bool) -> None:
-        """One chunk is drawn while the one before is shown. If it is late the clock waits, so nothing piles up."""
-        if self._drawing is not None and (chunk_is_full or self._drawing.done()):
-            self._ahead.extend(self._drawing.result())
-            self._drawing = None
-        if chunk_is_full:
-            self._drawing = self._drawer.submit(self._draw, self._rows.copy())
+    def _draw_on(self, row: Keys) -> None:
+        """Between ticks: the chunk that has just been collected, or with rollback a guess at the next."""
+        if self.mode == "rollback":
+            if self._auto and median(self._timings) * FPS > _PLAIN_ABOVE:
+                self.mode = "plain"
+                return
+            self._before, self._rows[:] = self._match.snapshot(), row
+        self._drawing = self._drawer.submit(self._draw, self._rows.copy())
 
     def _draw(self, rows: Keys) -> Frames:
         began = time.perf_counter()

@@ -57,7 +57,7 @@ def watch(window: Window, codes: Sequence[int], stop: Event) -> Iterator[Shot | 
             if (wait := due - time.monotonic()) > 0:
                 time.sleep(min(wait, _POLL_SECONDS))
                 continue
-            picture = camera.grab(row.any())
+            picture = camera.grab(bool(row.any()))
             if late := time.monotonic() - due > 0.5 / FPS:
                 due = time.monotonic()
             # The interval after a late picture is sound, since the clock starts again from it.

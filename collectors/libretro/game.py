@@ -19,7 +19,7 @@ from .machine import Machine
 from .spec import LibretroSpec, SavedStart, locate
 from .states import State
 
-_SETTLE_ROWS, _WARM_UP_TRIES = 8, 24
+_SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES = 8, 24, 5
 
 
 class LibretroGame(Game):
@@ -121,8 +121,12 @@ class LibretroGame(Game):
         if index not in self._crossed:
             self._load(self._saved[index])
             side = self._side()
-            self._hold(np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows))
-            if side is not None and self._side() == side:
+            rows = [np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows)]
+            for _ in range(_CROSS_TRIES):
+                self._hold(rows)
+                if side is None or self._side() != side:
+                    break
+            else:
                 raise WanToFightError(
                     f"The fighters of start {index + 1} of {self.info.name} did not change sides. Correct `cross`, "
                     "or `left` under `players`, in the game file."

@@ -40,8 +40,11 @@ def add_start(path: Path, console: Console, state: State, fighters: Sequence[Fig
     """Its files go in a folder beside the game file, under names that owe nothing to what a user typed."""
     document, names = read_yaml(path), [fighter.name for fighter in fighters]
     check_identities(names, names)
-    ram = dict(zip(offsets := console.spec.offsets(), console.core.read(offsets), strict=True))
-    if not all(condition.holds(console.spec.ram, ram) for condition in console.spec.in_fight):
+    # As the file is now, so that a correction to it needs no new boot.
+    spec = LibretroSpec.parse(document, path)
+    console.core.check_offsets(offsets := spec.offsets())
+    ram = dict(zip(offsets, console.core.read(offsets), strict=True))
+    if not all(condition.holds(spec.ram, ram) for condition in spec.in_fight):
         raise WanToFightError("The game is not in a fight. Wait until both can move, or correct `in_fight`.")
     stem, portraits = f"{path.stem}-starts/{secrets.token_hex(4)}", {}
     height, width = state.frame.shape[:2]

@@ -62,8 +62,13 @@ def test_another_games_state_is_refused(boxing, arena):
         ("package:stable_retro/cores/stella_libretro.so", "game.yaml", "not a libretro core"),
         ("package:ale_py", "package:no_such_package", "needs the package no_such_package"),
         ("address: 32,", "address: 3200,", "names byte 3200 of a RAM that has 128"),
+        ("[white, black]", "[white, white]", "need different names"),
+        ("{address: 18, equals: 192}", "{address: 18}", "needs equals, at_most or at_least"),
+        ("warm_up: 48", "warm_up: 48\npins: [{address: 17, value: 300}]", "does not fit"),
+        ("warm_up: 48", "warm_up: 48\n#" + "x" * 300_000, "over the limit"),
         ("buttons:", "buttons: [", "not valid YAML"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_game_file_names_its_fault(tmp_path, old, new, cause):
     (tmp_path / "game.yaml").write_text(game_file("boxing").read_text().replace(old, new))
@@ -79,6 +84,11 @@ def test_half_of_the_starts_are_crossed_and_none_is_shared_with_a_suite(boxing, 
     held_out = {start.frame.tobytes() for shard in Suite(tmp_path / "suite") for start in shard.starts}
     jobs = bot_jobs(smoke_params("recordings.episode_frames=8", "recordings.minutes=0.2").recordings, 0)
     assert not held_out & {play(boxing, job, tmp_path / job.label).frames()[0].tobytes() for job in jobs}
+
+
+def test_a_crossing_that_fails_is_named(boxing_file):
+    with open_game(boxing_file(cross=[{"rows": 5}])) as game, pytest.raises(WanToFightError, match="Correct `cross`"):
+        game.reset(1)
 
 
 def test_a_pinned_clock_stands_still(boxing_file):

@@ -28,6 +28,24 @@ def test_stats_count_what_a_replay_shows(tmp_path, record, arena):
     assert {"key": "p1_left", "held_share": round(held, 3)} in stats["keys"]
 
 
+def test_the_headers_counts_equal_sql_over_the_steps(tmp_path, record):
+    catalog = Catalog([record(tmp_path / str(seed), rows=900, seed=seed) for seed in range(3)])
+    over_steps = """
+        with placed as (
+            select *, (p2_box_left + p2_box_right) / 2 as middle,
+                case when p1_box_right < middle then -1 when p1_box_left > middle then 1 end as side,
+                least(p1_box_right, p2_box_right) > greatest(p1_box_left, p2_box_left)
+                    and least(p1_box_bottom, p2_box_bottom) > greatest(p1_box_top, p2_box_top) as touching,
+                side != lag(side ignore nulls) over (partition by episode order by frame) as swapped
+            from steps
+        )
+        select episode as id, count(*) filter (touching) as contact, count(*) filter (swapped) as side_swaps
+        from placed group by all order by all"""
+    counted = catalog.query("select id, contact, side_swaps from episodes order by all")
+    assert counted == catalog.query(over_steps)
+    assert sum(row["side_swaps"] for row in counted) > 0
+
+
 def test_a_bad_query_names_the_tables(tmp_path, record):
     catalog = Catalog([record(tmp_path / "one")])
     assert catalog.query("select count(*) as n from steps join episodes on id = episode") == [{"n": 65}]

@@ -1,12 +1,22 @@
 import json
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from wantofight import WanToFightError, open_game
 from wantofight.episodes.dataset import BATCHES, Manifest, finished_batches, seal_batch
 from wantofight.episodes.episode import Episode, write_episode
 from wantofight.episodes.frames import resize
+
+
+@pytest.mark.parametrize("rows", [7, 8, 9, 16])
+def test_steps_written_in_groups_are_the_same_table(tmp_path, record, random_keys, monkeypatch, rows):
+    whole = record(tmp_path / "whole/one", random_keys(rows))
+    monkeypatch.setattr("wantofight.episodes.episode._GROUP_STEPS", 8)
+    grouped = record(tmp_path / "grouped/one", random_keys(rows))
+    assert pq.read_table(grouped.folder / "steps.parquet") == pq.read_table(whole.folder / "steps.parquet")
+    assert grouped.header.frames == rows + 1
 
 
 def test_any_window_equals_that_part_of_the_whole(tmp_path, record):

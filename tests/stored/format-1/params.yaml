@@ -92,7 +92,7 @@ distill:
   batch: 2
   frames: 33
   optimizer: adamw
-  rate: 0.00005
+  rate: 0.00002
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
 
