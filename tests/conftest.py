@@ -161,7 +161,9 @@ def spawn():
     def start(*arguments):
         local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([COMMAND, *map(str, arguments)], env=local, start_new_session=True, **pipes)
+        # A shell that runs the tests in the background makes its children deaf to Ctrl-C.
+        command = ["env", "--default-signal=INT", COMMAND, *map(str, arguments)]
+        return subprocess.Popen(command, env=local, start_new_session=True, **pipes)
 
     return start
 

@@ -54,8 +54,10 @@ def test_a_faded_smeared_doubled_or_erased_fighter_is_not_found(finder, starts, 
         "smeared": lambda frame: (stage + np.mean([shifted(frame, by) for by in range(-8, 9)], axis=0)).clip(0, 255),
         "doubled": lambda frame: np.where(shifted(frame, 32).any(axis=2, keepdims=True), np.roll(frame, 32, 1), frame),
     }
-    shares = {name: share_found(finder, starts, change) for name, change in changes.items()}
-    assert max(shares.values()) < 0.2, shares
+    # Further apart, one fighter's double would hide the other.
+    close = [start for start in starts if abs(start.players[0].box[0] - start.players[1].box[0]) < 22]
+    shares = {name: share_found(finder, close, change) for name, change in changes.items()}
+    assert len(close) > 10 and max(shares.values()) < 0.05, shares
 
 
 def test_a_fighter_with_no_colour_of_its_own_is_never_found():
