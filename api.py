@@ -34,7 +34,8 @@ class Engine(StreamingEngine):
 def open_game(
     name: str | PathLike[str] = "arena", size: Size | None = None, stage: Literal["still", "scrolling"] = "still"
 ) -> Game:
-    """Open "arena", "boxing" or a game file in this process. `size` is (width, height), by default the game's own."""
+    """Open a built-in game or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game
+    from .flows.workspace import game_in
 
-    return load_game(fspath(name), size, stage)
+    return load_game(game_in(paths.DEFAULT_WORKSPACE, fspath(name)), size, stage)

@@ -69,7 +69,7 @@ def record(
 def bench(
     engine: EngineSource = None,
     game: RealGame = None,
-    seconds: Annotated[int, typer.Option(min=2, max=600, help="How long each of the three parts lasts.")] = 120,
+    seconds: Annotated[int, typer.Option(min=2, max=600, help="How long each part lasts.")] = 120,
     collection: Annotated[bool, typer.Option("--collection", help="Time playback of the real game instead.")] = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     as_json: Json = False,

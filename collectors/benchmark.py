@@ -25,20 +25,25 @@ def benchmark(config: GameConfig, playback: PlaybackConfig, seconds: int) -> dic
     """Rates are rows a second. Playback's include starting its processes, warm-ups and spot checks."""
     random, rows = np.random.default_rng(0), playback.episode_frames["full"]
     trace = np.stack([random_trace(rows, EVERY_MOVE, random) for _ in range(PLAYERS)], axis=1)
-    bare = _bare_rate(config, trace, seconds)
-    if is_desktop(config):
-        return {"emulator_frames_per_second": bare * read_spec(config.name).frame_skip}
-    job, figures = Job("", (), rows, "full", "train", trace, playback.steering), {"bare_loop": bare}
-    for name, workers in (("one_process", 1), ("two_processes", 2)):
-        count = workers * max(round(seconds * bare / rows), 2)
-        jobs = [replace(job, label=str(index), seed=(index,)) for index in range(count)]
-        with TemporaryDirectory() as folder:
-            began = time.perf_counter()
-            stored = sum(episode.header.frames - 1 for episode in play_all(config, Path(folder), jobs, workers))
-            figures[name] = stored / (time.perf_counter() - began)
-    figures["one_against_bare"] = figures["one_process"] / bare
-    figures["two_against_one"] = figures["two_processes"] / figures["one_process"]
-    return figures | {"memory_growth_mb": _memory_growth(config, trace)}
+    job = Job("", (), rows, "full", "train", trace, playback.steering)
+    with _stepper(config) as step, TemporaryDirectory() as folder:
+        rate = _rate(step, trace, seconds if is_desktop(config) else 1)
+        if is_desktop(config):
+            return {"emulator_frames_per_second": rate * read_spec(config.name).frame_skip}
+        count = max(round(seconds * rate / rows), 2)
+        jobs = [replace(job, label=str(index), seed=(index,)) for index in range(2 * count)]
+        # The bare loop takes turns with the episodes, since a shared machine's speed drifts.
+        stored, bare_seconds, began = 0, 0.0, time.perf_counter()
+        for episode in play_all(config, Path(folder) / "one", jobs[:count], 1):
+            stored += episode.header.frames - 1
+            bare_seconds += rows / _rate(step, trace, rows / rate)
+        one, bare = stored / (time.perf_counter() - began - count * rows / rate), count * rows / bare_seconds
+        began = time.perf_counter()
+        stored = sum(episode.header.frames - 1 for episode in play_all(config, Path(folder) / "two", jobs, 2))
+        two = stored / (time.perf_counter() - began)
+    rates = {"bare_loop": bare, "one_process": one, "two_processes": two}
+    ratios = {"one_against_bare": one / bare, "two_against_one": two / one}
+    return rates | ratios | {"memory_growth_mb": _memory_growth(config, trace)}
 
 
 @contextmanager
@@ -61,12 +66,11 @@ def _stepper(config: GameConfig) -> Iterator[Callable[[Keys], object]]:
         yield step
 
 
-def _bare_rate(config: GameConfig, trace: Keys, seconds: int) -> float:
-    with _stepper(config) as step:
-        began, rows = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - began) < seconds:
-            step(trace[rows % len(trace)])
-            rows += 1
+def _rate(step: Callable[[Keys], object], trace: Keys, seconds: float) -> float:
+    began, rows = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - began) < seconds:
+        step(trace[rows % len(trace)])
+        rows += 1
     return rows / elapsed
 
 

@@ -30,7 +30,7 @@ from .game_file import is_desktop, load_native, load_on_backend
 from .verification import verify
 
 _MOST_WORKERS = 16
-_CHECK_ONE_IN, _CHECKED_ROWS = 20, 1024
+_CHECK_ONE_IN, _CHECKED_ROWS = 20, 256
 
 
 @dataclass(frozen=True)

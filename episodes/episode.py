@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -80,9 +80,9 @@ def write_episode(
     keys: list[Keys] = []
     states, written, tally = [telemetry], 0, Tally(telemetry)
 
-    def frames(table: pq.ParquetWriter) -> Iterator[bytes]:
+    def frames(table: pq.ParquetWriter) -> Iterator[Frames]:
         nonlocal written
-        yield start.frame.tobytes()
+        yield start.frame
         for row, frame, state in steps:
             if frame.shape != start.frame.shape:
                 raise WanToFightError(f"The picture changed size during {folder.name}. An episode has one size.")
@@ -93,13 +93,13 @@ def write_episode(
                 written += len(states)
                 del keys[:], states[:]
             states.append(state)
-            yield frame.tobytes()
+            yield frame
         table.write_table(_steps_table(folder.name, written, keys, states))
 
     with atomic(folder) as partial:
         partial.mkdir()
         with pq.ParquetWriter(partial / STEPS_FILE, _STEPS_SCHEMA, compression="zstd") as table:
-            _write_frames(partial / FRAMES_FILE, frames(table))
+            _write_frames(partial / FRAMES_FILE, frames(table), start.frame.shape)
         Header(
             id=folder.name,
             game=game,
@@ -117,12 +117,17 @@ def write_episode(
     return Episode(folder)
 
 
-def _write_frames(path: Path, frames: Iterator[bytes]) -> None:
-    schema = pa.schema({"rgb": pa.binary()})
+def _write_frames(path: Path, frames: Iterator[Frames], shape: tuple[int, ...]) -> None:
+    """Through one buffer, which spares two copies of each frame."""
+    schema, group = pa.schema({"rgb": pa.binary()}), np.empty((_GROUP_FRAMES, *shape), np.uint8)
+    buffers = [None, pa.py_buffer(np.arange(_GROUP_FRAMES + 1, dtype=np.int32) * group[0].size), pa.py_buffer(group)]
     options = {"use_dictionary": False, "write_statistics": False, "data_page_size": 8 << 20}
     with pq.ParquetWriter(path, schema, compression="zstd", compression_level=3, **options) as writer:
-        while group := list(islice(frames, _GROUP_FRAMES)):
-            writer.write_table(pa.table({"rgb": group}, schema))
+        for first in frames:
+            count = 0
+            for frame in chain([first], islice(frames, _GROUP_FRAMES - 1)):
+                group[count], count = frame, count + 1
+            writer.write_batch(pa.record_batch([pa.Array.from_buffers(pa.binary(), count, buffers)], schema))
 
 
 def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Telemetry]) -> pa.Table:

@@ -33,7 +33,8 @@ KEY_NAMES = tuple(key.name.lower() for key in Key)
 ATTACK_KEYS = (Key.LIGHT_PUNCH, Key.LIGHT_KICK, Key.HEAVY_PUNCH, Key.HEAVY_KICK)
 COLUMNS = tuple(f"p{player + 1}_{name}" for player in range(PLAYERS) for name in KEY_NAMES)
 ROW = (PLAYERS, len(Key))
-_OPPOSITES = np.array([Key.CROUCH, Key.RIGHT, Key.JUMP, Key.LEFT])
+_OPPOSITES = np.array([Key.CROUCH, Key.RIGHT, Key.JUMP, Key.LEFT, *ATTACK_KEYS])
+_HAS_OPPOSITE = np.arange(len(Key)) < ATTACK_KEYS[0]
 
 
 def _named(name: object) -> Key:
@@ -48,9 +49,7 @@ KeyName = Annotated[Key, BeforeValidator(_named)]
 
 def cancel_opposites(keys: Keys) -> Keys:
     """A copy of `keys` [..., 8] in which left with right, or jump with crouch, is neither."""
-    result = keys.copy()
-    result[..., : len(_OPPOSITES)] &= ~keys[..., _OPPOSITES]
-    return result
+    return keys & ~(keys.take(_OPPOSITES, axis=-1) & _HAS_OPPOSITE)
 
 
 def as_keys(value: ArrayLike, shape: tuple[int, ...]) -> Keys:

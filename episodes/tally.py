@@ -1,5 +1,7 @@
 """What happens in an episode, counted as it is written, so that a dataset's statistics need only its headers."""
 
+from collections import Counter
+
 import numpy as np
 
 from .game import Telemetry
@@ -22,14 +24,14 @@ class Counts(Config):
 
 class Tally:
     def __init__(self, start: Telemetry) -> None:
-        self._held = np.zeros(ROW, dtype=int)
+        self._rows = Counter[bytes]()
         self._health = [fighter.health for fighter in start.players if fighter.health is not None]
         self._has_boxes, self._sides = bool(start.players), list[bool]()
         self._contact = self._hits = self._kos = 0
         self.add(np.zeros(ROW, dtype=bool), start)
 
     def add(self, row: Keys, telemetry: Telemetry) -> None:
-        self._held += row
+        self._rows[row.tobytes()] += 1
         if not self._has_boxes:
             return
         (left, top, right, bottom), other = telemetry.players[0].box, telemetry.players[1]
@@ -42,8 +44,9 @@ class Tally:
         self._health, self._kos = health, self._kos or int(0 in health)
 
     def counts(self) -> Counts:
+        held = np.array(list(self._rows.values())) @ np.array([list(row) for row in self._rows])
         return Counts(
-            held=tuple(self._held.ravel().tolist()),
+            held=tuple(held.tolist()),
             contact=self._contact if self._has_boxes else None,
             side_swaps=max(len(self._sides) - 1, 0) if self._has_boxes else None,
             hits=self._hits if self._health else None,

@@ -1,7 +1,9 @@
 """Key traces as files: Parquet, or CSV with one row a frame and the columns p1_jump ... p2_heavy_kick."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from .keys import COLUMNS, FPS, ROW, Keys, cancel_opposites
 
 MAX_ROWS = 60 * 60 * FPS
 _MAX_BYTES = 64 << 20
-_VALUES = {"0": False, "1": True, "0.0": False, "1.0": True, "false": False, "true": True}
+_TRUE, _FALSE = (re.compile(rf"{word}|{digit}([.,]0*)?(e[+-]?0+)?") for word, digit in (("true", 1), ("false", 0)))
 _Line = tuple[int, Sequence[str]]
 
 
@@ -50,14 +52,14 @@ def _parquet_lines(path: Path) -> Iterator[_Line]:
 def _csv_lines(path: Path) -> Iterator[_Line]:
     """The header and all that follows it. Any title above it is passed over."""
     lines = path.read_text(encoding="utf-8-sig").splitlines()
-    first = next((index for index, line in enumerate(lines) if "p1_" in line.lower()), 0)
+    first = next((index for index, line in enumerate(lines) if re.search(r"p1[\s_-]", line.lower())), 0)
     separator = max(",;\t|", key=lines[first].count) if lines else ","
     return enumerate(csv.reader(lines[first:], delimiter=separator, skipinitialspace=True), start=first + 1)
 
 
 def _rows(lines: Iterable[_Line], path: Path) -> Iterator[list[bool]]:
     lines = iter(lines)
-    header = [name.strip().lower() for name in next(lines, (0, ()))[1]]
+    header = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(lines, (0, ()))[1]]
     for name in COLUMNS:
         if header.count(name) != 1:
             raise WanToFightError(
@@ -73,7 +75,13 @@ def _rows(lines: Iterable[_Line], path: Path) -> Iterator[list[bool]]:
             continue
         if blank is not None:
             raise WanToFightError(f"{path}, row {blank}: the keys are empty. Write 0 for a key that is not held.")
-        for name, cell in zip(COLUMNS, cells, strict=True):
-            if cell not in _VALUES:
-                raise WanToFightError(f"{path}, row {number}: {name} is {cell!r}. Write 0 or 1.")
-        yield [_VALUES[cell] for cell in cells]
+        held = list(map(_held, cells))
+        if None in held:
+            wrong = held.index(None)
+            raise WanToFightError(f"{path}, row {number}: {COLUMNS[wrong]} is {cells[wrong]!r}. Write 0 or 1.")
+        yield list(map(bool, held))
+
+
+@lru_cache(maxsize=64)
+def _held(cell: str) -> bool | None:
+    return True if _TRUE.fullmatch(cell) else False if _FALSE.fullmatch(cell) else None

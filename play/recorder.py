@@ -50,7 +50,7 @@ class Recorder:
         if chosen is None:
             raise WanToFightError(f"There is no saved round {name!r}.")
         discard(self.root, chosen)
-        self.rounds = [episode for episode in self.rounds if episode is not chosen]
+        self.rounds = [episode for episode in self.rounds if episode.folder.parent != chosen.folder.parent]
 
 
 class RecordingScreen(GameScreen):

@@ -1,7 +1,9 @@
 """One libretro core with one ROM, driven through ctypes. Numbers and layouts are those of libretro.h, API version 1."""
 
+import _ctypes
 import ctypes as C
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -63,7 +65,7 @@ class Core(Machine):
         self._content = _Content(bytes(rom), data, len(data), None)
         # Some cores report success for a bad ROM and draw an error page. They then have no state.
         if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
-            self._api.retro_deinit()
+            self._unload()
             raise WanToFightError(
                 f"{library.name} did not load {rom}. Check that the ROM is whole, has the name and version that this "
                 f"core expects, and that any BIOS it needs is in {system} under its usual name."
@@ -112,9 +114,14 @@ class Core(Machine):
     def close(self) -> None:
         if self._library is not None:
             self._library.retro_unload_game()
-            self._library.retro_deinit()
-            self._library = None
-            self._folder.cleanup()
+            self._unload()
+
+    def _unload(self) -> None:
+        """ctypes never does this by itself, and a server that opens a game for each round would keep every copy."""
+        self._api.retro_deinit()
+        getattr(_ctypes, "FreeLibrary" if sys.platform == "win32" else "dlclose")(self._api._handle)
+        self._library = None
+        self._folder.cleanup()
 
     @property
     def _ram(self) -> "C.Array[C.c_uint8]":

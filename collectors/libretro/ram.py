@@ -1,11 +1,23 @@
 """The parts of a game file that read, test and pin values in the game's RAM."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
 from typing import Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
 
 from ...episodes.stored import Config
+
+
+@lru_cache(maxsize=256)
+def _from_bcd(data: bytes) -> int:
+    return sum((10 * (byte >> 4) + (byte & 15)) * int(100**index) for index, byte in enumerate(data))
+
+
+@cache
+def _offsets(first: int, count: int, swapped: bool) -> tuple[int, ...]:
+    places = range(first, first + count)
+    return tuple(place ^ 1 for place in reversed(places)) if swapped else tuple(places)
 
 
 class RamLayout(Config):
@@ -14,11 +26,9 @@ class RamLayout(Config):
     swapped: bool = False
     """True for a 68000: words are big-endian, and the core keeps each pair of bytes exchanged."""
 
-    def offsets(self, address: int, count: int) -> list[int]:
+    def offsets(self, address: int, count: int) -> tuple[int, ...]:
         """Where a number's bytes lie in the core's RAM, the lowest first."""
-        first = address - self.base
-        places = range(first, first + count)
-        return [place ^ 1 for place in reversed(places)] if self.swapped else list(places)
+        return _offsets(address - self.base, count, self.swapped)
 
 
 class _Place(Config):
@@ -41,11 +51,8 @@ class RamValue(_Place):
             yield from self.minus.offsets(layout)
 
     def read(self, layout: RamLayout, ram: Mapping[int, int]) -> float:
-        data = [ram[offset] for offset in layout.offsets(self.address, self.bytes)]
-        if self.bcd:
-            number: float = sum((10 * (byte >> 4) + (byte & 15)) * 100**index for index, byte in enumerate(data))
-        else:
-            number = int.from_bytes(data, "little", signed=self.signed)
+        data = bytes(map(ram.__getitem__, _offsets(self.address - layout.base, self.bytes, layout.swapped)))
+        number = _from_bcd(data) if self.bcd else int.from_bytes(data, "little", signed=self.signed)
         return (number - (self.minus.read(layout, ram) if self.minus else 0)) * self.scale + self.offset
 
 

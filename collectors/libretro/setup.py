@@ -2,6 +2,8 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +13,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames, size_of
 from ...episodes.game import check_identities
-from ...episodes.stored import Config, atomic
+from ...episodes.stored import Config, atomic, remove
 from ...episodes.yaml_file import read_yaml
 from .console import Console
 from .game import LibretroGame
@@ -47,20 +50,28 @@ def add_start(path: Path, console: Console, state: State, fighters: Sequence[Fig
     if not all(condition.holds(spec.ram, ram) for condition in spec.in_fight):
         raise WanToFightError("The game is not in a fight. Wait until both can move, or correct `in_fight`.")
     stem, portraits = f"{path.stem}-starts/{secrets.token_hex(4)}", {}
-    height, width = state.frame.shape[:2]
+    files = {f"{stem}.state": state.pack(console.info)}
     for player, fighter in enumerate(fighters, start=1):
         if fighter.crop is not None:
-            left, top, right, bottom = (round(a * b) for a, b in zip(fighter.crop, (width, height) * 2, strict=True))
-            if min(right - left, bottom - top) < 4:
-                raise WanToFightError(f"The portrait of {fighter.name} is under 4 pixels across. Drag a larger box.")
             portraits[fighter.name] = f"{stem}-p{player}.png"
-            with atomic(path.parent / portraits[fighter.name]) as partial:
-                Image.fromarray(state.frame[top:bottom, left:right]).save(partial, "PNG")
-    with atomic(path.parent / f"{stem}.state") as partial:
-        partial.write_bytes(state.pack(console.info))
+            files[portraits[fighter.name]] = _cut(state.frame, fighter.crop)
     document["starts"] = [*document.get("starts", ()), {"players": names, "state": f"{stem}.state"}]
     document["portraits"] = {**document.get("portraits", {}), **portraits}
-    _write_if_it_loads(document, path)
+    with ExitStack() as undo:
+        for name, data in files.items():
+            undo.callback(remove, path.parent / name)
+            with atomic(path.parent / name) as partial:
+                partial.write_bytes(data)
+        _write_if_it_loads(document, path)
+        undo.pop_all()
+
+
+def _cut(frame: Frames, crop: Sequence[float]) -> bytes:
+    left, top, right, bottom = (round(share * side) for share, side in zip(crop, size_of(frame) * 2, strict=True))
+    if min(right - left, bottom - top) < 4:
+        raise WanToFightError("A portrait is under 4 pixels across. Drag a larger box.")
+    Image.fromarray(frame[top:bottom, left:right]).save(file := BytesIO(), "PNG")
+    return file.getvalue()
 
 
 def _write_if_it_loads(document: CommentedMap, path: Path) -> None:

@@ -15,6 +15,7 @@ from .machine import Button
 from .ram import Condition, Pin, RamLayout, RamValue
 
 ButtonName = Annotated[Button, BeforeValidator(lambda name: str(name).upper())]
+_LOWER = BeforeValidator(lambda name: str(name).lower())
 Rows = Annotated[int, Field(ge=0, le=3600)]
 
 
@@ -57,10 +58,10 @@ class PlayerSpec(Config):
 class LibretroSpec(Config):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    format: Literal[1]
+    format: Annotated[int, Field(ge=1, le=1)]
     name: str
-    backend: Literal["libretro", "retroarch"] = "libretro"
-    pads: Literal["auto", "vgamepad", "xtest"] = "auto"
+    backend: Annotated[Literal["libretro", "retroarch"], _LOWER] = "libretro"
+    pads: Annotated[Literal["auto", "vgamepad", "xtest"], _LOWER] = "auto"
     core: str
     rom: str
     bios: str | None = None

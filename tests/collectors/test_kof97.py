@@ -5,6 +5,7 @@ from itertools import product
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+import psutil
 import pytest
 
 from wantofight import WanToFightError, open_game
@@ -124,3 +125,14 @@ def test_without_its_files_or_a_start_the_game_says_what_to_do(tmp_path, files):
     name = Workspace.prepare(tmp_path, game="kof97").params().game.name
     with open_game(name) as game, pytest.raises(WanToFightError, match="has no start yet"):
         game.reset()
+
+
+def test_a_closed_game_leaves_no_copy_of_its_core_in_memory(kof):
+    def copies():
+        return {region.path for region in psutil.Process().memory_maps() if "_libretro" in region.path}
+
+    before = copies()
+    for name in (kof[2], "boxing"):
+        with open_game(name):
+            assert len(copies() - before) == 1
+    assert copies() == before
