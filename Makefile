@@ -14,6 +14,7 @@ play: install
 install: .venv/.installed
 
 test: .venv/.developing
+	.ci/packages chromium libgl1-mesa-dri retroarch xvfb
 	"$(BIN)/pytest" $(ARGS)
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
