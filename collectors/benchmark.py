@@ -11,12 +11,12 @@ import numpy as np
 import psutil
 
 from ..episodes.episode import Step, write_episode
-from ..episodes.keys import PLAYERS, Keys
+from ..episodes.keys import Keys
 from .collection import Job, play_all
 from .config import GameConfig, PlaybackConfig
 from .game_file import ARENA, game_file, is_desktop, load_on_backend, read_spec
 from .libretro.console import Console
-from .moves import EVERY_MOVE, random_trace
+from .moves import EVERY_MOVE, random_match
 
 _LONG_EPISODE = 40
 
@@ -24,7 +24,7 @@ _LONG_EPISODE = 40
 def benchmark(config: GameConfig, playback: PlaybackConfig, seconds: int) -> dict[str, float]:
     """Rates are rows a second. Playback's include starting its processes, warm-ups and spot checks."""
     random, rows = np.random.default_rng(0), playback.episode_frames["full"]
-    trace = np.stack([random_trace(rows, EVERY_MOVE, random) for _ in range(PLAYERS)], axis=1)
+    trace = random_match(rows, EVERY_MOVE, random)
     job = Job("", (), rows, "full", "train", trace, playback.steering)
     with _stepper(config) as step, TemporaryDirectory() as folder:
         rate = _rate(step, trace, seconds if is_desktop(config) else 1)
@@ -57,9 +57,7 @@ def _stepper(config: GameConfig) -> Iterator[Callable[[Keys], object]]:
     console = Console(read_spec(config.name), game_file(config.name).parent)
 
     def step(row: Keys) -> object:
-        pads = console.pads(row)
-        for _ in range(console.spec.frame_skip):
-            console.core.run(pads)
+        console.run_row(console.pads(row))
         return console.core.frame()
 
     with closing(console.core):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from ..episodes.episode import Source, Split, write_episode
+from ..episodes.episode import Episode, Source, Split, write_episode
 from ..episodes.frames import Frames, Size, resize
 from ..episodes.game import GameInfo, Player, Start, Telemetry, check_identities
 from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
@@ -33,7 +33,7 @@ class Footage:
             check_identities(names, list(game.portraits))
             return cls(game.info, game.size, tuple(Player(name, game.portraits[name], None) for name in names), source)
 
-    def write(self, folder: Path, shots: Iterable[Shot], split: Split) -> None:
+    def write(self, folder: Path, shots: Iterable[Shot], split: Split) -> Episode:
         """The first shot is the start, so its keys belong to no row."""
         rest, gaps = iter(shots), list[int]()
         start = Start(resize(next(rest)[1], self.size), b"", self.players)
@@ -44,7 +44,7 @@ class Footage:
                 yield cancel_opposites(row), resize(picture, self.size), _UNKNOWN
 
         sources = (self.source,) * PLAYERS
-        write_episode(folder, self.info, start, _UNKNOWN, steps(), sources=sources, split=split, gaps=gaps)
+        return write_episode(folder, self.info, start, _UNKNOWN, steps(), sources=sources, split=split, gaps=gaps)
 
 
 def in_episodes(shots: Iterable[Shot]) -> Iterator[Iterator[Shot]]:

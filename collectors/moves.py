@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..episodes.keys import ATTACK_KEYS, Key, Keys, cancel_opposites, chord
+from ..episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys, cancel_opposites, chord
 
 Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack"]
 EVERY_MOVE: Mapping[Move, float] = {
@@ -53,6 +53,11 @@ def random_trace(rows: int, weights: Mapping[Move, float], random: np.random.Gen
     while sum(len(part) for part in parts) < rows:
         parts.append(perform(draw_move(weights, random), Key.LEFT if random.random() < 0.5 else Key.RIGHT, random))
     return np.concatenate(parts)[:rows]
+
+
+def random_match(rows: int, weights: Mapping[Move, float], random: np.random.Generator) -> Keys:
+    """A `random_trace` for each player, as [rows, players, 8]."""
+    return np.stack([random_trace(rows, weights, random) for _ in range(PLAYERS)], axis=1)
 
 
 def wander(rows: int, random: np.random.Generator) -> Keys:

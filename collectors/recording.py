@@ -11,13 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, batch_episodes, seal_batch
 from ..episodes.episode import Episode, Source, Split, split_by_count, write_episode
 from ..episodes.errors import WanToFightError
-from ..episodes.keys import PLAYERS, ROW, Keys
+from ..episodes.keys import Keys, pack_rows, unpack_rows
 from ..episodes.stored import Document, remove, remove_partials, short_hash
 from .config import GameConfig
 from .game_file import ARENA, load_native
@@ -54,7 +53,7 @@ class Journal:
         self._keys = (self._folder / _KEYS_FILE).open("wb", buffering=0)
 
     def append(self, row: Keys) -> None:
-        self._keys.write(np.packbits(row).tobytes())
+        self._keys.write(pack_rows(row))
 
     def save(self) -> list[Episode]:
         """End the round, and give its episode if it has one."""
@@ -81,8 +80,7 @@ def recover(root: Path) -> None:
 
 def _transcribe(root: Path, journal: Path) -> list[Episode]:
     """A round in which only the policy pressed keys, or nobody did, teaches nothing and is dropped."""
-    header, packed = _Round.read(journal / _HEADER_FILE), np.fromfile(journal / _KEYS_FILE, np.uint8)
-    keys = np.unpackbits(packed[: len(packed) // PLAYERS * PLAYERS]).reshape(-1, *ROW).astype(bool)
+    header, keys = _Round.read(journal / _HEADER_FILE), unpack_rows((journal / _KEYS_FILE).read_bytes())
     batch, played = root / BATCHES / journal.name, keys[:, [source != "policy" for source in header.sources]].any()
     if played:
         state = base64.b64decode(header.start_state)

@@ -12,7 +12,7 @@ from ..episodes.frames import Frames
 from ..episodes.game import FighterTelemetry, Game
 from ..episodes.keys import ATTACK_KEYS, KEY_NAMES, PLAYERS, ROW, Key, Keys
 from .bots import bot
-from .moves import EVERY_MOVE, random_trace
+from .moves import EVERY_MOVE, random_match
 
 # Even seeds keep the saved sides. Each is followed by another number of idle rows, so that presses fall out of step.
 _TRIALS = ((0, 0), (2, 3), (4, 7))
@@ -47,7 +47,7 @@ class _Trials:
 
     def replay(self) -> str:
         random = np.random.default_rng(0)
-        keys = np.stack([random_trace(_REPLAY_ROWS, EVERY_MOVE, random) for _ in range(PLAYERS)], axis=1)
+        keys = random_match(_REPLAY_ROWS, EVERY_MOVE, random)
         start = self._game.reset(1)
         played = np.stack([start.frame, *map(self._game.step, keys)])
         for name, game in (("replay", self._game), ("replay in process", self._reference)):

@@ -73,6 +73,17 @@ def chord(*keys: Key) -> Keys:
     return row
 
 
+def pack_rows(keys: Keys) -> bytes:
+    """Rows [..., players, 8] as one byte a player, with `jump` as the highest bit."""
+    return np.packbits(keys).tobytes()
+
+
+def unpack_rows(data: bytes) -> Keys:
+    """[T, players, 8]. A last row that was cut short is left out."""
+    whole = np.frombuffer(data, np.uint8, len(data) // PLAYERS * PLAYERS)
+    return np.unpackbits(whole).reshape(-1, *ROW).astype(bool)
+
+
 def clip_chunks(frames: int) -> int:
     """The n of a clip of 1 + 8n frames."""
     chunks, extra = divmod(frames - 1, CHUNK_FRAMES)

@@ -57,12 +57,18 @@ def _write_mp4(path: Path, frames: Iterator[Frames], first: Frames) -> None:
         container.mux(stream.encode())
 
 
+def enlarge(frame: Frames) -> Frames:
+    """By a whole factor, to a size that can be watched."""
+    (width, height), scale = size_of(frame), -(-_VIEW_WIDTH // frame.shape[1])
+    return resize(frame, (width * scale, height * scale))
+
+
 def _annotate(frame: Frames, caption: str, keys: Keys) -> Frames:
     """The frame, enlarged if small, between a caption and the `keys` [players, 8] that produced it."""
-    scale = -(-_VIEW_WIDTH // frame.shape[1])
-    width, height = (side * scale for side in size_of(frame))
+    frame = enlarge(frame)
+    width, height = size_of(frame)
     image = Image.new("RGB", (width, height + 2 * _STRIP), _DARK)
-    image.paste(Image.fromarray(resize(frame, (width, height))), (0, _STRIP))
+    image.paste(Image.fromarray(frame), (0, _STRIP))
     draw = ImageDraw.Draw(image)
     draw.text((4, 2), caption, fill=_BRIGHT)
     for player, row in enumerate(keys):

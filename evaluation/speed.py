@@ -5,8 +5,8 @@ import time
 import numpy as np
 import psutil
 
-from ..collectors.moves import EVERY_MOVE, random_trace
-from ..episodes.keys import CHUNK_FRAMES, PLAYERS
+from ..collectors.moves import EVERY_MOVE, random_match
+from ..episodes.keys import CHUNK_FRAMES
 from ..models.engine import StreamingEngine
 
 _WARM_UP_CHUNKS = 8
@@ -15,9 +15,7 @@ _WARM_UP_CHUNKS = 8
 def measure_speed(engine: StreamingEngine, frames: int) -> dict[str, float]:
     random, chunks = np.random.default_rng(0), -(-frames // CHUNK_FRAMES)
     rows = (_WARM_UP_CHUNKS + chunks) * CHUNK_FRAMES
-    keys = np.split(
-        np.stack([random_trace(rows, EVERY_MOVE, random) for _ in range(PLAYERS)], axis=1), rows // CHUNK_FRAMES
-    )
+    keys = np.split(random_match(rows, EVERY_MOVE, random), rows // CHUNK_FRAMES)
     match, process = engine.start(engine.starts[0]), psutil.Process()
     for chunk in keys[:_WARM_UP_CHUNKS]:
         match.step(chunk)

@@ -10,11 +10,11 @@ from typing import Literal
 
 import numpy as np
 
-from ..collectors.moves import ATTACKS_ONLY, EVERY_MOVE, random_trace
+from ..collectors.moves import ATTACKS_ONLY, EVERY_MOVE, random_match
 from ..episodes.cast import Cast, CastHeader
 from ..episodes.frames import Frames
 from ..episodes.game import Box, Game, Start
-from ..episodes.keys import PLAYERS, Keys
+from ..episodes.keys import Keys
 from ..episodes.progress import progress
 from ..episodes.stored import Config, Document, load_arrays, save_arrays
 from .config import SuiteConfig
@@ -79,8 +79,7 @@ def _render(
 ) -> tuple[Start, Keys, Frames, Frames, tuple[Box, ...]]:
     random = np.random.default_rng([_SEEDS[config.name], _KINDS.index(kind), seed, 1])
     start = game.reset(int(random.integers(2**62)))
-    keys = np.stack([random_trace(config.frames - 1, _MOVES[kind], random) for _ in range(PLAYERS)], axis=1)
-    keys = game.forbidden.clean(keys)
+    keys = game.forbidden.clean(random_match(config.frames - 1, _MOVES[kind], random))
     swapped, truth = game.render(start.state, keys[:, ::-1]), game.render(start.state, keys)
     return start, keys, truth, swapped, tuple(fighter.box for fighter in game.telemetry.players)
 

@@ -3,7 +3,6 @@
 import ipaddress
 import secrets
 import socket
-from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -52,8 +51,8 @@ class Access:
         ours = _address(name) is not None or name == socket.gethostname().lower()
         return _is_loopback(name) or name == self.host or (self._listens_everywhere and ours)
 
-    def accepts(self, tokens: Collection[str]) -> bool:
-        return self.token is None or any(secrets.compare_digest(own.encode(), self.token.encode()) for own in tokens)
+    def accepts(self, token: str) -> bool:
+        return self.token is None or secrets.compare_digest(token.encode(), self.token.encode())
 
 
 class Guard:
@@ -79,9 +78,9 @@ class Guard:
             return PlainTextResponse("This server answers only its own page.", 403)
         if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MESSAGE_BYTES:
             return PlainTextResponse(f"A request's body states its length, of at most {MESSAGE_BYTES} bytes.", 413)
-        if self._access.accepts([request.cookies.get(self._cookie, "")]):
+        if self._access.accepts(request.cookies.get(self._cookie, "")):
             return None
-        if not self._access.accepts([token := request.query_params.get("token", "")]):
+        if not self._access.accepts(token := request.query_params.get("token", "")):
             return PlainTextResponse("Open the link that the server printed, with its token.", 403)
         response = RedirectResponse("/")
         response.set_cookie(self._cookie, token, httponly=True, samesite="lax")

@@ -3,22 +3,18 @@
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from ..episodes.frames import resize
 from ..episodes.trace import write_trace
-from ..episodes.video import write_video
+from ..episodes.video import enlarge, write_video
 from ..models.engine import StreamingEngine, play_trace
 from .session import Trace
-
-_VIDEO_WIDTH = 256
 
 
 def write_replay(folder: Path, engine: StreamingEngine, trace: Trace) -> Path:
     """The video is what `generate` draws, enlarged if small. It has none of the frames that rollback took back."""
-    keys, scale = trace.keys(), -(-_VIDEO_WIDTH // engine.size[0])
-    size = engine.size[0] * scale, engine.size[1] * scale
+    keys = trace.keys()
     write_trace(folder / "keys.csv", keys)
     frames = play_trace(engine, engine.starts[trace.start], keys, seed=0)
-    write_video(folder / "match.mp4", (resize(frame, size) for frame in frames), len(keys) + 1)
+    write_video(folder / "match.mp4", map(enlarge, frames), len(keys) + 1)
     with ZipFile(folder / "match.zip", "w") as archive:
         archive.write(folder / "match.mp4", "match.mp4")
         archive.write(folder / "keys.csv", "keys.csv", ZIP_DEFLATED)

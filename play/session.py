@@ -11,7 +11,7 @@ import numpy as np
 
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
-from ..episodes.keys import PLAYERS, ROW, Keys, cancel_opposites
+from ..episodes.keys import PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
 from ..episodes.trace import MAX_ROWS
 from .latch import KeyLatch
 from .protocol import Begin, FrameHeader, encode_picture, pack_frame
@@ -32,10 +32,10 @@ class Trace:
         return len(self._packed) // PLAYERS
 
     def append(self, row: Keys) -> None:
-        self._packed += np.packbits(row).tobytes()
+        self._packed += pack_rows(row)
 
     def keys(self) -> Keys:
-        return np.unpackbits(np.frombuffer(bytes(self._packed), np.uint8)).reshape(-1, *ROW).astype(bool)
+        return unpack_rows(bytes(self._packed))
 
 
 class Session:

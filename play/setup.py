@@ -17,8 +17,10 @@ from .screens import Screen
 _PRESS_ROWS = 3
 
 
-class Setup:
+class Setup(Screen):
     """One console, which outlives pages, so that a reload does not switch it off."""
+
+    mode = "real"
 
     def __init__(self, game_file: Path) -> None:
         self._path, self._lock = game_file, Lock()
@@ -29,16 +31,15 @@ class Setup:
         with self._lock:
             self._presses[player, button] = _PRESS_ROWS
 
-    def advance(self, row: Keys) -> Frames:
+    def advance(self, row: Keys) -> list[Frames]:
         with self._lock:
             console = self._console = self._console or Console(read_spec(str(self._path)), self._path.parent)
             pads = console.pads(row)
             for player, button in self._presses:
                 pads[player].add(button)
             self._presses = {place: rows - 1 for place, rows in self._presses.items() if rows > 1}
-            for _ in range(console.spec.frame_skip):
-                console.core.run(pads)
-            return console.core.frame()
+            console.run_row(pads)
+            return [console.core.frame()]
 
     def keep(self, fighters: Sequence[Fighter]) -> None:
         with self._lock:
@@ -46,16 +47,6 @@ class Setup:
                 raise WanToFightError("The console is not switched on.")
             core = self._console.core
             add_start(self._path, self._console, State(core.save(), core.frame(), ()), fighters)
-
-
-class SetupScreen(Screen):
-    mode = "real"
-
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-
-    def advance(self, row: Keys) -> list[Frames]:
-        return [self._setup.advance(row)]
 
     def close(self) -> None:
         """The console stays on."""

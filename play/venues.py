@@ -18,7 +18,7 @@ from .protocol import Begin
 from .recorder import Recorder
 from .rollback import NeuralScreen
 from .screens import Beside, GameScreen, Screen
-from .setup import Setup, SetupScreen
+from .setup import Setup
 
 OpenGame = Callable[[], Game]
 _WARM_UP_CHUNKS = 7
@@ -77,7 +77,7 @@ class GameVenue(Venue):
             self.cast = Cast.of(game) if game.matchups else Cast(game.info, {}, [])
 
     def open(self, request: Begin) -> Screen:
-        return SetupScreen(self.setup) if request.setup and self.setup else super().open(request)
+        return self.setup if request.setup and self.setup else super().open(request)
 
     def _screen(self, start: Start, request: Begin) -> Screen:
         game = self.game_at(start)

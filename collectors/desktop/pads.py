@@ -30,6 +30,10 @@ def _setting(player: int, button: Button) -> str:
     return f"input_player{player + 1}_{button.lower()}"
 
 
+def _can_have_gamepads() -> bool:
+    return os.access(UINPUT, os.W_OK) and find_spec("vgamepad") is not None
+
+
 class VirtualPads(ABC):
     settings: dict[str, object]
     """What RetroArch must be told in order to read these pads."""
@@ -40,7 +44,7 @@ class VirtualPads(ABC):
 
 class Gamepads(VirtualPads):
     def __init__(self) -> None:
-        if find_spec("vgamepad") is None or not os.access(UINPUT, os.W_OK):
+        if not _can_have_gamepads():
             raise WanToFightError(
                 f"Virtual gamepads need `pip install '.[gamepads]'` and the right to write {UINPUT}. "
                 "Or write `pads: xtest` in the game file."
@@ -79,5 +83,4 @@ class KeyPads(VirtualPads):
 
 
 def open_pads(kind: str, display: Display) -> VirtualPads:
-    can_have_gamepads = os.access(UINPUT, os.W_OK) and find_spec("vgamepad") is not None
-    return Gamepads() if kind == "vgamepad" or (kind == "auto" and can_have_gamepads) else KeyPads(display)
+    return Gamepads() if kind == "vgamepad" or (kind == "auto" and _can_have_gamepads()) else KeyPads(display)

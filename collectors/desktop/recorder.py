@@ -83,10 +83,10 @@ def record_window(
         while not (done.is_set() and waiting.empty()):
             for shots in in_episodes(stretch()):
                 batch = root / BATCHES / round_name()
-                footage.write(batch / batch.name, shots, next_split(root))
-                if Episode(batch / batch.name).keys().any():
+                episode = footage.write(batch / batch.name, shots, next_split(root))
+                if any(episode.header.counts.held):
                     seal_batch(batch, "recorded")
-                    saved(Episode(batch / batch.name))
+                    saved(episode)
                 else:
                     remove(batch)
 

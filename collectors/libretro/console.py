@@ -8,7 +8,7 @@ from ...episodes.game import GameInfo
 from ...episodes.keys import Keys
 from ...episodes.stored import file_hash, short_hash
 from .core import Core
-from .machine import Button
+from .machine import Button, Machine, Pads
 from .spec import LibretroSpec, locate
 from .states import State
 
@@ -38,6 +38,11 @@ class Console:
 
     def pads(self, row: Keys) -> list[set[Button]]:
         return [{button for key, button in self.spec.buttons.items() if own[key]} for own in row.tolist()]
+
+    def run_row(self, pads: Pads, machine: Machine | None = None) -> None:
+        """Hold `pads` for one row's emulator frames, on this core unless another machine is given."""
+        for _ in range(self.spec.frame_skip):
+            (machine or self.core).run(pads)
 
     def check_files(self) -> None:
         if change := self.info.change_to(self._info()):

@@ -147,9 +147,7 @@ class LibretroGame(Game):
 
     def _hold(self, rows: Iterable[Keys]) -> None:
         for row in rows:
-            pads = self._console.pads(row)
-            for _ in range(self._spec.frame_skip):
-                self._machine.run(pads)
+            self._console.run_row(self._console.pads(row), self._machine)
             self._machine.write(self._pins)
             self._read_ram()
             if self._rows_after_ko is not None:
