@@ -10,7 +10,8 @@ from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game
 from .flows import paths
-from .models.bundle import BUNDLE_FILE, Bundle
+from .flows.engines import find_bundle
+from .models.bundle import Bundle
 from .models.engine import StreamingEngine
 from .models.weights import best_device
 
@@ -22,13 +23,7 @@ class Engine(StreamingEngine):
     def load(cls, source: str | PathLike[str] | None = None, device: str | None = None) -> Self:
         """Load a bundle, or a workspace's engine; by default that of ./workspace, on the best device there is."""
         folder = paths.DEFAULT_WORKSPACE if source is None else Path(source).expanduser()
-        for bundle in (folder, folder / paths.ENGINE):
-            if (bundle / BUNDLE_FILE).is_file():
-                return cls(Bundle.load(bundle, best_device() if device is None else torch.device(device)))
-        raise WanToFightError(
-            f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. "
-            "Train one with `wantofight run`, or name a bundle or a workspace."
-        )
+        return cls(Bundle.load(find_bundle(folder), best_device() if device is None else torch.device(device)))
 
 
 def open_game(

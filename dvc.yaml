@@ -1,4 +1,5 @@
-# The pipeline's one graph. `wantofight run` walks it under Prefect; plain `dvc repro` works too.
+# The pipeline's one graph. `wantofight run` walks it under Prefect, and leaves the stages marked `on_request` to
+# `wantofight evaluate`. Plain `dvc repro` works too, and runs them all.
 #
 # Episodes are never outputs, because DVC deletes outputs before a rerun. Collection adds immutable batches under
 # data/batches, each with its own .dvc file, and later stages depend on a manifest that lists them. Checkpoints and
@@ -134,6 +135,38 @@ stages:
       - artifacts/teacher.safetensors
       - engine
     params: [evaluation]
-    outs: [report/side_by_side.mp4]
+    outs: [report/side_by_side.mp4, report/report.html, report/results.json, report/samples.parquet]
     metrics:
       - report/scores.json: {cache: true}
+
+  protocols:
+    desc: Stage the sequences of the paper's Tables 2 and 3 in the real game.
+    meta: {on_request: true}
+    cmd: wantofight stage protocols --workspace .
+    deps: [artifacts/code/games, artifacts/code/staging]
+    params: [game, suite.name, protocols]
+    outs: [artifacts/protocols]
+
+  sessions:
+    desc: Stage the long sessions in the real game.
+    meta: {on_request: true}
+    cmd: wantofight stage sessions --workspace .
+    deps: [artifacts/code/games, artifacts/code/staging]
+    params: [game, suite.name, sessions]
+    outs: [artifacts/sessions]
+
+  examples:
+    desc: Let bots play, and keep frames with their telemetry for the state reader.
+    meta: {on_request: true}
+    cmd: wantofight stage examples --workspace .
+    deps: [artifacts/code/games, artifacts/code/staging]
+    params: [game, examples]
+    outs: [artifacts/examples.npz]
+
+  reader:
+    desc: Train the state reader.
+    meta: {on_request: true}
+    cmd: wantofight stage reader --workspace .
+    deps: [artifacts/code/reader, artifacts/cast, artifacts/examples.npz]
+    params: [reader]
+    outs: [artifacts/reader]

@@ -1,6 +1,6 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 1
+format: 2
 profile: quick
 seed: 0
 
@@ -114,3 +114,40 @@ evaluation:
   teacher_steps: 10
   speed_frames: 5000
   video_traces: 12
+  drift_seconds: 16  # how long the short suite's drift curve is
+
+# The rest is for `wantofight evaluate` and `ablate`.
+protocols:
+  basic: 150  # Table 2's sequences in this and the next three categories
+  composite: 100
+  apart: 100
+  contact: 150
+  static: 100  # Table 3's sequences in this and the next three scenarios
+  jump_over: 100
+  chase: 100
+  overlap: 100
+  knockout: 50  # sequences that begin one blow from a KO
+
+sessions:
+  count: 40     # long sessions, for Table 3 and drift; the paper has 100
+  seconds: 120  # from 70 to 600
+
+examples:
+  frames: 20000  # real frames that the state reader learns from
+
+reader:
+  width: 48
+  steps: 2500
+  batch: 48
+  optimizer: muon
+  rate: 0.006
+
+perceptual:
+  frames: 4                    # of a sequence's 32, for LPIPS and DINOv2; 32 is all
+  dino: facebook/dinov2-small  # on the Hugging Face Hub or in a folder; null leaves it out
+  lpips: https://download.pytorch.org/models/alexnet-owt-7be5be79.pth  # AlexNet, as a URL or a file; or null
+
+judge:
+  model: null     # a vision-language model on the Hugging Face Hub, in a folder, or at the endpoint
+  endpoint: null  # an OpenAI-compatible base URL; its key goes in the variable WANTOFIGHT_JUDGE_KEY
+  sequences: 100  # the most that it judges of each scenario

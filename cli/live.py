@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..flows import paths
-from .options import Bios, Core, EngineSource, Folder, GameName, Json, Players, Rom, game_files
+from .options import Bios, Core, EngineSource, Folder, GameName, Json, Players, Port, Rom, game_files
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, the link gets a token.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
 _HOST, _PORT = "127.0.0.1", 8097
 

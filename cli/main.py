@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError
-from . import data, hosts, live, pipeline, traces
+from . import data, hosts, live, pipeline, scores, traces
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(pipeline.app)
+app.add_typer(scores.app)
 app.add_typer(live.app)
 app.add_typer(hosts.app)
 app.add_typer(traces.app)

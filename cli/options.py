@@ -17,6 +17,7 @@ Bios = Annotated[str | None, typer.Option(help="A built-in game's BIOS.")]
 Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.")]
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy.")]
 

@@ -42,7 +42,7 @@ def run(
 ) -> None:
     """Run every stage that is out of date, from recordings to scores."""
     from ..evaluation.report import Report
-    from ..flows.environment import page_command
+    from ..evaluation.results import PAGE_FILE
     from ..flows.launch import initialised, launch
 
     with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
@@ -56,8 +56,8 @@ def run(
     if report:
         print_table([{"subject": name, **scores} for name, scores in report.scores.items()])
         print_table([report.speed])
-        print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}")
-    print(f"MLflow: run {run_id}; see it with `{page_command(root)}`")
+        print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}\nReport: {root / paths.REPORT / PAGE_FILE}")
+    print(f"MLflow: run {run_id}; see it with `wantofight ui`")
 
 
 @app.command()

@@ -17,7 +17,7 @@ _DIRECTIONS = [Key.JUMP, Key.LEFT, Key.CROUCH, Key.RIGHT]
 _STEERING_FRAMES = 45
 
 
-class _Bearing(NamedTuple):
+class Bearing(NamedTuple):
     toward: Key
     away: Key
     in_reach: bool
@@ -25,17 +25,17 @@ class _Bearing(NamedTuple):
     """In a ring seen from above, the key that brings the two level."""
 
 
-def _bearing(game: Game, player: int) -> _Bearing:
+def bearing_of(game: Game, player: int) -> Bearing:
     if not (fighters := game.telemetry.players):
         # Blind, so taken to be on its starting side. In reach, it mixes its moves and is not steered.
-        return _Bearing(*((Key.LEFT, Key.RIGHT) if player else (Key.RIGHT, Key.LEFT)), True, chord())
+        return Bearing(*((Key.LEFT, Key.RIGHT) if player else (Key.RIGHT, Key.LEFT)), True, chord())
     own, other = fighters[player], fighters[1 - player]
     across, down = (theirs - ours for ours, theirs in zip(own.centre, other.centre, strict=True))
     left, top, right, bottom = own.box
     out_of_line = game.overhead and abs(down) > (bottom - top) / 4
     line_up = chord(Key.CROUCH if down > 0 else Key.JUMP) if out_of_line else chord()
     toward, away = (Key.RIGHT, Key.LEFT) if across > 0 else (Key.LEFT, Key.RIGHT)
-    return _Bearing(toward, away, abs(across) < 1.5 * (right - left) and not out_of_line, line_up)
+    return Bearing(toward, away, abs(across) < 1.5 * (right - left) and not out_of_line, line_up)
 
 
 def idle() -> Controller:
@@ -47,10 +47,10 @@ def bot(game: Game, player: int, random: np.random.Generator) -> Controller:
     """Stands in for a person: closes in more often than it backs off, and attacks most when in reach."""
     aggression = random.uniform(0.5, 0.85)
     while True:
-        bearing = _bearing(game, player)
+        bearing = bearing_of(game, player)
         move = draw_move(_BRAWL if bearing.in_reach else EVERY_MOVE, random)
         for row in perform(move, bearing.toward if random.random() < aggression else bearing.away, random):
-            yield row | _bearing(game, player).line_up if move == "walk" and game.overhead else row
+            yield row | bearing_of(game, player).line_up if move == "walk" and game.overhead else row
 
 
 def steered(trace: Keys, game: Game, player: int, share: float, random: np.random.Generator) -> Controller:
@@ -61,7 +61,7 @@ def steered(trace: Keys, game: Game, player: int, share: float, random: np.rando
     for start in range(0, len(trace), _STEERING_FRAMES):
         steering = random.random() < share
         for row in trace[start : start + _STEERING_FRAMES].copy():
-            if steering and not (bearing := _bearing(game, player)).in_reach:
+            if steering and not (bearing := bearing_of(game, player)).in_reach:
                 row[_DIRECTIONS if game.overhead else [Key.LEFT, Key.RIGHT]] = False
                 row |= chord(bearing.toward) | bearing.line_up
             yield row

@@ -1,15 +1,25 @@
-"""Which traces to score on, and how."""
+"""Which sequences to score on, and how."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self, get_args
+from urllib.parse import urlsplit
 
-from pydantic import PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from ..episodes.stored import Config
-from ..training.config import ClipFrames
+from ..training.config import ClipFrames, LoopConfig
+
+Category = Literal["basic", "composite", "apart", "contact"]
+Scenario = Literal["static", "jump_over", "chase", "overlap"]
+ShortKind = Literal[Category, "knockout", Scenario]
+Kind = Literal[ShortKind, "long"]
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
+SuiteName = Literal["validation", "test"]
+Count = Annotated[int, Field(ge=0, le=10_000)]
 
 
 class SuiteConfig(Config):
-    name: Literal["validation", "test"]
+    name: SuiteName
     traces: PositiveInt
     frames: ClipFrames
 
@@ -18,3 +28,48 @@ class EvaluationConfig(Config):
     teacher_steps: PositiveInt
     speed_frames: PositiveInt
     video_traces: PositiveInt
+    drift_seconds: Annotated[int, Field(ge=2, le=600)]
+
+
+ProtocolCounts = Annotated[dict[ShortKind, Count], Field(min_length=len(get_args(ShortKind)))]
+
+
+class SessionConfig(Config):
+    count: Count
+    seconds: Annotated[int, Field(ge=70, le=600)]
+
+
+class ExampleConfig(Config):
+    frames: Annotated[int, Field(ge=100, le=200_000)]
+
+
+class ReaderConfig(LoopConfig):
+    width: PositiveInt
+
+
+def _holds_no_secret(address: str) -> str:
+    parts = urlsplit(address)
+    if parts.netloc and ("@" in parts.netloc or parts.query):
+        raise ValueError("an address must hold no password or query, since parameters are stored and shown")
+    return address
+
+
+Address = Annotated[str, AfterValidator(_holds_no_secret)]
+
+
+class PerceptualConfig(Config):
+    frames: Annotated[int, Field(ge=1, le=32)]
+    lpips: Address | None
+    dino: str | None
+
+
+class JudgeConfig(Config):
+    model: str | None
+    endpoint: Annotated[Address, Field(pattern=r"^https?://")] | None
+    sequences: PositiveInt
+
+    @model_validator(mode="after")
+    def _an_endpoint_needs_a_model(self) -> Self:
+        if self.endpoint is not None and self.model is None:
+            raise ValueError("an endpoint needs the name of one of its models in judge.model")
+        return self

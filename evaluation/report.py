@@ -1,15 +1,19 @@
-"""An evaluation's figures, as stored in scores.json."""
+"""The short suite's figures with no intervals, as stored in scores.json for `dvc metrics`."""
 
 from ..episodes.stored import Document
-
-Scores = dict[str, dict[str, float]]
-"""For each subject, each measure. A measure that no trace can give is absent."""
+from .measures import MEASURES
+from .results import Results
 
 
 class Report(Document):
-    scores: Scores
+    scores: dict[str, dict[str, float]]
+    """For each subject, each measure. A measure that no trace can give is absent."""
     speed: dict[str, float]
 
-    def flat(self) -> dict[str, float]:
-        groups = self.scores | {"speed": self.speed}
-        return {f"{group}/{name}": value for group, values in groups.items() for name, value in values.items()}
+    @classmethod
+    def of(cls, results: Results) -> "Report":
+        scores = {
+            subject: {name: figure.value for name, figure in own.items() if name in MEASURES}
+            for subject, own in results.figures.items()
+        }
+        return cls(scores=scores, speed=results.speed)

@@ -1,10 +1,12 @@
-"""A suite: seeded starts and key traces that training never sees, rendered by the real game.
+"""The short suite: seeded starts and key traces that training never sees, rendered by the real game.
 
 The traces come from a script and not from the policy, so a suite stays the same whatever the data.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -16,28 +18,21 @@ from ..episodes.frames import Frames
 from ..episodes.game import Box, Game, Start
 from ..episodes.keys import Keys
 from ..episodes.progress import progress
-from ..episodes.stored import Config, Document, load_arrays, save_arrays
+from ..episodes.stored import Config, Document, load_arrays, save_arrays, short_hash, tree_hash
 from .config import SuiteConfig
+from .reel import Batch, Reel
 
 Kind = Literal["all_keys", "attack_keys"]
 _MOVES = {"all_keys": EVERY_MOVE, "attack_keys": ATTACKS_ONLY}
-_KINDS: tuple[Kind, ...] = ("all_keys", "attack_keys")
+KINDS: tuple[Kind, ...] = ("all_keys", "attack_keys")
 # Collection seeds have three numbers and these have four, so the two never meet.
-_SEEDS = {"validation": 1, "test": 2}
+SUITE_SEEDS = {"validation": 1, "test": 2}
 _SHARD_TRACES = 50
 _INDEX_FILE = "suite.json"
 
 
 @dataclass(frozen=True)
-class Shard:
-    """Some traces of one kind. `truth` and `swapped` are [N, T + 1, H, W, 3], the second with the keys exchanged."""
-
-    kind: Kind
-    seeds: range
-    starts: Sequence[Start]
-    keys: Keys
-    truth: Frames
-    swapped: Frames
+class Shard(Reel):
     last_boxes: tuple[tuple[Box, ...], ...]
 
 
@@ -51,6 +46,10 @@ class _StoredShard(Config):
     def file(self) -> str:
         return f"{self.kind}-{self.first:05}.npz"
 
+    @property
+    def seeds(self) -> range:
+        return range(self.first, self.first + len(self.cast.starts))
+
 
 class _Index(Document):
     config: SuiteConfig
@@ -59,8 +58,8 @@ class _Index(Document):
 
 def render_suite(game: Game, config: SuiteConfig, folder: Path) -> None:
     shards = []
-    with progress("ground truth", len(_KINDS) * config.traces, unit="trace") as bar:
-        for kind in _KINDS:
+    with progress("ground truth", len(KINDS) * config.traces, unit="trace") as bar:
+        for kind in KINDS:
             for first in range(0, config.traces, _SHARD_TRACES):
                 seeds = range(first, min(first + _SHARD_TRACES, config.traces))
                 starts, keys, truth, swapped, boxes = zip(
@@ -77,7 +76,7 @@ def render_suite(game: Game, config: SuiteConfig, folder: Path) -> None:
 def _render(
     game: Game, config: SuiteConfig, kind: Kind, seed: int
 ) -> tuple[Start, Keys, Frames, Frames, tuple[Box, ...]]:
-    random = np.random.default_rng([_SEEDS[config.name], _KINDS.index(kind), seed, 1])
+    random = np.random.default_rng([SUITE_SEEDS[config.name], KINDS.index(kind), seed, 1])
     start = game.reset(int(random.integers(2**62)))
     keys = game.forbidden.clean(random_match(config.frames - 1, _MOVES[kind], random))
     swapped, truth = game.render(start.state, keys[:, ::-1]), game.render(start.state, keys)
@@ -88,16 +87,19 @@ class Suite:
     """Reads one shard at a time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._index = folder, _Index.read(folder / _INDEX_FILE)
-
-    def __len__(self) -> int:
-        return len(self._index.shards)
+        self._folder, self._index, self.version = folder, _Index.read(folder / _INDEX_FILE), tree_hash(folder)
 
     def __iter__(self) -> Iterator[Shard]:
-        for stored in self._index.shards:
-            arrays = load_arrays(self._folder / stored.file)
-            starts = Cast.unpack(stored.cast, arrays).starts
-            seeds = range(stored.first, stored.first + len(starts))
-            yield Shard(
-                stored.kind, seeds, starts, arrays["keys"], arrays["truth"], arrays["swapped"], stored.last_boxes
-            )
+        return chain.from_iterable(map(self._read, self._index.shards))
+
+    def batches(self) -> list[Batch[Reel]]:
+        return [
+            Batch(stored.kind, short_hash(self.version, stored.file), stored.seeds, 1, partial(self._read, stored))
+            for stored in self._index.shards
+        ]
+
+    def _read(self, stored: _StoredShard) -> Iterator[Shard]:
+        arrays = load_arrays(self._folder / stored.file)
+        starts = Cast.unpack(stored.cast, arrays).starts
+        keys, truth, swapped = (arrays[name] for name in ("keys", "truth", "swapped"))
+        yield Shard(stored.kind, stored.seeds, starts, 0, keys, truth, swapped, stored.last_boxes)

@@ -1,8 +1,6 @@
 """The environment for Prefect, DVC and MLflow: state inside the workspace, and no telemetry."""
 
 import os
-import shlex
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -11,6 +9,7 @@ _DEFAULTS = {
     "DVC_NO_ANALYTICS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -32,12 +31,6 @@ def configure(root: Path) -> None:
 
 def tracking_uri(root: Path) -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or local_tracking_uri(root)
-
-
-def page_command(root: Path) -> str:
-    """A shell command that serves MLflow's page. By default MLflow would start 16 processes."""
-    arguments = [sys.executable, "-m", "mlflow", "ui", "--workers", "1", "--backend-store-uri", tracking_uri(root)]
-    return f"MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false {shlex.join(arguments)}"
 
 
 def local_tracking_uri(root: Path) -> str:

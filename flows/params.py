@@ -12,7 +12,16 @@ from ..collectors.config import GameConfig, PlaybackConfig, RecordingConfig
 from ..episodes.errors import WanToFightError, explain
 from ..episodes.stored import Config
 from ..episodes.yaml_file import read_yaml
-from ..evaluation.config import EvaluationConfig, SuiteConfig
+from ..evaluation.config import (
+    EvaluationConfig,
+    ExampleConfig,
+    JudgeConfig,
+    PerceptualConfig,
+    ProtocolCounts,
+    ReaderConfig,
+    SessionConfig,
+    SuiteConfig,
+)
 from ..models.config import CodecConfig, IdentityConfig, SamplerConfig, TransformerConfig, cell_grid
 from ..policy.config import PolicyConfig
 from ..training.config import (
@@ -24,11 +33,12 @@ from ..training.config import (
 )
 
 TEMPLATES = Path(__file__).parents[1]
-_PROFILES = Path(__file__).with_name("profiles.yaml")
+FORMAT = 2
+PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Params(Config):
-    format: Literal[1]
+    format: Literal[2]
     profile: str
     seed: NonNegativeInt
     game: GameConfig
@@ -46,6 +56,12 @@ class Params(Config):
     decoder: DecoderTraining
     suite: SuiteConfig
     evaluation: EvaluationConfig
+    protocols: ProtocolCounts
+    sessions: SessionConfig
+    examples: ExampleConfig
+    reader: ReaderConfig
+    perceptual: PerceptualConfig
+    judge: JudgeConfig
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -59,13 +75,13 @@ class Params(Config):
 
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted name."""
-        return dict(_leaves(self.model_dump(mode="json")))
+        return dict(leaves(self.model_dump(mode="json")))
 
 
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{name}.")
+            yield from leaves(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
 
@@ -107,7 +123,7 @@ def apply_setting(document: MutableMapping[str, Any], setting: str) -> None:
 
 def apply_profile(document: MutableMapping[str, Any], profile: str) -> None:
     """Switch profile. Values that neither the old nor the new one sets stay as the user left them."""
-    profiles, template = read_yaml(_PROFILES), read_yaml(TEMPLATES / "params.yaml")
+    profiles, template = read_yaml(PROFILES), read_yaml(TEMPLATES / "params.yaml")
     if profile not in profiles:
         raise WanToFightError(f"Unknown profile {profile!r}. Choose from: {', '.join(profiles)}.")
     if document.get("profile") != profile:

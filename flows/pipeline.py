@@ -10,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import tree_hash
+from ..evaluation.results import Results
 from . import paths
 from .metrics_file import MetricsFile
 from .tracking import Run, pipeline_run
@@ -33,30 +34,44 @@ def stage(workspace: Workspace, name: str, parent: Run) -> None:
         if not succeeded:
             raise WanToFightError(f"Stage {name} failed; the cause is above. The next run carries on from there.")
         seconds = time.monotonic() - began
-    last = {
-        (key if name == "evaluate" else f"{name}/{key}", 0): value for (key, _), value in sorted(metrics.read().items())
-    }
+    # The scores reach the parent whole, from their own file.
+    last = {(f"{name}/{key}", 0): value for (key, _), value in sorted(metrics.read().items()) if name != "evaluate"}
     parent.log_points(last | {(f"seconds/{name}", 0): seconds})
+
+
+def start_run(workspace: Workspace, purpose: str | None = None) -> Run:
+    params = workspace.params()
+    tags = {"game": Path(params.game.name).stem, "profile": params.profile}
+    return pipeline_run(workspace.root, "-".join(filter(None, [*tags.values(), purpose])), tags)
+
+
+def run_stages(workspace: Workspace, names: list[str], run: Run) -> None:
+    root = workspace.root
+    for number, name in enumerate(names, start=1):
+        print(f"[{number}/{len(names)}] {name}: {workspace.stage(name).get('desc', '')}", file=sys.stderr, flush=True)
+        stage(workspace, name, run)
+        if name == "code":
+            run.tag({"code_version": tree_hash(root / paths.CODE)})
+        elif name == "playback":
+            run.tag({"dataset_version": Manifest.read(root / paths.DATASET).version})
+        elif name == "evaluate":
+            log_results(run, root / paths.REPORT)
+
+
+def log_results(run: Run, folder: Path) -> None:
+    results = Results.of(folder)
+    # The run has the code's version already, which moves on even when these results need not.
+    run.tag(results.provenance.model_dump(exclude={"code_version"}))
+    run.log_points(results.points())
+    run.log_files(folder)
 
 
 @flow(name="wantofight")
 def pipeline(folder: Path, until: str | None = None) -> str:
     """Bring the workspace up to date as far as the stage `until`, and return the id of the MLflow run."""
     workspace = Workspace.open(folder)
-    root, params, names = workspace.root, workspace.params(), stages_until(workspace.root, until)
-    game = Path(params.game.name).stem
-    with pipeline_run(root, f"{game}-{params.profile}", {"game": game, "profile": params.profile}).open() as run:
-        run.log_params(params.flat())
-        for number, name in enumerate(names, start=1):
-            print(
-                f"[{number}/{len(names)}] {name}: {workspace.stage(name).get('desc', '')}", file=sys.stderr, flush=True
-            )
-            stage(workspace, name, run)
-            if name == "code":
-                run.tag("code_version", tree_hash(root / paths.CODE))
-            elif name == "playback":
-                run.tag("dataset_version", Manifest.read(root / paths.DATASET).version)
-            elif name == "evaluate":
-                run.log_file(root / paths.SCORES)
-                run.log_file(root / paths.VIDEO)
+    names = stages_until(workspace.root, *([until] if until else workspace.default_stages()))
+    with start_run(workspace).open() as run:
+        run.log_params(workspace.params().flat())
+        run_stages(workspace, names, run)
     return run.id

@@ -32,6 +32,16 @@ smoke:
   evaluation.teacher_steps: 6
   evaluation.speed_frames: 80
   evaluation.video_traces: 2
+  evaluation.drift_seconds: 4
+  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2}
+  sessions.count: 1
+  sessions.seconds: 70
+  examples.frames: 400
+  reader.width: 8
+  reader.steps: 6
+  reader.batch: 4
+  perceptual.dino: random
+  perceptual.lpips: null
 
 small:
   game.size: [128, 96]

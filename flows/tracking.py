@@ -1,17 +1,19 @@
 """MLflow runs: one for the pipeline, with one nested run for each stage."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, RunTag
 
+from ..episodes.errors import WanToFightError
 from .environment import local_tracking_uri, tracking_uri
 
 EXPERIMENT = "wantofight"
+_SEARCHED_RUNS, _LISTED_RUNS = 50_000, 8
 
 
 class Run:
@@ -50,11 +52,13 @@ class Run:
             self._client.log_batch(self.id, metrics=new)
         self._sent |= points
 
-    def log_file(self, path: Path) -> None:
-        self._client.log_artifact(self.id, str(path))
+    def log_files(self, folder: Path) -> None:
+        """Those that lie in `folder` itself."""
+        for path in filter(Path.is_file, folder.glob("[!.]*")):
+            self._client.log_artifact(self.id, str(path))
 
-    def tag(self, name: str, value: str) -> None:
-        self._client.set_tag(self.id, name, value)
+    def tag(self, tags: Mapping[str, str]) -> None:
+        self._client.log_batch(self.id, tags=[RunTag(name, value) for name, value in tags.items()])
 
 
 def pipeline_run(root: Path, name: str, tags: dict[str, str]) -> Run:
@@ -65,3 +69,21 @@ def pipeline_run(root: Path, name: str, tags: dict[str, str]) -> Run:
     return Run(
         client, client.create_experiment(EXPERIMENT, (root / "mlartifacts").as_uri() if local else None), name, tags
     )
+
+
+def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> None:
+    """From the scored run whose id begins with `run`, or the latest of that name."""
+    if tracking_uri(root) == local_tracking_uri(root) and not (root / "mlflow.db").is_file():
+        raise WanToFightError(f"{run!r} is no folder of results, and {root} has no MLflow runs. Pass --workspace.")
+    client = MlflowClient(tracking_uri(root))
+    experiment = client.get_experiment_by_name(EXPERIMENT)
+    ids = [experiment.experiment_id] if experiment else []
+    scored = [own.info for own in client.search_runs(ids, "metrics.`student/psnr` >= 0", max_results=_SEARCHED_RUNS)]
+    found = [own for own in scored if own.run_name == run][:1] or [own for own in scored if own.run_id.startswith(run)]
+    if len(found) != 1:
+        listed = ", ".join(f"{own.run_id[:8]} ({own.run_name})" for own in (found or scored)[:_LISTED_RUNS])
+        raise WanToFightError(f"{len(found)} scored runs match {run!r}. Choose from: {listed or 'none yet'}.")
+    if not {file.path for file in client.list_artifacts(found[0].run_id)}.issuperset(names):
+        raise WanToFightError(f"Run {run} kept no score for each sequence. Score its engine again to compare it.")
+    for name in names:
+        client.download_artifacts(found[0].run_id, name, str(folder))

@@ -10,9 +10,10 @@ import psutil
 
 from ..episodes.dataset import finished_batches
 from ..episodes.errors import WanToFightError
+from .processes import stop_family
 
 _IGNORED = ("/work/", "/mlartifacts/", "/.prefect/", ".partial-*")
-_POLL_SECONDS, _GRACE_SECONDS = 5, 10
+_POLL_SECONDS = 5
 
 
 def initialise(root: Path) -> None:
@@ -35,8 +36,8 @@ def track_batches(root: Path) -> None:
         raise WanToFightError("DVC could not add the new batches; its error is above. The episodes are safe.")
 
 
-def stages_until(root: Path, last: str | None) -> list[str]:
-    """The stages that `last` needs, and `last`, in an order that DVC's graph allows. None asks for all."""
+def stages_until(root: Path, *wanted: str) -> list[str]:
+    """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
     from dvc.repo import Repo
 
     with Repo(str(root)) as repository:
@@ -52,8 +53,10 @@ def stages_until(root: Path, last: str | None) -> list[str]:
                 visit(other)
             ordered[name] = None
 
-    for name in needs if last is None else [last]:
-        visit(name)
+    for name in needs:
+        # DVC names the members of a `foreach` stage NAME@ITEM.
+        if name.partition("@")[0] in wanted:
+            visit(name)
     return list(ordered)
 
 
@@ -67,15 +70,4 @@ def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: Non
             meanwhile()
     finally:
         if process.poll() is None:
-            _stop(process)
-
-
-def _stop(process: psutil.Process) -> None:
-    """DVC does not pass signals on, so a stage would outlive it."""
-    with suppress(psutil.NoSuchProcess):
-        family = [*process.children(recursive=True), process]
-        for ending in (psutil.Process.terminate, psutil.Process.kill):
-            for member in family:
-                with suppress(psutil.NoSuchProcess):
-                    ending(member)
-            _, family = psutil.wait_procs(family, _GRACE_SECONDS)
+            stop_family(process)

@@ -15,6 +15,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
 from ..episodes.yaml_file import read_yaml
 from . import paths
+from .migration import current_document, upgrade_graph
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
 
 
@@ -29,7 +30,7 @@ def game_in(root: Path, game: str) -> str:
 
 def params_for(folder: Path, game: str | None) -> Params:
     """Those of the workspace, or of a new one, on `game` if given. Nothing is written."""
-    document = read_yaml((folder if (folder / paths.PARAMS).exists() else TEMPLATES) / paths.PARAMS)
+    document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
     if game is not None:
         assign(document, "game.name", game_in(folder, game))
     return parse_params(document)
@@ -62,7 +63,7 @@ class Workspace:
         if root == TEMPLATES.resolve():
             raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
         exists = (root / paths.PARAMS).exists()
-        document = read_yaml((root if exists else TEMPLATES) / paths.PARAMS)
+        document, outdated = current_document(root if exists else TEMPLATES)
         if profile is not None:
             apply_profile(document, profile)
         for setting in settings:
@@ -74,20 +75,25 @@ class Workspace:
             adopt(BUILT_IN[game], _own_copy(root, game), files)
         if game is not None:
             assign(document, "game.name", game_in(root, game))
-        if not exists or profile or game or settings:
-            assign(document, "game.name", portable_name(parse_params(document).game.name))
-            if game is not None:
-                load_native(parse_params(document).game).close()
+        changed = not exists or profile or game or settings
+        name = parse_params(document).game.name
+        if changed:
+            assign(document, "game.name", portable_name(name))
+        if game is not None:
+            load_native(parse_params(document).game).close()
+        # The graph goes first, because the format in params.yaml speaks for both.
+        if outdated and (root / paths.GRAPH).exists():
+            upgrade_graph(root)
+        if changed or outdated:
             with atomic(root / paths.PARAMS) as partial:
                 YAML().dump(document, partial)
         if not (root / paths.GRAPH).exists():
             with atomic(root / paths.GRAPH) as partial:
                 shutil.copyfile(TEMPLATES / paths.GRAPH, partial)
-        parse_params(document)
         return cls(root)
 
     def params(self) -> Params:
-        return parse_params(read_yaml(self.root / paths.PARAMS))
+        return params_for(self.root, None)
 
     def manifest(self) -> Manifest:
         """The dataset. Before playback has run it is the recordings, which need no run to be listed."""
@@ -100,6 +106,10 @@ class Workspace:
 
     def stages(self) -> dict[str, Any]:
         return dict(read_yaml(self.root / paths.GRAPH)["stages"])
+
+    def default_stages(self) -> list[str]:
+        """Those that `run` runs. The rest serve the full evaluation."""
+        return [name for name, stage in self.stages().items() if not stage.get("meta", {}).get("on_request")]
 
     def stage(self, name: str) -> dict[str, Any]:
         stages = self.stages()

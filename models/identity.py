@@ -17,7 +17,7 @@ RANDOM_ENCODER = "random"
 _SIDE, _MEAN, _STD = 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def load_encoder(name: str) -> nn.Module:
+def load_encoder(name: str, parameter: str = "identity.encoder") -> nn.Module:
     """A DINOv2 model from the Hugging Face Hub or a folder, or a tiny untrained one for `random`."""
     from transformers import Dinov2Config, Dinov2Model
 
@@ -29,13 +29,18 @@ def load_encoder(name: str) -> nn.Module:
         loaded = Dinov2Model.from_pretrained(name, use_safetensors=True, output_loading_info=True)
     except (OSError, ValueError) as error:
         raise WanToFightError(
-            f"The identity encoder {name!r} could not be downloaded or read: {str(error).splitlines()[0]} "
-            "Check the name and the network, or set identity.encoder to a folder that holds the model."
+            f"The encoder {name!r} could not be downloaded or read: {str(error).splitlines()[0]} "
+            f"Check the name and the network, or set {parameter} to a folder that holds the model."
         ) from None
     encoder, report = cast(tuple[nn.Module, dict[str, list[str]]], loaded)
     if report["missing_keys"]:
-        raise WanToFightError(f"The identity encoder {name!r} is not a DINOv2 model. Set identity.encoder to one.")
+        raise WanToFightError(f"The encoder {name!r} is not a DINOv2 model. Set {parameter} to one.")
     return encoder
+
+
+def dino_pixels(images: Tensor) -> Tensor:
+    """uint8 [N, H, W, 3] -> DINOv2's input [N, 3, H, W]."""
+    return ((images / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(0, 3, 1, 2)
 
 
 @torch.no_grad()
@@ -45,8 +50,7 @@ def identity_tokens(portraits: dict[str, Frames], config: IdentityConfig) -> dic
     One game's portraits share most of their features, and the model needs what tells them apart.
     """
     images = torch.from_numpy(np.stack([resize(portrait, (_SIDE, _SIDE)) for portrait in portraits.values()]))
-    pixels = ((images / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)).permute(0, 3, 1, 2)
-    patches = load_encoder(config.encoder).eval()(pixel_values=pixels).last_hidden_state[:, 1:]
+    patches = load_encoder(config.encoder).eval()(pixel_values=dino_pixels(images)).last_hidden_state[:, 1:]
     maps = rearrange(patches, "n (h w) d -> n d h w", h=round(patches.shape[1] ** 0.5))
     tokens = rearrange(F.adaptive_avg_pool2d(maps, config.grid), "n d h w -> n (h w) d")
     tokens = tokens - tokens.mean(dim=0)

@@ -17,12 +17,15 @@ ClipFrames = Annotated[int, AfterValidator(_clip_length)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class TrainConfig(Config):
+class LoopConfig(Config):
     steps: NonNegativeInt
     batch: PositiveInt
-    frames: ClipFrames
     optimizer: Literal["muon", "adamw"]
     rate: PositiveFloat
+
+
+class TrainConfig(LoopConfig):
+    frames: ClipFrames
 
 
 class CodecTraining(TrainConfig):

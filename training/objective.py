@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from .config import TrainConfig
+from .config import LoopConfig
 from .draws import Draws
 from .optimizers import Optimizer
 
@@ -25,7 +25,7 @@ class Objective(ABC):
 
     optimizers: dict[str, Optimizer]
 
-    def __init__(self, name: str, trained: nn.Module, config: TrainConfig, seed: int) -> None:
+    def __init__(self, name: str, trained: nn.Module, config: LoopConfig, seed: int) -> None:
         self.name, self.trained, self.steps, self.batch = name, trained, config.steps, config.batch
         self.device, self._seed = next(trained.parameters()).device, seed
 

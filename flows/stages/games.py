@@ -17,13 +17,13 @@ from .. import paths
 from .context import Context
 
 
-def _open(context: Context) -> Game:
+def open_sized(context: Context) -> Game:
     game = context.params.game
     return load_game(game.name, game.size, game.stage)
 
 
 def cast(context: Context) -> None:
-    with _open(context) as game:
+    with open_sized(context) as game:
         Cast.of(game).save(context.root / paths.CAST)
 
 
@@ -51,5 +51,5 @@ def recordings(context: Context) -> None:
 
 
 def ground_truth(context: Context) -> None:
-    with _open(context) as game:
+    with open_sized(context) as game:
         render_suite(game, context.params.suite, context.root / paths.SUITE)

@@ -13,6 +13,8 @@ STAGES = {
     "pinning": ("pin",),
     "networks": ("identities", "codec", "latents", "bidirectional", "causal", "distill", "decoder", "engine"),
     "scoring": ("evaluate",),
+    "staging": ("protocols", "sessions", "examples"),
+    "judging": ("reader",),
 }
 """The stage functions in each module of this package."""
 

@@ -8,11 +8,16 @@ from .context import Context
 
 _GAMES = ("episodes/*.py", "collectors/**/*.py", "evaluation/suite.py", "flows/stages/games.py")
 _TRAINING = ("episodes/*.py", "models/*.py", "training/*.py", "flows/stages/networks.py")
+_SCORING = ("flows/entrant.py", "flows/scorecard.py", "flows/stages/scoring.py")
+_STAGING = tuple(f"evaluation/protocols/{name}.py" for name in ("scenes", "sequences", "staging", "tracks"))
+_READER = tuple(f"evaluation/judges/{name}.py" for name in ("reader", "spoiling", "teaching"))
 _GROUPS = {
     "games": _GAMES,
     "policy": ("episodes/*.py", "policy/*.py", "flows/stages/keyboard.py"),
     "training": _TRAINING,
-    "evaluation": (*_TRAINING, "evaluation/*.py", "flows/stages/scoring.py"),
+    "evaluation": (*_TRAINING, "evaluation/**/*.py", "evaluation/templates/*", *_SCORING),
+    "staging": (*_STAGING, "evaluation/judges/examples.py", "flows/stages/staging.py"),
+    "reader": (*_TRAINING, *_READER, "flows/stages/judging.py"),
 }
 
 

@@ -1,0 +1,124 @@
+"""Commands that score engines and set them side by side."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..flows import paths
+from .options import EngineSource, Folder, Json, Port, Settings
+from .printing import print_json, print_table
+
+if TYPE_CHECKING:
+    from ..evaluation.page import Table
+
+app = typer.Typer()
+
+
+def _print(table: "Table") -> None:
+    print(table.caption)
+    print_table([dict(zip(table.header, row, strict=True)) for row in table.rows])
+
+
+@app.command()
+def evaluate(
+    engine: EngineSource = None,
+    game: Annotated[str | None, typer.Option(help="For a new workspace, the engine's game file.")] = None,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Score an engine by the paper's protocols, and on control, combat and drift."""
+    from ..evaluation.measures import MEASURES
+    from ..evaluation.results import PAGE_FILE, Results
+    from ..flows.launch import launch_evaluation
+
+    run_id, folder = launch_evaluation(workspace, engine or workspace, game, settings or ())
+    results = Results.of(folder)
+    if as_json:
+        print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})
+        return
+    rows = [
+        {"measure": name}
+        | {subject: own[name].text() if name in own else "" for subject, own in results.figures.items()}
+        for name in MEASURES
+    ]
+    print_table([row for row in rows if any(list(row.values())[1:])])
+    for name, reason in results.unavailable.items():
+        print(f"Unavailable: {name}. {reason}")
+    for doubt in results.doubts():
+        print(f"Warning: {doubt}")
+    print(f"Report: {folder / PAGE_FILE}\nMLflow: run {run_id}; see it with `wantofight ui`")
+
+
+@app.command()
+def ablate(
+    seeds: Annotated[int, typer.Option(min=1, max=20, help="How many times to train each variant.")] = 1,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    settings: Settings = None,
+    as_json: Json = False,
+) -> None:
+    """Train and score the paper's ablations at equal steps, on the workspace's data and codec."""
+    from ..evaluation.ablations import ABLATIONS_FILE, Ablations
+    from ..evaluation.results import PAGE_FILE
+    from ..flows.launch import launch_ablation
+
+    run_id, folder = launch_ablation(workspace, seeds, settings or ())
+    ablations = Ablations.read(folder / ABLATIONS_FILE)
+    if as_json:
+        print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **ablations.model_dump(exclude={"format"})})
+        return
+    for table in ablations.tables():
+        _print(table)
+    print(*ablations.notes, f"Training seeds for each variant: {seeds}", sep="\n")
+    print(f"Report: {folder / PAGE_FILE}\nMLflow: run {run_id}; see it with `wantofight ui`")
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(help="MLflow runs, by name or the start of an id, or report folders.")],
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    as_json: Json = False,
+) -> None:
+    """Show the parameters that differ, and each run's paired difference from the first."""
+    from ..episodes.errors import WanToFightError
+    from ..evaluation.measures import MEASURES
+    from ..evaluation.results import STUDENT, verdict
+    from ..flows.comparison import Scored, changes, differing
+
+    if len(runs) < 2 or len(set(runs)) < len(runs):
+        raise WanToFightError("Name two or more runs, each once.")
+    scored = [Scored.find(workspace.resolve(), name) for name in runs]
+    settings = differing(scored)
+    if not as_json:
+        print_table([{"differs in": name, **dict(zip(runs, own, strict=True))} for name, own in settings.items()])
+    changed = dict(zip(runs[1:], changes(scored), strict=True))
+    if as_json:
+        figures = {
+            run: {name: {**change.model_dump(), "verdict": verdict(name, change)} for name, change in own.items()}
+            for run, own in changed.items()
+        }
+        print_json({"runs": runs, "parameters": settings, "differences": figures})
+        return
+    for (run, own), other in zip(changed.items(), scored[1:], strict=True):
+        print_table(
+            [
+                {
+                    "measure": name,
+                    runs[0]: scored[0].results.figures[STUDENT][name].value,
+                    run: other.results.figures[STUDENT][name].value,
+                    "difference [95%]": change.text(signed=True),
+                    "": verdict(name, change),
+                }
+                for name, change in own.items()
+                if name in MEASURES
+            ]
+        )
+
+
+@app.command()
+def ui(workspace: Folder = paths.DEFAULT_WORKSPACE, mlflow_port: Port = 5000, prefect_port: Port = 4200) -> None:
+    """Serve MLflow's and Prefect's pages on the workspace."""
+    from ..flows.pages import serve_pages
+    from ..flows.workspace import Workspace
+
+    serve_pages(Workspace.open(workspace).root, mlflow_port, prefect_port)

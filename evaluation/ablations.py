@@ -1,0 +1,87 @@
+"""The variants of the paper's ablations, and their table beside the paper's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ..episodes.stored import Document
+from .config import SCENARIOS
+from .measures import MEASURES
+from .page import Table, render, table_of
+from .results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of, verdict
+from .samples import read_samples
+
+ABLATIONS_FILE, FULL = "ablations.json", "full"
+VARIANTS: dict[str, dict[str, object]] = {
+    "no_association": {"transformer.association": "none"},
+    "no_gate": {"transformer.gate": False},
+    "no_curriculum": {"bidirectional.curriculum": False},
+    "paper_association": {"transformer.association": "paper"},
+    "routed_association": {"transformer.association": "routed"},
+}
+_TABLE_2 = {"fidelity/lpips": "LPIPS", "fidelity/ssim": "SSIM", "fidelity/dino": "DINOv2"}
+_TABLE_3 = {f"binding/reader/{name}": name for name in (*SCENARIOS, "long")} | {"binding/reader": "overall"}
+_OURS = {"fidelity/swap_test": "Swap test", "control/action": "Keys obeyed", "drift/whole": "Both whole, long sessions"}
+# From arXiv 2607.12592.
+_PAPERS_TABLE_2 = (
+    (FULL, "0.17", "0.71", "0.82"),
+    ("no_association", "0.29", "0.57", "0.69"),
+    ("no_gate", "0.19", "0.69", "0.80"),
+    ("no_curriculum", "0.22", "0.66", "0.78"),
+)
+_PAPERS_TABLE_3 = (
+    (FULL, "1.00", "1.00", "0.99", "0.97", "0.91", "0.97"),
+    ("no_association", "0.84", "0.21", "0.09", "0.03", "0.00", "0.23"),
+)
+
+
+class Ablations(Document):
+    provenance: Provenance
+    seeds: tuple[int, ...]
+    figures: dict[str, Figures]
+    """By variant, over all seeds."""
+    changes: dict[str, Figures]
+    """Each variant's figures less the full model's, paired."""
+    by_seed: dict[str, dict[str, tuple[float, ...]]]
+    notes: tuple[str, ...]
+    """What is unavailable or in doubt."""
+
+    @classmethod
+    def of(cls, folders: Mapping[str, Sequence[Path]], seeds: Sequence[int]) -> "Ablations":
+        """`folders` holds each variant's results, one for each seed."""
+        pooled = {name: read_samples(*(path / SAMPLES_FILE for path in own))[STUDENT] for name, own in folders.items()}
+        each = {name: [Results.of(path).figures[STUDENT] for path in own] for name, own in folders.items()}
+        full = Results.of(folders[FULL][0])
+        missing = [f"Unavailable: {name}. {why}" for name, why in full.unavailable.items() if name != "teacher"]
+        return cls(
+            provenance=full.provenance,
+            notes=(*missing, *full.doubts()),
+            seeds=tuple(seeds),
+            figures={name: figures_of(own) for name, own in pooled.items()},
+            changes={name: differences(own, pooled[FULL]) for name, own in pooled.items() if name != FULL},
+            by_seed={
+                name: {key: tuple(run[key].value for run in own) for key in MEASURES if all(key in run for run in own)}
+                for name, own in each.items()
+            },
+        )
+
+    def tables(self) -> Iterator[Table]:
+        yield table_of("Table 2", self.figures, _TABLE_2 | _OURS)
+        yield Table("The paper's Table 2, on KOF '97", ["", *_TABLE_2.values()], _PAPERS_TABLE_2)
+        yield table_of("Table 3, by the state reader", self.figures, _TABLE_3)
+        yield Table("The paper's Table 3, on KOF '97", ["", *_TABLE_3.values()], _PAPERS_TABLE_3)
+        names = [name for name in (*_TABLE_2, "binding/reader", *_OURS) if name in self.figures[FULL]]
+        rows = [
+            [variant, *(f"{own[name].text(signed=True)} {verdict(name, own[name])}" for name in names)]
+            for variant, own in self.changes.items()
+        ]
+        yield Table("Each variant less the full model, on the same sequences", ["", *names], rows)
+        if len(self.seeds) > 1:
+            rows = [
+                [variant, *(", ".join(f"{value:.3f}" for value in own[name]) for name in names)]
+                for variant, own in self.by_seed.items()
+            ]
+            yield Table("By seed", ["", *names], rows)
+
+    def save(self, folder: Path) -> None:
+        render(folder / PAGE_FILE, "ablations.html", ablations=self, tables=self.tables())
+        self.write(folder / ABLATIONS_FILE)

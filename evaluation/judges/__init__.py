@@ -1,0 +1,1 @@
+"""What says who does what in a video: a trained state reader, and a vision-language model."""

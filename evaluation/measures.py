@@ -1,0 +1,65 @@
+"""Every measure's name, which way is better, and how its samples become one figure. docs/evaluation.md defines them."""
+
+from typing import Literal, NamedTuple
+
+Statistic = Literal["share", "mean", "median"]
+
+
+class Measure(NamedTuple):
+    statistic: Statistic
+    better: Literal[-1, 0, 1]
+    """1 if more is better, -1 if less is, and 0 if the aim is to match the real game."""
+    meaning: str
+
+
+MEASURES = {
+    "swap_test": Measure("share", 1, "Nearer to the real render than to the one with the players' keys exchanged"),
+    "attack_swap_test": Measure("share", 1, "The swap test with attack keys alone"),
+    "psnr": Measure("mean", 1, "PSNR, in dB"),
+    "psnr_over_floor": Measure("mean", 1, "PSNR over the repeated first frame's, in dB"),
+    "ssim": Measure("mean", 1, "SSIM"),
+    "both_found": Measure("share", 1, "The colour finder sees both fighters in the last frame"),
+    "position_error": Measure("median", -1, "Pixels from a fighter's real place in the last frame"),
+    "found_over_time": Measure("share", 1, "The colour finder sees both fighters, under random keys"),
+    "fidelity/lpips": Measure("mean", -1, "LPIPS"),
+    "fidelity/ssim": Measure("mean", 1, "SSIM"),
+    "fidelity/dino": Measure("mean", 1, "DINOv2 cosine"),
+    "fidelity/swap_test": Measure("share", 1, "The swap test"),
+    "binding/reader": Measure("share", 1, "Binding holds, by the state reader"),
+    "binding/vision": Measure("share", 1, "Binding holds, by the vision-language judge"),
+    "binding/vision_answered": Measure("share", 0, "The vision-language judge's answer names one character"),
+    "control/action": Measure("share", 1, "A key's action is done by its player's fighter and not by the other"),
+    "control/response_frames": Measure("mean", 0, "Frames from a key's press until its action shows"),
+    "control/both_whole": Measure("share", 1, "Frames in which both fighters are whole"),
+    "control/same_action": Measure("share", 1, "Frames in which a fighter's action is the real one"),
+    "control/position_error": Measure("mean", -1, "Pixels from a fighter's real place, over all frames"),
+    "combat/hits_land": Measure("share", 1, "Real hits that take health within 2 frames"),
+    "combat/stuns": Measure("share", 1, "Real hits whose victim reels within 2 frames"),
+    "combat/false_drops": Measure("share", -1, "Drops in health with no real hit within 8 frames"),
+    "combat/knockback": Measure("share", 1, "Real knockbacks that push the victim the same way"),
+    "combat/knockouts": Measure("share", 1, "Real KOs that empty the victim's health within 8 frames"),
+    "combat/new_rounds": Measure("share", 1, "Real KOs after which both players' health is full again"),
+    "drift/whole": Measure("share", 1, "Frames of long sessions in which both fighters are whole"),
+    "drift/obeys": Measure("share", 1, "Probes that are obeyed"),
+    "drift/glitches": Measure("mean", -1, "Times a minute that a fighter stops being whole or jumps to another place"),
+    "reader/rejects": Measure("share", 1, "Spoilt real frames whose spoilt fighter the reader does not call whole"),
+}
+
+
+def base_of(name: str) -> str:
+    """A figure's name may end in a part, as in `fidelity/ssim/contact`. This leaves that out."""
+    return name if name in MEASURES else name.rpartition("/")[0]
+
+
+def measure_of(name: str) -> Measure:
+    return MEASURES[base_of(name)]
+
+
+def time_part(seconds: float) -> str:
+    return f"{round(seconds):03}s"
+
+
+def seconds_of(name: str) -> int | None:
+    """The time that a name's part stands for, if it is one."""
+    digits = name.rpartition("/")[2].removesuffix("s")
+    return int(digits) if digits.isdecimal() else None

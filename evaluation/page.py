@@ -1,0 +1,102 @@
+"""Reports as single HTML files, with their charts and videos inside and no script."""
+
+import base64
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure as Canvas
+
+from ..episodes.stored import atomic
+from .measures import MEASURES, base_of, seconds_of
+from .results import Figures, Results, verdict
+from .side_by_side import Film
+
+_SECTIONS = {
+    "fidelity": "Table 2: fidelity",
+    "binding": "Table 3: identity binding",
+    "control": "Control",
+    "combat": "Combat",
+    "drift": "Drift",
+    "reader": "The reader's own test",
+    "": "The short suite",
+}
+
+
+class Table(NamedTuple):
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class _Section(NamedTuple):
+    title: str
+    tables: list[Table]
+    charts: list[tuple[str, bytes]]
+
+
+def table_of(caption: str, figures: Mapping[str, Figures], columns: Mapping[str, str]) -> Table:
+    """A row for each subject that has any of the `columns`, which map names to headings."""
+    rows = [
+        [subject, *(own[name].text() if name in own else "" for name in columns)]
+        for subject, own in figures.items()
+        if not own.keys().isdisjoint(columns)
+    ]
+    return Table(caption, ["", *columns.values()], rows)
+
+
+def write_page(path: Path, results: Results, firsts: Sequence[Film], worst: Sequence[Film]) -> None:
+    sections = [section for group in _SECTIONS if (section := _section(group, results.figures)).tables]
+    gains = [
+        Table(
+            f"The student less the {rival}, on the same sequences",
+            ["", "Difference", ""],
+            [[name, gain.text(signed=True), verdict(name, gain)] for name, gain in own.items() if name in MEASURES],
+        )
+        for rival, own in results.gains.items()
+    ]
+    render(path, "report.html", results=results, sections=sections, gains=gains, firsts=firsts, worst=worst)
+
+
+def render(path: Path, template: str, **values: object) -> None:
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    with atomic(path) as partial:
+        partial.write_text(environment.get_template(template).render(values), encoding="utf-8")
+
+
+def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
+    names = list(dict.fromkeys(name for own in figures.values() for name in own))
+    measures = [name for name in MEASURES if name in names and name.rpartition("/")[0] == group]
+    tables = [table_of("", figures, {name: MEASURES[name].meaning for name in measures})] if measures else []
+    charts = []
+    for measure in measures:
+        parts = [name for name in names if name != measure and base_of(name) == measure]
+        if parts and seconds_of(parts[0]) is not None:
+            charts.append((MEASURES[measure].meaning, _chart(parts, figures)))
+        elif parts:
+            headings = {name: name.removeprefix(f"{measure}/") for name in parts}
+            tables.append(table_of(MEASURES[measure].meaning, figures, headings))
+    return _Section(_SECTIONS[group], tables, charts)
+
+
+def _chart(names: Sequence[str], figures: Mapping[str, Figures]) -> bytes:
+    canvas, file = Canvas((5.2, 3), layout="constrained"), io.BytesIO()
+    axes = canvas.add_subplot(xlabel="Seconds")
+    for subject, own in figures.items():
+        if points := list(_points(names, own)):
+            seconds, values, lows, highs = zip(*points, strict=True)
+            axes.plot(seconds, values, ".-", label=subject)
+            axes.fill_between(seconds, lows, highs, alpha=0.2)
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    canvas.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()
+
+
+def _points(names: Sequence[str], figures: Figures) -> Iterator[tuple[int | None, float, float, float]]:
+    for name in filter(figures.__contains__, names):
+        value, low, high = figures[name].value, figures[name].low, figures[name].high
+        yield seconds_of(name), value, value if low is None else low, value if high is None else high

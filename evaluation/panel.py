@@ -1,0 +1,83 @@
+"""The examiners of the full evaluation. One that cannot be had is named with the reason, and the rest go on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from ..episodes.errors import WanToFightError
+from ..episodes.stored import short_hash
+from .config import CATEGORIES, SCENARIOS, JudgeConfig, PerceptualConfig
+from .examining import Examiner
+from .judges.backends import endpoint, local_model
+from .judges.reader import Reader
+from .judges.vision import VisionJudge
+from .perceptual import Dino, Lpips
+from .protocols.fidelity import neural_fidelity, pixel_fidelity
+from .protocols.reading import audit, read_sequences, read_sessions
+from .protocols.sequences import Stretch
+from .results import STUDENT
+from .subjects import weights_hash
+
+Examiners = list[Examiner[Stretch]]
+_RANKED = ("floor", "teacher", STUDENT, "codec", "real")
+_JUDGED = (STUDENT, "real", "swapped")
+"""A judge's verdicts on the engine stand beside those on the real game, with the right keys and the wrong ones."""
+
+
+class Panel:
+    """`cache` keeps features and answers, which outlive a change of code."""
+
+    def __init__(self, device: torch.device, cache: Path) -> None:
+        self._device, self._cache = device, cache
+        self.unavailable: dict[str, str] = {}
+
+    def fidelity(self, config: PerceptualConfig) -> Examiners:
+        metrics: dict[str, tuple[str | None, Callable[[str], Lpips | Dino]]] = {
+            "lpips": (config.lpips, lambda source: Lpips(source, self._device)),
+            "dino": (config.dino, lambda source: Dino(source, self._device, self._cache / "features")),
+        }
+        examiners: Examiners = [Examiner("fidelity", CATEGORIES, _RANKED, pixel_fidelity)]
+        for name, (source, load) in metrics.items():
+            with self._if_available(measure := f"fidelity/{name}"):
+                if source is None:
+                    raise WanToFightError(f"perceptual.{name} is null. docs/evaluation.md says where its weights are.")
+                metric = load(source)
+                examine = partial(neural_fidelity, measure, metric.compare, config.frames)
+                examiners.append(Examiner(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, examine))
+        return examiners
+
+    def reading(self, folder: Path) -> Examiners:
+        if (reader := Reader.load(folder, self._device)) is None:
+            self.unavailable["reader"] = "The game has no telemetry to train the state reader on."
+            return []
+        if reader.header.least_loss is None:
+            self.unavailable["combat"] = "The game's telemetry shows no loss of health."
+        version = short_hash(weights_hash(reader), reader.header)
+        short = (*CATEGORIES, "knockout", *SCENARIOS)
+        return [
+            Examiner(f"sequences {version}", short, (*_RANKED, *_JUDGED), partial(read_sequences, reader)),
+            Examiner(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
+            Examiner(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader)),
+        ]
+
+    def vision(self, config: JudgeConfig, overhead: bool) -> Examiners:
+        with self._if_available("binding/vision"):
+            if config.model is None:
+                raise WanToFightError("No vision-language judge is named. Set judge.model.")
+            ask = (
+                endpoint(config.endpoint, config.model) if config.endpoint else local_model(config.model, self._device)
+            )
+            version = short_hash(config.model, config.endpoint)
+            judge = VisionJudge(ask, version, self._cache / "answers", config.sequences, overhead)
+            return [Examiner(f"vision {version} {config.sequences}", (*SCENARIOS, "long"), _JUDGED, judge.examine)]
+        return []
+
+    @contextmanager
+    def _if_available(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except WanToFightError as error:
+            self.unavailable[name] = str(error)

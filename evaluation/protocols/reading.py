@@ -1,0 +1,79 @@
+"""All that the state reader judges: control and combat, Table 3, drift, and its own eye for a spoilt fighter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...episodes.frames import resize, size_of
+from ...episodes.keys import FPS, PLAYERS
+from ..config import CATEGORIES
+from ..judges.examples import READER_SIZE
+from ..judges.reader import Reader
+from ..judges.spoiling import FAULTS, spoil
+from ..measures import time_part
+from ..samples import Sample
+from .combat import blows, knockout
+from .control import likeness, response
+from .sequences import BINDING_PERIODS, Drawn, Stretch
+from .tracks import Finding, Track, runs
+
+_LEAP = 1 / 5
+"""The share of the screen that no fighter crosses between two frames of a round."""
+
+
+def read_sequences(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+    for stretch, videos in drawn:
+        for index, video in enumerate(videos):
+            seen = reader.read(video, stretch.names(index))
+            for measure, part, value in _findings(seen, stretch, index, reader.header.least_loss):
+                yield Sample(measure, part, stretch.sequence(index), value)
+
+
+def _findings(seen: Track, stretch: Stretch, index: int, least_loss: float | None) -> Iterator[Finding]:
+    kind, real, cue = stretch.kind, stretch.telemetry[index], stretch.cues[index]
+    if kind in CATEGORIES:
+        yield from likeness(seen, real, kind, size_of(stretch.truth))
+        yield from response(seen, cue) if cue else ()
+        yield from blows(seen, real, least_loss) if least_loss else ()
+    elif cue:
+        yield "binding/reader", kind, cue.obeyed_in(seen)
+    elif least_loss:
+        yield from knockout(seen, real, least_loss)
+
+
+def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+    """A session keeps its binding if every probe of its first 71 seconds is obeyed."""
+    bound: dict[str, bool] = {}
+    for number, (stretch, videos) in enumerate(drawn):
+        rows = stretch.keys.shape[1]
+        time = time_part((stretch.row + rows) / FPS)
+        for index, (video, cue) in enumerate(zip(videos, stretch.cues, strict=True)):
+            seen, sequence = reader.read(video, stretch.names(index)), stretch.sequence(index)
+            obeyed = cue is not None and cue.obeyed_in(seen)
+            bound[sequence] = bound.get(sequence, True) and (obeyed or number >= BINDING_PERIODS)
+            yield Sample("drift/obeys", time, sequence, obeyed)
+            yield Sample("drift/whole", time, sequence, seen.whole[1:].all(axis=1).mean())
+            yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * FPS / rows)
+    yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())
+
+
+def glitches(seen: Track) -> int:
+    """How often a fighter stops being whole for more than a flicker, or is whole in two far places in a row."""
+    lost = sum(int((runs(~whole) > 0).sum()) for whole in seen.whole.T)
+    leaps = np.abs(np.diff(seen.centres, axis=0)).max(axis=-1) > _LEAP
+    return lost + int((leaps & seen.whole[1:] & seen.whole[:-1]).sum())
+
+
+def audit(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+    """Spoils one real frame of each sequence in each way."""
+    stage = reader.stage.cpu().numpy()
+    for stretch, videos in drawn:
+        for index, video in enumerate(videos):
+            random = np.random.default_rng(stretch.seeds[index])
+            for fault in FAULTS:
+                frame, player = int(random.integers(len(video))), int(random.integers(PLAYERS))
+                boxes = stretch.telemetry.boxes[index, frame]
+                spoilt = spoil(resize(video[frame], READER_SIZE), stage, boxes, player, fault, random)
+                if spoilt.players:
+                    whole = reader.read(spoilt.frame[None], stretch.names(index)).whole[0, spoilt.players]
+                    yield Sample("reader/rejects", fault, stretch.sequence(index), not whole.all())

@@ -1,0 +1,229 @@
+"""How each kind of sequence is played in the real game, and what its telemetry must then show.
+
+A script may look at the game as it goes. Only its keys are kept, and the engine gets those.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, repeat, takewhile
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ...collectors.bots import bearing_of, bot
+from ...collectors.moves import EVERY_MOVE, Move, perform, random_match
+from ...episodes.game import Game
+from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
+from ..config import Kind
+from .tracks import CUE_ROWS, HELD_FRAMES, STEP, Cue, Track
+
+TABLE_ROWS, PERIOD_ROWS = 32, 304
+_PROBED_ROWS, _KNOCKOUT_ROWS = 88, 96
+_REST_ROWS = 80
+"""Before a session's probe. It outlasts a fall and a KO, which a generated match may have at other times."""
+_LONGEST_APPROACH, _LONGEST_BEATING = 120, 2400
+_PROBES = (
+    (Key.JUMP, Key.CROUCH), (Key.CROUCH, Key.JUMP), (Key.JUMP, None), (Key.CROUCH, None),
+    (Key.HEAVY_PUNCH, None), (Key.LIGHT_KICK, None),
+)  # fmt: skip
+_COMPOSITES: tuple[Move, ...] = ("leap", "crouch_attack", "air_attack")
+_IDLE = np.zeros(ROW, dtype=bool)
+
+
+class Script(NamedTuple):
+    rows: Iterable[Keys]
+    """No keys are held once they run out."""
+    cue: Cue | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    rows: int
+    script: Callable[[Game, Generator, int], Script]
+    """Also given the sequence's number, so that a second try keeps the same key and player."""
+    confirms: Callable[[Track], bool]
+    wanted: str
+    """What `confirms` looks for, in words."""
+    lead_in: Callable[[Game, Generator], Iterable[Keys]] = lambda game, random: ()
+    """Played before the start."""
+    needs_telemetry: bool = True
+    tries: int = 200
+
+
+def legible_keys(game: Game) -> list[Key]:
+    """Those whose effect the game's telemetry can confirm."""
+    fighters = game.telemetry.players
+    if fighters and fighters[0].action is not None:
+        return list(game.keys)
+    return [key for key in game.keys if key not in ATTACK_KEYS and (key != Key.CROUCH or game.overhead)]
+
+
+def _row(player: int, own: Keys, other: Keys = _IDLE[0]) -> Keys:
+    return np.stack([other, own] if player else [own, other])
+
+
+def _rest(rows: int) -> Iterator[Keys]:
+    return repeat(_IDLE, rows)
+
+
+def _closing_in(game: Game) -> Iterator[Keys]:
+    while True:
+        bearings = (bearing_of(game, player) for player in range(PLAYERS))
+        yield np.stack([chord(own.toward) | own.line_up for own in bearings])
+
+
+def _approach(game: Game, random: Generator) -> Iterator[Keys]:
+    yield from takewhile(lambda _: not bearing_of(game, 0).in_reach, islice(_closing_in(game), _LONGEST_APPROACH))
+    yield from islice(_closing_in(game), int(random.integers(3)))
+    yield from _rest(4)
+
+
+def _basic(game: Game, random: Generator, number: int) -> Script:
+    turn, index = divmod(number, len(game.keys))
+    cue = Cue(row=int(random.integers(1, 1 + TABLE_ROWS - CUE_ROWS)), player=turn % PLAYERS, key=game.keys[index])
+    held = random.integers(2, 7) if cue.key in ATTACK_KEYS else random.integers(6, 17)
+    rows = chain(_rest(cue.row), repeat(_row(cue.player, chord(cue.key)), int(held)))
+    return Script(rows, cue if cue.key in legible_keys(game) else None)
+
+
+def _composite(game: Game, random: Generator, number: int) -> Script:
+    turn, index = divmod(number, len(_COMPOSITES))
+    move = perform(_COMPOSITES[index], Key.LEFT if random.random() < 0.5 else Key.RIGHT, random)
+    return Script(chain(_rest(int(random.integers(1, 9))), (_row(turn % PLAYERS, own) for own in move)))
+
+
+def _random_play(game: Game, random: Generator, number: int) -> Script:
+    return Script(random_match(TABLE_ROWS, EVERY_MOVE, random))
+
+
+def _brawl(game: Game, random: Generator, number: int) -> Script:
+    return Script(map(np.stack, zip(*(bot(game, player, random) for player in range(PLAYERS)), strict=True)))
+
+
+def _assault(game: Game, player: int, random: Generator) -> Iterator[Keys]:
+    attack = random.choice([key for key in game.keys if key in ATTACK_KEYS] or ATTACK_KEYS)
+    while True:
+        bearing = bearing_of(game, player)
+        yield from repeat(_row(player, chord(bearing.toward) | bearing.line_up), 4)
+        if bearing.in_reach:
+            yield from chain(repeat(_row(player, chord(attack)), 3), _rest(9))
+
+
+def _healths(game: Game) -> list[float]:
+    return [fighter.health or 0 for fighter in game.telemetry.players]
+
+
+def _wear_down(game: Game, random: Generator) -> Iterator[Keys]:
+    """One player beats the other until one more such blow would end the round."""
+    player = int(random.integers(PLAYERS))
+    for row in islice(_assault(game, player, random), _LONGEST_BEATING):
+        before = _healths(game)[1 - player]
+        yield row
+        if (left := _healths(game)[1 - player]) <= before - left + 1e-6:
+            break
+    yield from chain(_rest(32), _approach(game, random))
+
+
+def _finish(game: Game, random: Generator, number: int) -> Script:
+    return Script(islice(_assault(game, int(np.argmax(_healths(game))), random), TABLE_ROWS))
+
+
+def _probed(game: Game, random: Generator, rows: int, before: Iterable[Keys]) -> Script:
+    """`before`, and then in the last rows a different input from each player."""
+    legible = {*legible_keys(game), None}
+    probes = [probe for probe in _PROBES if legible.issuperset(probe)] or [(Key.LEFT, None)]
+    key, other = probes[random.integers(len(probes))]
+    cue = Cue(row=rows - CUE_ROWS, player=int(random.integers(PLAYERS)), key=key, other=other, coarse=True)
+    held = _row(cue.player, chord(key), chord() if other is None else chord(other))
+    return Script(chain(islice(chain(before, repeat(_IDLE)), cue.row), repeat(held, 16)), cue)
+
+
+def _static(game: Game, random: Generator, number: int) -> Script:
+    return _probed(game, random, TABLE_ROWS, ())
+
+
+def _jump_over(game: Game, random: Generator, number: int) -> Script:
+    player = number % PLAYERS
+    toward = bearing_of(game, player).toward
+    leap = chain(repeat(_row(player, chord(Key.JUMP, toward)), 4), repeat(_row(player, chord(toward)), 20))
+    return _probed(game, random, _PROBED_ROWS, chain(_rest(int(random.integers(4, 25))), leap))
+
+
+def _chase(game: Game, random: Generator, number: int) -> Script:
+    """One flees and then turns back, and the pursuer passes over it, or in a ring around it."""
+    player = number % PLAYERS
+    ahead, back, *_ = bearing_of(game, player)
+    duck = chord(Key.CROUCH) & game.overhead
+    rows = chain(
+        repeat(_row(player, chord(ahead), chord(ahead)), int(random.integers(16, 25))),
+        repeat(_row(player, chord(ahead, Key.JUMP), chord(back) | duck), 16),
+        repeat(_row(player, chord(ahead), chord(back)), int(random.integers(8, 21))),
+    )
+    return _probed(game, random, _PROBED_ROWS, rows)
+
+
+def _overlap(game: Game, random: Generator, number: int) -> Script:
+    """They press together, pass through each other where the game allows it, and press together again."""
+    through = next(_closing_in(game)) | (chord(Key.JUMP) & (not game.overhead))
+    pressing = int(random.integers(2, 10))
+    rows = chain(islice(_closing_in(game), pressing), repeat(through, 4), islice(_closing_in(game), 56 - pressing))
+    return _probed(game, random, _PROBED_ROWS, rows)
+
+
+def _period(game: Game, random: Generator, number: int) -> Script:
+    """A stretch of a long session."""
+    return _probed(game, random, PERIOD_ROWS, islice(_brawl(game, random, 0).rows, PERIOD_ROWS - CUE_ROWS - _REST_ROWS))
+
+
+def _active(track: Track) -> int:
+    """How many of the fighters do something. With no names for actions, an attack on the spot does not count."""
+    moves = np.ptp(track.centres, axis=0).max(axis=-1) >= STEP
+    return int((moves | (track.actions != track.actions[0]).any(axis=0)).sum())
+
+
+def _untouched(track: Track) -> bool:
+    return not (track.overlap.any() or track.losses.any())
+
+
+def _lands_a_hit(track: Track) -> bool:
+    return bool(track.overlap.any() if np.isnan(track.health).all() else track.losses.any())
+
+
+def _crossed(track: Track) -> bool:
+    across = track.centres[[0, -1 - CUE_ROWS], :, 0]
+    return bool(np.diff(across).prod() < 0)
+
+
+def _chased(track: Track) -> bool:
+    return _crossed(track) and bool((np.ptp(track.centres[..., 0], axis=0) >= 1 / 4).all())
+
+
+def _hidden(track: Track) -> bool:
+    return bool((track.overlap >= 1 / 4).sum() >= HELD_FRAMES and track.overlap[-1 - CUE_ROWS] > 0)
+
+
+def _knocked_out(track: Track) -> bool:
+    return bool((track.health[0] > 0).all() and (track.health == 0).any())
+
+
+SCENES: dict[Kind, Scene] = {
+    "basic": Scene(TABLE_ROWS, _basic, _untouched, "one key's action with no contact", needs_telemetry=False),
+    "composite": Scene(
+        TABLE_ROWS,
+        _composite,
+        lambda track: _untouched(track) and _active(track) <= 1,
+        "one player's move with no contact",
+        needs_telemetry=False,
+    ),
+    "apart": Scene(
+        TABLE_ROWS, _random_play, lambda track: _untouched(track) and _active(track) == PLAYERS, "both acting apart"
+    ),
+    "contact": Scene(TABLE_ROWS, _brawl, _lands_a_hit, "a hit", _approach),
+    "knockout": Scene(_KNOCKOUT_ROWS, _finish, _knocked_out, "a KO", _wear_down, tries=6),
+    "static": Scene(TABLE_ROWS, _static, _untouched, "two different actions with no contact", needs_telemetry=False),
+    "jump_over": Scene(_PROBED_ROWS, _jump_over, _crossed, "a jump that changes sides", _approach),
+    "chase": Scene(_PROBED_ROWS, _chase, _chased, "a chase that changes sides", _approach),
+    "overlap": Scene(_PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
+    "long": Scene(PERIOD_ROWS, _period, lambda track: True, "a probe every 10 seconds for over a minute", tries=30),
+}

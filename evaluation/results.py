@@ -1,0 +1,88 @@
+"""A scored run as it is stored and compared: results.json and samples.parquet in one folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from ..episodes.stored import Config, Document
+from .intervals import Figure, difference, figure
+from .measures import MEASURES, base_of, measure_of, seconds_of
+from .samples import Samples, Series
+
+RESULTS_FILE, SAMPLES_FILE, PAGE_FILE = "results.json", "samples.parquet", "report.html"
+STUDENT = "student"
+Figures = dict[str, Figure]
+_TRUSTED = 0.99
+
+
+class Provenance(Config):
+    """These are the run's tags in MLflow."""
+
+    game: str
+    profile: str
+    dataset_version: str
+    suite_version: str
+    code_version: str
+
+
+class Results(Document):
+    provenance: Provenance
+    parameters: dict[str, JsonValue]
+    figures: dict[str, Figures]
+    """By subject, and then by name."""
+    gains: dict[str, Figures]
+    """The student's figures less each rival's, paired."""
+    speed: dict[str, float]
+    unavailable: dict[str, str]
+    """What was not scored, and why."""
+
+    @classmethod
+    def of(cls, folder: Path) -> "Results":
+        return cls.read(folder / RESULTS_FILE)
+
+    def doubts(self) -> list[str]:
+        """A warning for each judge that fails its test on real video."""
+        warnings = []
+        for name in ("binding/reader", "binding/vision"):
+            if name in self.figures.get("real", {}):
+                real, swapped = (self.figures[subject][name].value for subject in ("real", "swapped"))
+                if min(real, 1 - swapped) < _TRUSTED:
+                    warnings.append(
+                        f"The judge of {name} passes {real:.1%} of real videos and {swapped:.1%} of those with the "
+                        f"keys exchanged. It should be right on {_TRUSTED:.0%} of each, so distrust what it scores."
+                    )
+        return warnings
+
+    def points(self) -> dict[tuple[str, int], float]:
+        """By metric name and step. Figures against time are one curve, whose step is the second."""
+        points = {(f"speed/{name}", 0): value for name, value in self.speed.items()}
+        for subject, own in self.figures.items():
+            for name, result in own.items():
+                seconds = seconds_of(name)
+                label = name if seconds is None else f"{base_of(name)}/by_second"
+                points[f"{subject}/{label}", seconds or 0] = result.value
+        return points
+
+
+def figures_of(series: Mapping[str, Series]) -> Figures:
+    """In the order of `MEASURES`, each followed by its parts."""
+    order = list(MEASURES)
+    names = sorted(series, key=lambda name: order.index(base_of(name)))
+    return {name: figure(series[name], measure_of(name).statistic) for name in names}
+
+
+def differences(series: Mapping[str, Series], baseline: Mapping[str, Series]) -> Figures:
+    shared = [name for name in figures_of(series) if name in baseline]
+    return {name: difference(series[name], baseline[name], measure_of(name).statistic) for name in shared}
+
+
+def gains_of(samples: Samples) -> dict[str, Figures]:
+    return {rival: differences(samples[STUDENT], samples[rival]) for rival in ("floor", "teacher") if rival in samples}
+
+
+def verdict(name: str, change: Figure) -> str:
+    """`better` or `worse` only if the whole interval lies on that side."""
+    if change.low is None or change.high is None or change.low <= 0 <= change.high:
+        return "no clear change"
+    return ("differs", "better", "worse")[measure_of(name).better * (1 if change.value > 0 else -1)]

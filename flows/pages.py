@@ -1,0 +1,88 @@
+"""Serves MLflow's and Prefect's pages on a workspace, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from ..episodes.errors import WanToFightError
+from . import paths
+from .environment import configure, tracking_uri
+from .processes import stop_family
+
+_HOST = "127.0.0.1"
+
+
+def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
+    """Until Ctrl-C. A server that the environment already names is not started again."""
+    configure(root)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    (root / paths.WORK).mkdir(exist_ok=True)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        servers = {}
+        if (mlflow := tracking_uri(root)).startswith(("http://", "https://")):
+            print("MLflow:  the server in MLFLOW_TRACKING_URI")
+        else:
+            port = _free(mlflow_port, "--mlflow-port")
+            # With its defaults MLflow starts 16 processes and takes 3 GB.
+            variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": mlflow}
+            servers["MLflow"] = _Server(root, ["mlflow", "server", "--workers", "1"], port, "health", variables)
+            stack.callback(stop_family, servers["MLflow"].process)
+        if os.environ.get("PREFECT_API_URL"):
+            print("Prefect: the server in PREFECT_API_URL")
+        else:
+            port = _free(prefect_port, "--prefect-port")
+            variables = {"PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui")}
+            servers["Prefect"] = _Server(root, ["prefect", "server", "start"], port, "api/health", variables)
+            stack.callback(stop_family, servers["Prefect"].process)
+        for name, server in servers.items():
+            server.wait()
+            print(f"{name + ':':9}{server.link}", flush=True)
+        if servers:
+            print("Ctrl-C stops them.", flush=True)
+        while servers:
+            time.sleep(1)
+            for server in servers.values():
+                server.check()
+
+
+def _free(port: int, flag: str) -> int:
+    try:
+        with socket.create_server((_HOST, port)) as listener:
+            return int(listener.getsockname()[1])
+    except OSError as error:
+        raise WanToFightError(f"Cannot listen on port {port}: {error.strerror}. Try another {flag}.") from None
+
+
+class _Server:
+    def __init__(self, root: Path, command: list[str], port: int, health: str, variables: Mapping[str, str]) -> None:
+        self.link, self._health, self._log = f"http://{_HOST}:{port}/", health, root / paths.WORK / f"{command[0]}.log"
+        with self._log.open("wb") as log:
+            self.process = psutil.Popen(
+                [sys.executable, "-m", *command, "--host", _HOST, "--port", str(port)],
+                cwd=root,
+                env={**os.environ, **variables},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise WanToFightError(f"The server at {self.link} stopped. {self._log} says why.")
+
+    def wait(self) -> None:
+        while True:
+            self.check()
+            with suppress(httpx.HTTPError):
+                httpx.get(self.link + self._health, trust_env=False).raise_for_status()
+                return
+            time.sleep(0.5)
