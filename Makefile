@@ -30,7 +30,9 @@ lint: .venv/.developing
 	$(INSTALL) .
 	touch $@
 
+# The tests hold our LPIPS to the reference, which would otherwise bring torchvision with it.
 .venv/.developing: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) '.[boxing,dev]'
+	"$(BIN)/pip" install --disable-pip-version-check --no-deps lpips==0.1.4
 	touch $@ .venv/.installed

@@ -1,6 +1,7 @@
 """Writes frames to .mp4, .gif or .npy one at a time, and draws held keys and captions on them."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from PIL import Image, ImageDraw
 from .episode import Episode
 from .errors import WanToFightError
 from .frames import Frames, resize, size_of
-from .keys import FPS, ROW, Keys
+from .keys import FPS, ROW, Keys, pack_rows, unpack_rows
 from .stored import atomic
 
 _STRIP = 16
@@ -48,7 +49,7 @@ def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
 
 def _write_mp4(path: Path, frames: Iterator[Frames], first: Frames) -> None:
     with av.open(path, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"crf": "14"})
+        stream = container.add_stream("libx264", rate=FPS, options={"crf": "14", "preset": "veryfast"})
         # Browsers play only 4:2:0, which needs even sides.
         stream.width, stream.height = (side + side % 2 for side in size_of(first))
         stream.pix_fmt = "yuv420p"
@@ -66,19 +67,23 @@ def enlarge(frame: Frames) -> Frames:
 def _annotate(frame: Frames, caption: str, keys: Keys) -> Frames:
     """The frame, enlarged if small, between a caption and the `keys` [players, 8] that produced it."""
     frame = enlarge(frame)
-    width, height = size_of(frame)
-    image = Image.new("RGB", (width, height + 2 * _STRIP), _DARK)
-    image.paste(Image.fromarray(frame), (0, _STRIP))
+    above, below = _strips(frame.shape[1], caption, pack_rows(keys))
+    return np.concatenate([above, frame, below])
+
+
+@lru_cache(maxsize=256)
+def _strips(width: int, caption: str, keys: bytes) -> list[Frames]:
+    image = Image.new("RGB", (width, 2 * _STRIP), _DARK)
     draw = ImageDraw.Draw(image)
     draw.text((4, 2), caption, fill=_BRIGHT)
-    for player, row in enumerate(keys):
-        left, top = 4 + player * width // 2, height + _STRIP + 2
+    for player, row in enumerate(unpack_rows(keys)[0]):
+        left, top = 4 + player * width // 2, _STRIP + 2
         draw.text((left, top), f"P{player + 1}", fill=_BRIGHT)
         for index, (label, held) in enumerate(zip(_KEY_LABELS, row, strict=True)):
             x = left + 18 + 12 * index
             draw.rectangle((x, top, x + 10, top + 12), _BRIGHT if held else _DARK)
             draw.text((x + 2, top), label, fill=_DARK if held else _DIM)
-    return np.asarray(image)
+    return np.split(np.asarray(image), 2)
 
 
 def write_episode_video(path: Path, episode: Episode) -> None:

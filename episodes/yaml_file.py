@@ -1,4 +1,4 @@
-"""Reads the YAML files that people edit."""
+"""Reads and writes the YAML files that people edit."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from .errors import WanToFightError
+from .stored import atomic
 
 _MOST_BYTES = 256 << 10
 
@@ -22,3 +23,11 @@ def read_yaml(path: Path) -> CommentedMap:
     if not isinstance(document, CommentedMap):
         raise WanToFightError(f"{path} must hold `name: value` lines.")
     return document
+
+
+def write_yaml(path: Path, document: object) -> None:
+    yaml = YAML()
+    yaml.indent(sequence=4, offset=2)
+    yaml.width = _MOST_BYTES
+    with atomic(path) as partial:
+        yaml.dump(document, partial)

@@ -96,6 +96,8 @@ class Dino:
         if not path.exists():
             _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
             images = torch.from_numpy(np.stack([resize(frames[index], (width, height)) for index in firsts]))
-            parts = [self._model(dino_pixels(part).to(self._device)).pooler_output for part in torch.split(images, _BATCH)]
+            parts = [
+                self._model(dino_pixels(part).to(self._device)).pooler_output for part in torch.split(images, _BATCH)
+            ]
             save_arrays(path, {"tokens": F.normalize(torch.cat(parts), dim=1).cpu().numpy()[places]})
         return load_arrays(path)["tokens"]

@@ -4,11 +4,8 @@ from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from ..episodes.errors import WanToFightError
-from ..episodes.stored import atomic
-from ..episodes.yaml_file import read_yaml
+from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
 from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, lookup
 
@@ -41,5 +38,4 @@ def upgrade_graph(root: Path) -> None:
     if "evaluate" in stages:
         outputs = stages["evaluate"].setdefault("outs", [])
         outputs.extend([path for path in template["evaluate"]["outs"] if path not in outputs])
-    with atomic(root / paths.GRAPH) as partial:
-        YAML().dump(graph, partial)
+    write_yaml(root / paths.GRAPH, graph)

@@ -24,14 +24,18 @@ _HOST = "127.0.0.1"
 def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
     """Until Ctrl-C. A server that the environment already names is not started again."""
     configure(root)
+    from .tracking import experiment_id
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     (root / paths.WORK).mkdir(exist_ok=True)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        servers = {}
+        servers, pages = {}, {"Prefect": "runs"}
         if (mlflow := tracking_uri(root)).startswith(("http://", "https://")):
             print("MLflow:  the server in MLFLOW_TRACKING_URI")
         else:
             port = _free(mlflow_port, "--mlflow-port")
+            # MLflow's first page is about language models, so the link goes to the table of runs.
+            pages["MLflow"] = f"#/experiments/{experiment_id(root)}/runs?workflowType=machine_learning"
             # With its defaults MLflow starts 16 processes and takes 3 GB.
             variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": mlflow}
             servers["MLflow"] = _Server(root, ["mlflow", "server", "--workers", "1"], port, "health", variables)
@@ -40,12 +44,12 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
             print("Prefect: the server in PREFECT_API_URL")
         else:
             port = _free(prefect_port, "--prefect-port")
-            variables = {"PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui")}
+            variables = {"PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"), "PREFECT_UI_API_URL": "/api"}
             servers["Prefect"] = _Server(root, ["prefect", "server", "start"], port, "api/health", variables)
             stack.callback(stop_family, servers["Prefect"].process)
         for name, server in servers.items():
             server.wait()
-            print(f"{name + ':':9}{server.link}", flush=True)
+            print(f"{name + ':':9}{server.link}{pages[name]}", flush=True)
         if servers:
             print("Ctrl-C stops them.", flush=True)
         while servers:

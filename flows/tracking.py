@@ -61,14 +61,17 @@ class Run:
         self._client.log_batch(self.id, tags=[RunTag(name, value) for name, value in tags.items()])
 
 
-def pipeline_run(root: Path, name: str, tags: dict[str, str]) -> Run:
+def experiment_id(root: Path) -> str:
+    """Makes the experiment if there is none."""
     client = MlflowClient(tracking_uri(root))
     if (experiment := client.get_experiment_by_name(EXPERIMENT)) is not None:
-        return Run(client, experiment.experiment_id, name, tags)
+        return str(experiment.experiment_id)
     local = tracking_uri(root) == local_tracking_uri(root)
-    return Run(
-        client, client.create_experiment(EXPERIMENT, (root / "mlartifacts").as_uri() if local else None), name, tags
-    )
+    return str(client.create_experiment(EXPERIMENT, (root / "mlartifacts").as_uri() if local else None))
+
+
+def pipeline_run(root: Path, name: str, tags: dict[str, str]) -> Run:
+    return Run(MlflowClient(tracking_uri(root)), experiment_id(root), name, tags)
 
 
 def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> None:
@@ -76,8 +79,7 @@ def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> 
     if tracking_uri(root) == local_tracking_uri(root) and not (root / "mlflow.db").is_file():
         raise WanToFightError(f"{run!r} is no folder of results, and {root} has no MLflow runs. Pass --workspace.")
     client = MlflowClient(tracking_uri(root))
-    experiment = client.get_experiment_by_name(EXPERIMENT)
-    ids = [experiment.experiment_id] if experiment else []
+    ids = [experiment_id(root)]
     scored = [own.info for own in client.search_runs(ids, "metrics.`student/psnr` >= 0", max_results=_SEARCHED_RUNS)]
     found = [own for own in scored if own.run_name == run][:1] or [own for own in scored if own.run_id.startswith(run)]
     if len(found) != 1:

@@ -4,10 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
 from ..episodes.stored import atomic, remove
-from ..episodes.yaml_file import read_yaml
+from ..episodes.yaml_file import read_yaml, write_yaml
 from ..training.latent_clips import LatentIndex
 from . import paths
 from .params import assign
@@ -22,8 +20,7 @@ def variant_workspace(main: Workspace, name: str, changes: dict[str, object]) ->
     root, document = main.root / _FOLDER / name, read_yaml(main.root / paths.PARAMS)
     for parameter, value in changes.items():
         assign(document, parameter, value)
-    with atomic(root / paths.PARAMS) as partial:
-        YAML().dump(document, partial)
+    write_yaml(root / paths.PARAMS, document)
     stages = [main.stage(stage) for stage in RETRAINED]
     inputs = {path for stage in stages for path in stage["deps"]} - {path for stage in stages for path in stage["outs"]}
     for path in (paths.GRAPH, *map(Path, inputs)):

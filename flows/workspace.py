@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from ..collectors.game_file import BUILT_IN, load_native, portable_name
 from ..collectors.libretro.setup import adopt
 from ..episodes.dataset import Manifest, finished_batches
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
-from ..episodes.yaml_file import read_yaml
+from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
 from .migration import current_document, upgrade_graph
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
@@ -85,8 +83,7 @@ class Workspace:
         if outdated and (root / paths.GRAPH).exists():
             upgrade_graph(root)
         if changed or outdated:
-            with atomic(root / paths.PARAMS) as partial:
-                YAML().dump(document, partial)
+            write_yaml(root / paths.PARAMS, document)
         if not (root / paths.GRAPH).exists():
             with atomic(root / paths.GRAPH) as partial:
                 shutil.copyfile(TEMPLATES / paths.GRAPH, partial)

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from playwright.sync_api import expect, sync_playwright
 from ruamel.yaml import YAML
 
 from wantofight import open_game
@@ -27,6 +29,8 @@ from wantofight.policy.model import Policy
 
 SIZE = (64, 48)
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+expect.set_options(timeout=60_000)
 
 
 def pytest_sessionfinish(session):
@@ -177,3 +181,20 @@ def command(spawn):
         return output
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    assert shutil.which("chromium"), "These tests need Chromium: apt-get install chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert errors == []

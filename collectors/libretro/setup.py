@@ -9,14 +9,13 @@ from typing import Annotated
 
 from PIL import Image
 from pydantic import Field, StringConstraints
-from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, size_of
 from ...episodes.game import check_identities
 from ...episodes.stored import Config, atomic, remove
-from ...episodes.yaml_file import read_yaml
+from ...episodes.yaml_file import read_yaml, write_yaml
 from .console import Console
 from .game import LibretroGame
 from .spec import LibretroSpec
@@ -76,5 +75,4 @@ def _cut(frame: Frames, crop: Sequence[float]) -> bytes:
 
 def _write_if_it_loads(document: CommentedMap, path: Path) -> None:
     LibretroGame(LibretroSpec.parse(document, path), path.parent).close()
-    with atomic(path) as partial:
-        YAML().dump(document, partial)
+    write_yaml(path, document)

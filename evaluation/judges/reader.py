@@ -26,6 +26,8 @@ OWN_CELLS = 2
 """A peak further than this from the first is another fighter."""
 _HEADER_FILE, _WEIGHTS_FILE = "reader.json", "reader.safetensors"
 _BLOCKS, _BATCH = 3, 64
+_FAINTEST_PEAK = -2
+"""As a logit. Below it the identity is not on screen, however sound the fighter at its peak."""
 
 
 class ReaderHeader(Document):
@@ -105,7 +107,8 @@ class Reader(nn.Module):
         found = self.findings(features, identities.expand(len(frames), -1), peaks)
         far = (self.cells - self.cells[peaks][..., None, :]).abs().amax(dim=-1) > OWN_CELLS
         doubled = ((maps > 0) & far).any(dim=-1)
-        return (found.whole > 0) & ~doubled, found.boxes, self.health(features), found.actions.argmax(dim=-1)
+        whole = (found.whole > 0) & (maps.amax(dim=-1) > _FAINTEST_PEAK) & ~doubled
+        return whole, found.boxes, self.health(features), found.actions.argmax(dim=-1)
 
     def save(self, folder: Path) -> None:
         save_tensors(folder / _WEIGHTS_FILE, self.state_dict())

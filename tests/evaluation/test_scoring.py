@@ -6,7 +6,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from wantofight.evaluation.config import SuiteConfig
 from wantofight.evaluation.metrics import passes_swap_test, psnr, squared_error, ssim
 from wantofight.evaluation.scoring import score
-from wantofight.evaluation.subjects import floor
+from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED, Subject
 from wantofight.evaluation.suite import Suite, render_suite
 
 
@@ -16,9 +16,9 @@ def blurred(shard):
 
 
 @pytest.fixture(scope="module")
-def scores(suite):
-    subjects = {"real": lambda shard: shard.truth, "crossed": lambda shard: shard.swapped, "floor": floor}
-    return score(suite, subjects | {"blurred": blurred})
+def scores(suite, figures, tmp_path_factory):
+    subjects = {"real": REAL, "crossed": SWAPPED, "floor": FLOOR, "blurred": Subject("blurred", blurred)}
+    return figures(score(suite, subjects, 2, tmp_path_factory.mktemp("scored")))
 
 
 def test_psnr_and_ssim_equal_scikit_images(suite):

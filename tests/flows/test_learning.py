@@ -21,12 +21,13 @@ CUT_DOWN = (
     "evaluation.teacher_steps=4",
     "evaluation.speed_frames=8",
     "evaluation.video_traces=1",
+    "evaluation.drift_seconds=2",
 )
 
 
 def test_the_quick_recipe_learns_which_keys_move_which_fighter(tmp_path):
     workspace = Workspace.prepare(tmp_path, settings=CUT_DOWN)
-    for stage in workspace.stages():
+    for stage in workspace.default_stages():
         run_stage(workspace, stage)
     student = Report.read(tmp_path / paths.SCORES).scores["student"]
     # Chance is 0.5, with a standard deviation of 0.05 on this many traces.

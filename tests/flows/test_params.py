@@ -32,6 +32,10 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("causal.frames=1001", r"need every playback\.episode_frames"),
         ("transformer.association=magic", "'paper', 'routed' or 'none'"),
         ("sampler.levels=[1,0.5,0.6,0.2]", "must start at 1 and fall"),
+        ("sessions.seconds=601", r"sessions\.seconds: .*600"),
+        ("judge.endpoint=http://127.0.0.1/v1", "needs the name of one of its models"),
+        ("judge.endpoint=http://me:secret@127.0.0.1/v1", "no password"),
+        ("format=3", "format"),
         ("game.name=tekken", "Unknown game 'tekken'"),
     ],
 )

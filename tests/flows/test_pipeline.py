@@ -40,7 +40,7 @@ def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
     assert engine.start(engine.starts[0]).step(random_keys(8)).shape == (8, 48, 64, 3)
     measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim", "both_found", "position_error"}
     for subject in ("floor", "teacher", "teacher_4_steps", "student"):
-        assert set(report["scores"][subject]) == measures
+        assert set(report["scores"][subject]) - {"found_over_time"} == measures
     with av.open(root / "report/side_by_side.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) == 2 * 33
 
@@ -48,14 +48,16 @@ def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
 def test_mlflow_has_parameters_curves_versions_and_the_video(smoke, cli):
     root, report = smoke
     client, parent, nested = runs(root, report["mlflow_run"])
-    assert set(nested) == set(Workspace.open(root).stages())
+    assert set(nested) == set(Workspace.open(root).default_stages())
     assert {run.info.status for run in [parent, *nested.values()]} == {"FINISHED"}
     assert parent.data.params["causal.steps"] == nested["causal"].data.params["causal.steps"] == "6"
     assert parent.data.metrics["student/psnr"] == report["scores"]["student"]["psnr"]
     assert [point.step for point in client.get_metric_history(nested["causal"].info.run_id, "loss")] == [*range(1, 7)]
     stats = json.loads(cli("data", "stats", "--json", "--workspace", root))
     assert parent.data.tags["dataset_version"] == stats["version"]
-    assert {file.path for file in client.list_artifacts(parent.info.run_id)} == {"scores.json", "side_by_side.mp4"}
+    assert {"game", "profile", "suite_version", "code_version"} < set(parent.data.tags)
+    files = {file.path for file in client.list_artifacts(parent.info.run_id)}
+    assert files == {"scores.json", "side_by_side.mp4", "report.html", "results.json", "samples.parquet"}
 
 
 def test_prefect_ran_the_flow(smoke):

@@ -1,14 +1,12 @@
 """The page in Debian's Chromium, against real servers on loopback."""
 
-import shutil
 import time
 import zipfile
 from dataclasses import replace
 
 import duckdb
 import numpy as np
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from wantofight import open_game
 from wantofight.episodes.dataset import batch_episodes, finished_batches
@@ -17,26 +15,6 @@ from wantofight.episodes.trace import read_trace
 from wantofight.flows.live import recording_venue, recording_workspace
 from wantofight.models.engine import Match
 from wantofight.play.server import serving
-
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    assert shutil.which("chromium"), "These tests need Chromium: apt-get install chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert errors == []
 
 
 def enter(page, state):

@@ -11,12 +11,19 @@ from wantofight.collectors.recording import JOURNALS, recover
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.dataset import Manifest, finished_batches
 from wantofight.episodes.keys import cancel_opposites
+from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.report import Report
+from wantofight.evaluation.results import figures_of
+from wantofight.flows.comparison import Scored
 from wantofight.flows.workspace import Workspace
 
-pytestmark = pytest.mark.parametrize("version", sorted(Path(__file__).parent.glob("format-*")), ids=lambda p: p.name)
+
+def versions_of(name):
+    folders = [path.parent for path in sorted(Path(__file__).parent.glob(f"format-*/{name}"))]
+    return pytest.mark.parametrize("version", folders, ids=lambda path: path.name)
 
 
+@versions_of("dataset.json")
 def test_a_stored_dataset_opens_and_replays(version):
     (episode,) = Manifest.read(version / "dataset.json").episodes(version)
     with open_game("arena", episode.header.size) as game:
@@ -24,6 +31,7 @@ def test_a_stored_dataset_opens_and_replays(version):
     assert Catalog([episode]).query("select count(*) as frames from steps") == [{"frames": 33}]
 
 
+@versions_of("engine")
 def test_a_stored_engine_draws_what_it_drew(version):
     engine, drawn = Engine.load(version, "cpu"), np.load(version / "drawn.npz")
     match = engine.start(engine.starts[0], seed=5)
@@ -31,12 +39,41 @@ def test_a_stored_engine_draws_what_it_drew(version):
     assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
 
 
-def test_stored_parameters_and_scores_open(version, tmp_path):
-    shutil.copy(version / "params.yaml", tmp_path)
-    assert Workspace.prepare(tmp_path).params().causal.steps == 6
+@versions_of("params.yaml")
+def test_a_stored_workspace_gains_what_is_new_and_keeps_its_own(version, tmp_path):
+    old, new = Workspace(tmp_path / "old"), Workspace.prepare(tmp_path / "new", "smoke")
+    old.root.mkdir()
+    text = (version / "params.yaml").read_text().replace("seed: 0", "seed: 7  # mine")
+    (old.root / "params.yaml").write_text(text)
+    (old.root / "dvc.yaml").write_text((version / "dvc.yaml").read_text() + "\n  mine:\n    cmd: echo\n")
+    before = old.params()
+    assert (old.root / "params.yaml").read_text() == text
+    Workspace.prepare(old.root)
+    assert old.params() == before
+    assert (before.seed, before.causal.steps, before.reader) == (7, 6, new.params().reader)
+    assert "# mine" in (old.root / "params.yaml").read_text()
+    assert old.stages() == new.stages() | {"mine": {"cmd": "echo"}}
+
+
+@versions_of("scores.json")
+def test_stored_scores_open(version):
     assert Report.read(version / "scores.json").scores["real"]["swap_test"] == 1
 
 
+@versions_of("results.json")
+def test_stored_results_open_and_their_samples_give_their_figures(version):
+    run = Scored.read(version)
+    figures = {name: figure.value for name, figure in figures_of(run.samples).items()}
+    assert figures == pytest.approx({name: own.value for name, own in run.results.figures["student"].items()})
+
+
+@versions_of("ablations.json")
+def test_stored_ablations_open(version):
+    table = next(Ablations.read(version / "ablations.json").tables())
+    assert [row[0] for row in table.rows][:2] == ["full", "no_association"]
+
+
+@versions_of("data")
 def test_a_stored_journal_becomes_its_round(version, tmp_path):
     shutil.copytree(version / JOURNALS, tmp_path / JOURNALS)
     recover(tmp_path)

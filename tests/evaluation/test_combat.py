@@ -1,0 +1,91 @@
+"""Each measure on the game's own telemetry, and on that telemetry with a fault planted in it."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from wantofight.evaluation.protocols.combat import blows, health_drops, knockout
+from wantofight.evaluation.protocols.control import response
+from wantofight.evaluation.protocols.reading import glitches
+from wantofight.evaluation.protocols.tracks import Track
+
+LEAST_LOSS = 2 / 24
+
+
+def late(frames):
+    def delay(track):
+        return Track(*(own[(np.arange(len(own)) - frames).clip(0)] for own in vars(track).values()))
+
+    return delay
+
+
+@pytest.fixture
+def means(stretches):
+    def of(kind, measure, fault):
+        values = defaultdict(list)
+        for reel in stretches(kind):
+            for index, cue in enumerate(reel.cues):
+                real = reel.telemetry[index]
+                found = measure(fault(real), cue) if measure is response else measure(fault(real), real, LEAST_LOSS)
+                for name, _, value in found:
+                    values[name.partition("/")[2]].append(value)
+        return {name: np.mean(own) for name, own in values.items()}
+
+    return of
+
+
+def test_the_real_game_is_right_on_every_measure(means):
+    assert means("contact", blows, late(0)) == {"hits_land": 1, "stuns": 1, "false_drops": 0, "knockback": 1}
+    assert means("knockout", knockout, late(0)) == {"knockouts": 1, "new_rounds": 1}
+
+
+def test_a_hit_may_be_two_frames_late_and_not_three(means):
+    assert means("contact", blows, late(2))["hits_land"] == 1
+    assert means("contact", blows, late(3))["hits_land"] == 0
+
+
+def test_a_frozen_picture_lands_nothing(means):
+    assert means("contact", blows, late(999)) == {"hits_land": 0, "stuns": 0, "knockback": 0}
+    assert means("knockout", knockout, late(999)) == {"knockouts": 0, "new_rounds": 0}
+    assert means("basic", response, late(999)) == {"action": 0}
+
+
+def test_health_that_drains_by_itself_is_false(means):
+    def draining(track):
+        return replace(track, health=track.health - 0.1 * (np.arange(33) >= 9)[:, None])
+
+    assert means("apart", blows, draining) == {"false_drops": 1}
+
+
+def test_a_knockback_toward_the_attacker_fails(means):
+    assert means("contact", blows, lambda track: replace(track, boxes=-track.boxes))["knockback"] == 0
+
+
+def test_a_ko_with_no_next_round_is_told_apart(means):
+    def stays_down(track):
+        return replace(track, health=np.minimum.accumulate(track.health))
+
+    assert means("knockout", knockout, stays_down) == {"knockouts": 1, "new_rounds": 0}
+
+
+def test_a_slow_response_is_measured_in_frames(means):
+    real, slow = means("basic", response, late(0)), means("basic", response, late(4))
+    assert real["action"] == slow["action"] == 1
+    assert slow["response_frames"] - real["response_frames"] == pytest.approx(4)
+
+
+def test_noise_and_flicker_are_no_drop_and_a_slow_leak_is():
+    random = np.random.default_rng(0)
+    health = np.where(np.arange(60) < 20, 1, 1 - LEAST_LOSS) + random.normal(0, LEAST_LOSS / 12, 60)
+    health[40:42] -= 0.3
+    assert health_drops(health, LEAST_LOSS) == [20]
+    assert health_drops(np.linspace(1, 1 - 2 * LEAST_LOSS, 60), LEAST_LOSS)
+
+
+def test_a_fighter_that_vanishes_and_returns_or_leaps_is_a_glitch(stretches):
+    track, frames = stretches("apart")[0].telemetry[0], np.arange(33)[:, None]
+    assert glitches(track) == glitches(replace(track, whole=(frames != 9) | [False, True])) == 0
+    assert glitches(replace(track, whole=(frames // 4 != 3) | [False, True])) == 1
+    assert glitches(replace(track, boxes=track.boxes + 0.4 * ((frames > 9) & [True, False])[..., None])) == 1

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from wantofight.evaluation.intervals import Figure, difference, figure
+from wantofight.evaluation.results import verdict
+from wantofight.evaluation.samples import Series
+
+
+def series(values):
+    """A row for each sequence."""
+    values = np.array(values, float).reshape(len(values), -1)
+    return Series(np.arange(len(values)).astype(str).repeat(values.shape[1]), values.ravel())
+
+
+def span(result):
+    return pytest.approx((result.low, result.high), abs=2e-3)
+
+
+@pytest.mark.parametrize("passes", [0, 1, 50, 99, 100])
+def test_a_share_gets_wilsons_interval_even_at_the_ends(passes):
+    expected = stats.binomtest(passes, 100).proportion_ci(method="wilson")
+    assert tuple(expected) == span(figure(series(np.arange(100) < passes), "share"))
+
+
+def test_a_mean_and_a_paired_difference_get_students_intervals():
+    random = np.random.default_rng(0)
+    before = random.normal(0, 10, 20)
+    after = before + random.normal(1, 0.5, 20)
+    assert tuple(stats.ttest_1samp(after, 0).confidence_interval()) == span(figure(series(after), "mean"))
+    shuffled = Series(*(part[::-1] for part in series(before)))
+    assert tuple(stats.ttest_rel(after, before).confidence_interval()) == span(
+        difference(series(after), shuffled, "mean")
+    )
+
+
+def test_copies_within_a_sequence_do_not_narrow_an_interval():
+    values = np.arange(40) % 3 == 0
+    once, often = (figure(series(np.tile(values[:, None], copies)), "share") for copies in (1, 50))
+    assert (once.low, once.high) == span(often)
+
+
+@pytest.mark.parametrize("statistic", ["share", "mean", "median"])
+def test_intervals_hold_the_truth_about_95_times_in_100(statistic):
+    random, held = np.random.default_rng(1), []
+    for _ in range(600):
+        one, other = random.normal(size=(80, 1)) + random.normal(size=(2, 80, 3))
+        one, other, truth = (one > 0, other > 0, 0.5) if statistic == "share" else (one, other, 0)
+        alone, paired = figure(series(one), statistic), difference(series(one), series(other), statistic)
+        held.append((alone.low <= truth <= alone.high, paired.low <= 0 <= paired.high))
+    assert np.mean(held, axis=0) == pytest.approx(0.95, abs=0.03)
+
+
+def test_one_sequence_gives_no_interval_and_no_verdict():
+    change = difference(series([3]), series([1]), "mean")
+    assert (change.text(signed=True), verdict("psnr", change)) == ("+2.0", "no clear change")
+
+
+def test_a_verdict_knows_which_way_is_better():
+    rise = Figure(value=2, low=1, high=3, sequences=9)
+    names = ("fidelity/ssim/basic", "fidelity/lpips", "control/response_frames")
+    assert [verdict(name, rise) for name in names] == ["better", "worse", "differs"]
+    assert verdict("psnr", rise.model_copy(update={"low": -1})) == "no clear change"

@@ -1,0 +1,118 @@
+"""A reader with half of the default training. The faults here are drawn by Arena, and not as it learnt them."""
+
+import numpy as np
+import pytest
+import torch
+
+from wantofight.collectors.arena.game import Arena
+from wantofight.evaluation.config import SCENARIOS, ReaderConfig
+from wantofight.evaluation.examining import examine
+from wantofight.evaluation.judges.examples import Examples, render_examples
+from wantofight.evaluation.judges.reader import Reader
+from wantofight.evaluation.judges.teaching import Teaching, new_reader
+from wantofight.evaluation.panel import Panel
+from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED
+from wantofight.training.loop import train
+
+CPU = torch.device("cpu")
+
+
+class Placed(Arena):
+    """Draws the fighters that `change` makes of the two."""
+
+    def draw(self, seed, change):
+        self.reset(seed)
+        placed = change(self._placed())
+        self._placed = lambda: placed
+        frame = self._draw()
+        del self._placed
+        return frame
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, arena):
+    folder = tmp_path_factory.mktemp("reader")
+    render_examples(arena, 12000, folder / "examples.npz")
+    examples = Examples.load(folder / "examples.npz")
+    reader = new_reader(examples, list(arena.portraits), 48)
+    config = ReaderConfig(width=48, steps=1250, batch=48, optimizer="muon", rate=0.006)
+    train(Teaching(reader, examples, config), folder / "work", lambda *_: None)
+    reader.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def scores(folder, protocol, figures):
+    subjects = {"real": REAL, "swapped": SWAPPED, "floor": FLOOR}
+    return figures(examine("", protocol.batches, subjects, Panel(CPU, folder).reading(folder), folder / "scored"))
+
+
+def test_it_passes_real_video_and_fails_exchanged_or_ignored_keys(scores):
+    assert scores["real"]["binding/reader"] >= 0.99
+    assert {f"binding/reader/{kind}" for kind in (*SCENARIOS, "long")} < set(scores["real"])
+    for subject in ("swapped", "floor"):
+        assert scores[subject]["binding/reader"] == scores[subject]["control/action"] == 0
+
+
+def test_it_reads_place_action_and_health(scores):
+    real = scores["real"]
+    assert real["control/position_error"] < 0.6 < 2 < scores["floor"]["control/position_error"]
+    assert min(real[name] for name in ("control/both_whole", "control/same_action", "drift/whole")) > 0.96
+    assert min(real[f"combat/{name}"] for name in ("hits_land", "knockback", "knockouts", "new_rounds")) > 0.95
+    assert real["combat/false_drops"] < 0.05
+    assert real["reader/rejects"] > 0.97
+
+
+def test_an_erased_smeared_or_doubled_fighter_is_not_whole(folder):
+    reader, game = Reader.load(folder, CPU), Placed((64, 48))
+
+    def moved(placed, by):
+        return (*placed[:2], placed[2] + by, placed[3])
+
+    def free_side(placed):
+        return -1 if placed[0][2] < placed[1][2] else 1
+
+    def smeared(seed):
+        frames = [game.draw(seed, lambda two, by=by: [moved(two[0], by), two[1]]) for by in range(-4, 5)]
+        return np.mean(frames, axis=0).astype(np.uint8)
+
+    faults = {
+        "none": lambda seed: game.draw(seed, list),
+        "erased": lambda seed: game.draw(seed, lambda two: two[1:]),
+        "smeared": smeared,
+        "doubled close by": lambda seed: game.draw(seed, lambda two: [*two, moved(two[0], 8 * free_side(two))]),
+        "doubled far off": lambda seed: game.draw(seed, lambda two: [*two, moved(two[0], 17 * free_side(two))]),
+    }
+    starts = {seed: game.reset(seed) for seed in range(300)}
+    # Those with room for the double.
+    starts = {seed: start for seed, start in starts.items() if 17 < start.players[0].box[0] < 36}
+    shares = {
+        name: np.mean(
+            [
+                reader.read(draw(seed)[None], [own.name for own in start.players]).whole[0]
+                for seed, start in starts.items()
+            ],
+            axis=0,
+        )
+        for name, draw in faults.items()
+    }
+    assert len(starts) > 50 and shares.pop("none").min() == 1
+    assert max(spoilt for spoilt, _ in shares.values()) < 0.02, shares
+    assert shares["erased"][1] == 1
+
+
+def test_a_fighter_in_anothers_colours_is_not_whole(folder, stretches):
+    reader, reel = Reader.load(folder, CPU), stretches("static")[0]
+    for index, video in enumerate(reel.truth):
+        absent = [name for name in reader.header.identities if name not in reel.names(index)]
+        assert not reader.read(video[:1], absent[:2]).whole.any()
+
+
+def test_a_session_that_fails_one_probe_loses_its_binding(folder, protocol, figures):
+    def lapse(reel):
+        return reel.swapped if reel.row == 3 * reel.keys.shape[1] else reel.truth
+
+    subjects = {"real": REAL._replace(version="lapse", draw=lapse)}
+    batches = [batch for batch in protocol.batches if batch.kind == "long"]
+    own = figures(examine("", batches, subjects, Panel(CPU, folder).reading(folder), folder / "scored"))["real"]
+    assert (own["binding/reader/long"], own["drift/obeys/041s"], own["drift/obeys/051s"]) == (0, 0, 1)
