@@ -43,7 +43,7 @@ class Panel:
         for name, (source, load) in metrics.items():
             with self._if_available(measure := f"fidelity/{name}"):
                 if source is None:
-                    raise WanToFightError(f"perceptual.{name} is null. docs/evaluation.md says where its weights are.")
+                    raise WanToFightError(f"perceptual.{name} is null. docs/measures.md says where its weights are.")
                 metric = load(source)
                 examine = partial(neural_fidelity, measure, metric.compare, config.frames)
                 examiners.append(Examiner(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, examine))
