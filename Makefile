@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
+# These drive browsers, windows and clocks, so they get the machine to themselves.
+LIVE_TESTS := tests/collectors tests/play
 
 .PHONY: run play test lint install
 
@@ -14,8 +16,13 @@ play: install
 install: .venv/.installed
 
 test: .venv/.developing
-	.ci/packages chromium libgl1-mesa-dri retroarch xvfb
+	.ci/packages chromium g++ libgl1-mesa-dri retroarch xvfb
+ifdef ARGS
 	"$(BIN)/pytest" $(ARGS)
+else
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile $(addprefix --ignore=,$(LIVE_TESTS))
+	"$(BIN)/pytest" $(LIVE_TESTS)
+endif
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
 lint: .venv/.developing

@@ -13,6 +13,7 @@ from .flows import paths
 from .flows.engines import find_bundle
 from .models.bundle import Bundle
 from .models.engine import StreamingEngine
+from .models.fp8 import quantise
 from .models.weights import best_device
 
 __all__ = ["Engine", "WanToFightError", "open_game"]
@@ -20,10 +21,23 @@ __all__ = ["Engine", "WanToFightError", "open_game"]
 
 class Engine(StreamingEngine):
     @classmethod
-    def load(cls, source: str | PathLike[str] | None = None, device: str | None = None) -> Self:
-        """Load a bundle, or a workspace's engine; by default that of ./workspace, on the best device there is."""
+    def load(
+        cls,
+        source: str | PathLike[str] | None = None,
+        device: str | None = None,
+        *,
+        fast: bool = False,
+        fp8: bool = False,
+    ) -> Self:
+        """Load a bundle, or a workspace's engine; by default that of ./workspace, on the best device there is.
+
+        `fast` compiles it and warms it up. `fp8` does the blocks' matrix products in 8-bit floats.
+        """
         folder = paths.DEFAULT_WORKSPACE if source is None else Path(source).expanduser()
-        return cls(Bundle.load(find_bundle(folder), best_device() if device is None else torch.device(device)))
+        bundle = Bundle.load(find_bundle(folder), best_device() if device is None else torch.device(device))
+        if fp8:
+            quantise(bundle.streamer.transformer)
+        return cls(bundle, fast)
 
 
 def open_game(

@@ -26,6 +26,22 @@ stages:
     params: [identity]
     outs: [artifacts/identities.safetensors]
 
+  backbone:
+    desc: Fetch Wan's transformer and encode its prompt, for a profile that uses them.
+    cmd: wantofight stage backbone --workspace .
+    deps: [artifacts/code/training]
+    params:
+      - pretrained
+      - codec_model.channels
+      - transformer.backbone
+      - transformer.patch
+      - transformer.width
+      - transformer.heads
+      - transformer.blocks
+      - transformer.feed_forward
+      - transformer.text_width
+    outs: [artifacts/backbone.safetensors]
+
   recordings:
     desc: List people's recordings, and let bots play the minutes that they lack.
     cmd:
@@ -72,7 +88,7 @@ stages:
     desc: Train the video codec.
     cmd: wantofight stage codec --workspace .
     deps: [artifacts/code/training, artifacts/pinned.json]
-    params: [seed, game.size, codec_model, codec]
+    params: [seed, game.size, codec_model, codec, pretrained.model]
     outs: [artifacts/codec.safetensors]
 
   latents:
@@ -80,13 +96,13 @@ stages:
     cmd: wantofight stage latents --workspace .
     always_changed: true
     deps: [artifacts/code/training, artifacts/dataset.json, artifacts/codec.safetensors]
-    params: [game.size, codec_model]
+    params: [game.size, codec_model, bidirectional.frames]
     outs: [artifacts/latents.json]
 
   bidirectional:
     desc: Stage 1, with the curriculum.
     cmd: wantofight stage bidirectional --workspace .
-    deps: [artifacts/code/training, artifacts/latents.json, artifacts/identities.safetensors]
+    deps: [artifacts/code/training, artifacts/latents.json, artifacts/identities.safetensors, artifacts/backbone.safetensors]
     params: [seed, transformer, bidirectional]
     outs: [artifacts/bidirectional.safetensors]
 
@@ -122,7 +138,7 @@ stages:
       - artifacts/identities.safetensors
       - artifacts/student.safetensors
       - artifacts/pruned_codec.safetensors
-    params: [game.size, codec_model, transformer, sampler, decoder.keep]
+    params: [game.size, codec_model, transformer, sampler, decoder.keep, decoder.kind, decoder.light_width]
     outs: [engine]
 
   evaluate:

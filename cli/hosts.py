@@ -25,12 +25,20 @@ def _report(checks: "list[Check]", as_json: bool) -> None:
 
 
 @app.command()
-def doctor(game: OtherGame = None, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+def doctor(
+    game: OtherGame = None,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    as_json: Json = False,
+    profile: Annotated[
+        str | None, typer.Option(help="Also estimate the memory and disk that it takes to train.")
+    ] = None,
+) -> None:
     """Check that this machine can collect the game, and name the fix for each fault."""
-    from ..flows.doctor import examine
+    from ..flows.doctor import examine, examine_room
     from ..flows.workspace import params_for
 
-    _report(examine(workspace, params_for(workspace, game).game), as_json)
+    params = params_for(workspace, game, profile)
+    _report(examine(workspace, params.game) + (examine_room(workspace, params) if profile else []), as_json)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Commands that serve the page, and time it."""
+"""Commands that serve the page."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -6,23 +6,34 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..flows import paths
-from .options import Bios, Core, EngineSource, Folder, GameName, Json, Players, Port, Rom, game_files
-from .printing import print_json, print_table
+from .options import (
+    Bios,
+    Core,
+    EngineSource,
+    Fast,
+    Folder,
+    Fp8,
+    GameName,
+    Players,
+    Port,
+    RealGame,
+    Rom,
+    game_files,
+)
 
 if TYPE_CHECKING:
     from ..play.venues import EngineVenue
 
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, the link gets a token.")]
-RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
 _HOST, _PORT = "127.0.0.1", 8097
 
 
-def _engine_venue(source: Path, game: str | None) -> "EngineVenue":
+def open_venue(source: Path, game: str | None, fast: bool, fp8: bool) -> "EngineVenue":
     from ..api import Engine
     from ..flows.live import engine_venue
 
-    return engine_venue(Engine.load(source), game, source)
+    return engine_venue(Engine.load(source, fast=fast, fp8=fp8), game, source)
 
 
 @app.command()
@@ -32,11 +43,13 @@ def play(
     host: Host = _HOST,
     port: Port = _PORT,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
+    fast: Fast = False,
+    fp8: Fp8 = False,
 ) -> None:
     """Serve a page where two people fight inside the neural engine."""
     from ..play.server import serve
 
-    serve(_engine_venue(engine or workspace, game), host, port)
+    serve(open_venue(engine or workspace, game, fast, fp8), host, port)
 
 
 @app.command()
@@ -62,29 +75,3 @@ def record(
         return
     with recording_venue(ready) as venue:
         serve(venue, host, port)
-
-
-@app.command()
-def bench(
-    engine: EngineSource = None,
-    game: RealGame = None,
-    seconds: Annotated[int, typer.Option(min=2, max=600, help="How long each part lasts.")] = 120,
-    collection: Annotated[bool, typer.Option("--collection", help="Time playback of the real game instead.")] = False,
-    workspace: Folder = paths.DEFAULT_WORKSPACE,
-    as_json: Json = False,
-) -> None:
-    """Measure frame rate and input delay with rollback, with plain chunks, and in the real game."""
-    from ..collectors.benchmark import benchmark as time_collection
-    from ..flows.workspace import params_for
-
-    if collection:
-        params = params_for(workspace, game)
-        results = {"collection": time_collection(params.game, params.playback, seconds)}
-    else:
-        from ..play.bench import benchmark
-
-        results = benchmark(_engine_venue(engine or workspace, game), seconds)
-    if as_json:
-        print_json(results)
-    else:
-        print_table([{"mode": mode, **figures} for mode, figures in results.items()])

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError
-from . import data, hosts, live, pipeline, scores, traces
+from . import bench, data, hosts, live, pipeline, scores, traces
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.add_typer(pipeline.app)
 app.add_typer(scores.app)
 app.add_typer(live.app)
+app.add_typer(bench.app)
 app.add_typer(hosts.app)
 app.add_typer(traces.app)
 app.add_typer(data.app, name="data")
@@ -31,3 +32,7 @@ def main() -> None:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit("Error: the disk is full. Finished episodes and checkpoints are whole. Free space and run again.")
         sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -9,7 +9,7 @@ Folder = Annotated[Path, typer.Option("--workspace", help="The workspace's folde
 Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Write section.name=value into params.yaml. Can be repeated.")
 ]
-Profile = Annotated[str | None, typer.Option(help="smoke, quick or small. A new workspace gets quick.")]
+Profile = Annotated[str | None, typer.Option(help="smoke, quick, small or paper. A new workspace gets quick.")]
 GameName = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. A new workspace gets arena.")]
 OtherGame = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. By default the workspace's.")]
 Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
@@ -18,6 +18,9 @@ Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
+Fast = Annotated[bool, typer.Option("--fast", help="Compile the engine first. On CUDA a chunk becomes one graph.")]
+Fp8 = Annotated[bool, typer.Option("--fp8", help="Do the large matrix products in 8-bit floats.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy.")]
 

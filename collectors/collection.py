@@ -17,10 +17,11 @@ from filelock import FileLock
 
 from ..episodes.checks import Check, require
 from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, check_same_files, seal_batch
-from ..episodes.episode import CURRICULUM, VALIDATION_ONE_IN, Curriculum, Episode, Source, Split, Step, write_episode
+from ..episodes.episode import VALIDATION_ONE_IN, Episode, Step, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
 from ..episodes.game import Game
+from ..episodes.header import CURRICULUM, Curriculum, Source, Split
 from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
 from ..episodes.progress import progress
 from ..episodes.stored import remove, remove_partials

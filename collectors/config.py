@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from ..episodes.episode import CURRICULUM, Curriculum
 from ..episodes.frames import Size
+from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.stored import Config
 from .arena.game import Stage
 

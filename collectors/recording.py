@@ -14,8 +14,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, batch_episodes, seal_batch
-from ..episodes.episode import Episode, Source, Split, split_by_count, write_episode
+from ..episodes.episode import Episode, split_by_count, write_episode
 from ..episodes.errors import WanToFightError
+from ..episodes.header import Source, Split
 from ..episodes.keys import Keys, pack_rows, unpack_rows
 from ..episodes.stored import Document, remove, remove_partials, short_hash
 from .config import GameConfig

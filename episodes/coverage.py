@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from .catalog import Rows
-from .episode import CURRICULUM
+from .header import CURRICULUM
 from .keys import COLUMNS
 
 _LEAST_MINUTES, _LEAST_MINUTES_A_PART = 15, 2

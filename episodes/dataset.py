@@ -5,9 +5,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from .episode import HEADER_FILE, Episode, Split
+from .episode import HEADER_FILE, Episode
 from .errors import WanToFightError
 from .game import GameInfo
+from .header import Split
 from .stored import Config, Document, file_hash, short_hash
 
 BATCHES = Path("data/batches")

@@ -7,7 +7,6 @@ from functools import cached_property
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
-from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +15,11 @@ import pyarrow.parquet as pq
 from .errors import WanToFightError
 from .frames import Frames, Size, resize, size_of
 from .game import GameInfo, Start, Telemetry
+from .header import Curriculum, Header, Source, Split
 from .keys import COLUMNS, PLAYERS, ROW, Keys
-from .stored import Document, atomic, file_hash
-from .tally import Counts, Tally
+from .stored import atomic, file_hash
+from .tally import Tally
 
-Source = Literal["human", "bot", "policy", "import"]
-Curriculum = Literal["single", "both", "full"]
-Split = Literal["train", "validation"]
-CURRICULUM: tuple[Curriculum, ...] = get_args(Curriculum)
 FRAMES_FILE, STEPS_FILE, HEADER_FILE = "frames.parquet", "steps.parquet", "episode.json"
 _GROUP_FRAMES, _GROUP_STEPS = 32, 2048
 VALIDATION_ONE_IN = 20
@@ -37,23 +33,6 @@ _STEPS_SCHEMA = pa.schema(
 
 Step = tuple[Keys, Frames, Telemetry]
 """A row of keys [players, 8], the frame that it produced, and that frame's telemetry."""
-
-
-class Header(Document):
-    id: str
-    game: GameInfo
-    size: Size
-    frames: int
-    identities: tuple[str, ...]
-    sources: tuple[Source, ...]
-    curriculum: Curriculum
-    split: Split
-    start_state: str
-    """Base64."""
-    gaps: tuple[int, ...] = ()
-    """Frames before which capture missed some."""
-    counts: Counts
-    hashes: dict[str, str]
 
 
 def split_by_count(earlier: int) -> Split:

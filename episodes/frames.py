@@ -2,7 +2,6 @@
 
 from typing import Annotated, TypeVar, cast
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
@@ -22,4 +21,7 @@ def resize(image: NDArray[Pixel], size: Size) -> NDArray[Pixel]:
     """Area-average an image [H, W, C] to `size`. Enlarging by a whole factor repeats pixels."""
     if image.shape[1::-1] == tuple(size):
         return image
+    # Here, so that the GPU benchmarks need no OpenCV.
+    import cv2
+
     return cast(NDArray[Pixel], cv2.resize(image, size, interpolation=cv2.INTER_AREA))

@@ -6,6 +6,15 @@ from typing import NoReturn
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, done: int = 0, unit: str = "step") -> "tqdm[NoReturn]":
+def progress(label: str, total: int, done: int = 0, unit: str = "step", shown: bool = True) -> "tqdm[NoReturn]":
     interval = 0.5 if sys.stderr.isatty() else 20
-    return tqdm(desc=label, total=total, initial=done, unit=unit, mininterval=interval, maxinterval=60, smoothing=0.05)
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=60,
+        smoothing=0.05,
+        disable=not shown,
+    )

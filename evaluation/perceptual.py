@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, resize, size_of
 from ..episodes.stored import load_arrays, save_arrays
-from ..models.identity import dino_pixels, load_encoder
+from ..models.identity import encoder_pixels, load_encoder
 from .protocols.tracks import Numbers
 from .subjects import weights_hash
 
@@ -97,7 +97,7 @@ class Dino:
             _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
             images = torch.from_numpy(np.stack([resize(frames[index], (width, height)) for index in firsts]))
             parts = [
-                self._model(dino_pixels(part).to(self._device)).pooler_output for part in torch.split(images, _BATCH)
+                self._model(encoder_pixels(part).to(self._device)).pooler_output for part in torch.split(images, _BATCH)
             ]
             save_arrays(path, {"tokens": F.normalize(torch.cat(parts), dim=1).cpu().numpy()[places]})
         return load_arrays(path)["tokens"]

@@ -4,9 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..episodes.frames import Frames
+from ..episodes.frames import Frames, Size
 from ..episodes.game import Start
 from ..episodes.keys import Keys
+
+_BATCH_PIXELS = 20_000_000
+
+
+def batch_size(size: Size, rows: int, most: int) -> int:
+    """How many sequences of `rows` rows to hold and draw at once."""
+    return min(max(_BATCH_PIXELS // (rows * size[0] * size[1]), 1), most)
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,8 @@ class Film(NamedTuple):
 
 
 def write_side_by_side(path: Path, suite: Suite, subject: Subject, traces: int) -> None:
-    shard = next(iter(suite))
-    chosen = [shard.only(index) for index in range(len(shard.seeds))[:traces]]
-    write_video(path, _frames(chosen, subject), len(chosen) * shard.truth.shape[1])
+    each = (shard.only(index) for shard in suite if shard.kind == "all_keys" for index in range(len(shard.seeds)))
+    write_video(path, _frames(islice(each, traces), subject), 0)
 
 
 def first_films(batches: Sequence[Batch[Reel]], subject: Subject, scratch: Path) -> list[Film]:

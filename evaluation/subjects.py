@@ -14,9 +14,9 @@ from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import short_hash
 from ..models.bundle import Bundle
-from ..models.codec import Codec
 from ..models.engine import StreamingEngine
 from ..models.streaming import Streamer
+from ..models.video_codec import VideoCodec
 from .reel import Reel
 from .results import STUDENT
 
@@ -57,7 +57,7 @@ def weights_hash(*networks: nn.Module) -> str:
 
 def engine_subject(bundle: Bundle) -> Subject:
     codec, transformer, sampler = bundle.streamer.codec, bundle.streamer.transformer, bundle.streamer.sampler
-    identities = {name: tokens.tolist() for name, tokens in bundle.identities.items()}
+    identities = {name: weights_hash(nn.ParameterList([tokens])) for name, tokens in bundle.identities.items()}
     return Subject(
         short_hash(weights_hash(codec, transformer), transformer.config, sampler, identities), _Rollout(bundle)
     )
@@ -82,6 +82,6 @@ def subjects(student: Bundle, teacher: Streamer | None) -> dict[str, Subject]:
 
 
 @torch.inference_mode()
-def _round_trip(codec: Codec, reel: Reel) -> Frames:
-    clips = (torch.from_numpy(video[None]).to(codec.mean_frame.device) for video in reel.truth)
+def _round_trip(codec: VideoCodec, reel: Reel) -> Frames:
+    clips = (torch.from_numpy(video[None]).to(codec.device) for video in reel.truth)
     return np.concatenate([codec.decode(codec.encode(clip)).cpu().numpy() for clip in clips])

@@ -20,7 +20,7 @@ from ..episodes.keys import Keys
 from ..episodes.progress import progress
 from ..episodes.stored import Config, Document, load_arrays, save_arrays, short_hash, tree_hash
 from .config import SuiteConfig
-from .reel import Batch, Reel
+from .reel import Batch, Reel, batch_size
 
 Kind = Literal["all_keys", "attack_keys"]
 _MOVES = {"all_keys": EVERY_MOVE, "attack_keys": ATTACKS_ONLY}
@@ -57,11 +57,11 @@ class _Index(Document):
 
 
 def render_suite(game: Game, config: SuiteConfig, folder: Path) -> None:
-    shards = []
+    shards, batch = [], batch_size(game.size, config.frames - 1, _SHARD_TRACES)
     with progress("ground truth", len(KINDS) * config.traces, unit="trace") as bar:
         for kind in KINDS:
-            for first in range(0, config.traces, _SHARD_TRACES):
-                seeds = range(first, min(first + _SHARD_TRACES, config.traces))
+            for first in range(0, config.traces, batch):
+                seeds = range(first, min(first + batch, config.traces))
                 starts, keys, truth, swapped, boxes = zip(
                     *(_render(game, config, kind, seed) for seed in seeds), strict=True
                 )

@@ -12,6 +12,7 @@ from ..collectors.game_file import game_sources, is_desktop, load_native, load_o
 from ..episodes.checks import Check, run_checks
 from ..episodes.dataset import check_same_files
 from ..episodes.errors import WanToFightError
+from .params import Params
 
 _LIBRARIES = ("torch", "prefect", "dvc", "mlflow", "duckdb", "av")
 _LEAST_FREE_GB = 2
@@ -34,6 +35,38 @@ def examine(folder: Path, game: GameConfig) -> list[Check]:
     return results
 
 
+def examine_room(folder: Path, params: Params) -> list[Check]:
+    """Estimates of what training needs, against what this machine has."""
+    from ..models.weights import best_device
+    from .estimates import disk_bytes, memory_of, play_bytes, training_bytes
+
+    def check(name: str, needs: dict[str, float], need: float, has: float, advice: str) -> Check:
+        parts = ", ".join(f"{part} {size / 1e9:.1f}" for part, size in needs.items())
+        finding = f"an estimated {need / 1e9:.1f} GB ({parts}); this machine has {has / 1e9:.0f}"
+        return Check(name, need <= has, finding if need <= has else f"{finding}. {advice}")
+
+    device, processes = best_device(), (params.cluster.processes or 1) * params.cluster.nodes
+    memory, disk = training_bytes(params, processes) | {"play": play_bytes(params, device)}, disk_bytes(params)
+    # A GPU serves one process, and the host's memory all of them.
+    room = memory_of(device) / (1 if device.type == "cuda" else params.cluster.processes or 1)
+    return [
+        check(
+            "memory",
+            memory,
+            max(memory.values()),
+            room,
+            f"That is for each of {processes} processes. See docs/scale.md.",
+        ),
+        check(
+            "storage", disk, sum(disk.values()), shutil.disk_usage(_nearest(folder)).free, "Pass another --workspace."
+        ),
+    ]
+
+
+def _nearest(folder: Path) -> Path:
+    return next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+
+
 def _libraries() -> str:
     if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
         raise WanToFightError(f"Missing: {', '.join(missing)}. Run `pip install -c constraints.txt .` in the checkout.")
@@ -41,7 +74,7 @@ def _libraries() -> str:
 
 
 def _disk(folder: Path) -> str:
-    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    nearest = _nearest(folder)
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:

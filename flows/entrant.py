@@ -6,6 +6,7 @@ from typing import Any
 
 from ..episodes.errors import WanToFightError
 from ..episodes.yaml_file import read_yaml
+from ..models.building import for_play
 from ..models.bundle import Bundle
 from ..models.streaming import Streamer
 from ..models.weights import best_device
@@ -21,6 +22,7 @@ _TRAINED_BY = (
     "policy",
     "playback",
     "identities",
+    "backbone",
     "codec",
     "bidirectional",
     "causal",
@@ -52,7 +54,8 @@ class Entrant:
             networks = load_codec(context, paths.CODEC), load_transformer(context, paths.TEACHER)
         except WanToFightError as error:
             return cls(bundle, str(error), parameters)
-        return cls(bundle, Streamer(*networks, streamer.sampler.many_steps(teacher_steps)), parameters)
+        sampler = streamer.sampler.many_steps(teacher_steps, streamer.transformer.config.shift)
+        return cls(bundle, for_play(Streamer(*networks, sampler), best_device()), parameters)
 
 
 def _as_trained(root: Path) -> dict[str, Any]:

@@ -9,8 +9,13 @@ from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
 from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, lookup
 
-_NEW_PARAMETERS = ("evaluation.drift_seconds", "protocols", "sessions", "examples", "reader", "perceptual", "judge")
-_NEW_STAGES = ("protocols", "sessions", "examples", "reader")
+_NEW_PARAMETERS = (
+    "pretrained", "identity.kind", "codec_model.kind", "transformer.backbone", "transformer.text_width",
+    "transformer.shift", "bidirectional.control_boost", "causal.control_boost", "decoder.kind", "decoder.light_width",
+    "cluster", "evaluation.drift_seconds", "protocols", "sessions", "examples", "reader", "perceptual", "judge",
+)  # fmt: skip
+_NEW_STAGES = ("backbone", "protocols", "sessions", "examples", "reader")
+_WIDER_STAGES = ("codec", "latents", "bidirectional", "engine", "evaluate")
 
 
 def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
@@ -35,7 +40,8 @@ def upgrade_graph(root: Path) -> None:
     stages = graph["stages"]
     for name in _NEW_STAGES:
         stages.setdefault(name, template[name])
-    if "evaluate" in stages:
-        outputs = stages["evaluate"].setdefault("outs", [])
-        outputs.extend([path for path in template["evaluate"]["outs"] if path not in outputs])
+    for name in filter(stages.__contains__, _WIDER_STAGES):
+        for field in ("deps", "params", "outs"):
+            own = stages[name].setdefault(field, [])
+            own.extend([entry for entry in template[name][field] if entry not in own])
     write_yaml(root / paths.GRAPH, graph)

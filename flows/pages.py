@@ -29,7 +29,7 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     (root / paths.WORK).mkdir(exist_ok=True)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        servers, pages = {}, {"Prefect": "runs"}
+        servers, pages = {}, {"Prefect": "flows"}
         if (mlflow := tracking_uri(root)).startswith(("http://", "https://")):
             print("MLflow:  the server in MLFLOW_TRACKING_URI")
         else:

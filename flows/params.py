@@ -1,6 +1,6 @@
 """params.yaml as typed values, composed of each folder's own config."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,11 +22,12 @@ from ..evaluation.config import (
     SessionConfig,
     SuiteConfig,
 )
-from ..models.config import CodecConfig, IdentityConfig, SamplerConfig, TransformerConfig, cell_grid
+from ..models.config import CodecConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig, cell_grid
 from ..policy.config import PolicyConfig
 from ..training.config import (
     BidirectionalTraining,
     CausalTraining,
+    ClusterConfig,
     CodecTraining,
     DecoderTraining,
     DistillationTraining,
@@ -45,6 +46,7 @@ class Params(Config):
     recordings: RecordingConfig
     policy: PolicyConfig
     playback: PlaybackConfig
+    pretrained: PretrainedConfig
     identity: IdentityConfig
     codec_model: CodecConfig
     transformer: TransformerConfig
@@ -54,6 +56,7 @@ class Params(Config):
     causal: CausalTraining
     distill: DistillationTraining
     decoder: DecoderTraining
+    cluster: ClusterConfig
     suite: SuiteConfig
     evaluation: EvaluationConfig
     protocols: ProtocolCounts
@@ -71,6 +74,17 @@ class Params(Config):
             raise ValueError(
                 f"clips of {longest} frames need every playback.episode_frames to be {longest - 1} or more"
             )
+        codec = self.codec_model
+        if codec.kind == "wan_light" or (self.decoder.kind == "light" and codec.kind != "wan"):
+            raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
+        if codec.kind == "wan" and codec.decoder_hidden != codec.width:
+            raise ValueError("Wan's VAE has one base width, so codec_model.decoder_hidden must equal codec_model.width")
+        if codec.kind == "wan" and longest > self.bidirectional.frames:
+            raise ValueError("Wan's VAE encodes clips of bidirectional.frames, so no later stage's can be longer")
+        processes = (self.cluster.processes or 1) * self.cluster.nodes
+        for name in ("bidirectional", "causal", "distill", "decoder"):
+            if getattr(self, name).batch % processes:
+                raise ValueError(f"{name}.batch must be a multiple of the cluster's {processes} processes")
         return self
 
     def flat(self) -> dict[str, Any]:
@@ -130,3 +144,12 @@ def apply_profile(document: MutableMapping[str, Any], profile: str) -> None:
         undone = {name: lookup(template, name) for name in profiles.get(document.get("profile"), {})}
         for name, value in {**undone, **profiles[profile], "profile": profile}.items():
             assign(document, name, value)
+
+
+def profile_params(profile: str, settings: Sequence[str] = ()) -> Params:
+    """Those of a new workspace."""
+    document = read_yaml(TEMPLATES / "params.yaml")
+    apply_profile(document, profile)
+    for setting in settings:
+        apply_setting(document, setting)
+    return parse_params(document)

@@ -66,3 +66,65 @@ small:
   causal.damage: 0.4
   distill.steps: 400
   decoder.steps: 3000
+
+paper:
+  game.size: [512, 384]
+  recordings.minutes: 180
+  recordings.episode_frames: 3200
+  playback.minutes: {single: 600, both: 1800, full: 3600}
+  playback.episode_frames: {single: 640, both: 640, full: 3200}
+  identity.kind: clip
+  identity.encoder: laion/CLIP-ViT-H-14-laion2B-s32B-b79K
+  identity.grid: null
+  codec_model.kind: wan
+  codec_model.channels: 16
+  codec_model.width: 96
+  codec_model.decoder_hidden: 96
+  codec_model.decoder_blocks: 6
+  transformer.backbone: wan
+  transformer.shift: 5
+  transformer.patch: [2, 2]
+  transformer.width: 1536
+  transformer.heads: 12
+  transformer.blocks: 30
+  transformer.feed_forward: 8960
+  transformer.rope_base: 10000
+  transformer.control_width: 512
+  transformer.control_heads: 4
+  transformer.association: paper
+  sampler.levels: [1.0, 0.9375, 0.8333, 0.625]
+  codec.episodes: 2000
+  bidirectional.steps: 20000
+  bidirectional.batch: 32
+  bidirectional.frames: 161
+  bidirectional.optimizer: adamw
+  bidirectional.rate: 0.00002
+  bidirectional.pure_noise: 0
+  bidirectional.control_boost: 10
+  causal.steps: 10000
+  causal.batch: 32
+  causal.frames: 161
+  causal.optimizer: adamw
+  causal.rate: 0.00001
+  causal.paired: false
+  causal.pure_noise: 0
+  causal.damage: 0
+  causal.control_boost: 5
+  distill.steps: 800
+  distill.batch: 32
+  distill.rate: 0.000002
+  distill.critic_rate: 0.0000004
+  decoder.steps: 30000
+  decoder.batch: 16
+  decoder.optimizer: adamw
+  decoder.rate: 0.0002
+  decoder.latent_noise: 0.1
+  decoder.keep: 0.25
+  cluster.processes: 8
+  cluster.precision: bfloat16
+  cluster.recompute: true
+  cluster.micro_batch: 1
+  evaluation.teacher_steps: 30
+  evaluation.speed_frames: 800
+  sessions.count: 100
+  perceptual.frames: 32

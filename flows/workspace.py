@@ -26,9 +26,11 @@ def game_in(root: Path, game: str) -> str:
     return str(_own_copy(root, game)) if game in BUILT_IN and _own_copy(root, game).exists() else portable_name(game)
 
 
-def params_for(folder: Path, game: str | None) -> Params:
-    """Those of the workspace, or of a new one, on `game` if given. Nothing is written."""
+def params_for(folder: Path, game: str | None, profile: str | None = None) -> Params:
+    """Those of the workspace, or of a new one, on `game` and `profile` if given. Nothing is written."""
     document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
+    if profile is not None:
+        apply_profile(document, profile)
     if game is not None:
         assign(document, "game.name", game_in(folder, game))
     return parse_params(document)

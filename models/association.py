@@ -1,7 +1,7 @@
 """Player Association (paper, 3.2.3): one injection site, which binds each player's keys to that player's fighter.
 
 Every site takes tokens [B, L, S, width], key latents [B, L, streams, 3, control_width] and identity tokens
-[B, players, N, control_width], and returns the tokens.
+[B, players, N, control_width], and returns the tokens. There may be any number of players.
 """
 
 from typing import cast
@@ -12,13 +12,20 @@ from torch.nn import functional as F
 
 from .config import Association, TransformerConfig
 from .keyboard import CrossAttention, KeyInjection
+from .rolling_cache import KeysValues
 
 
 def normalise(x: Tensor) -> Tensor:
     return F.layer_norm(x, x.shape[-1:], eps=1e-6)
 
 
-class SerialAssociation(nn.Module):
+class Site(nn.Module):
+    def remember(self, identities: Tensor) -> Tensor | KeysValues:
+        """What `forward` also takes in place of the identity tokens, worked out once for a match."""
+        return identities
+
+
+class SerialAssociation(Site):
     """The paper's form: for each player in turn, attend to the portrait, then inject that player's keys."""
 
     def __init__(self, config: TransformerConfig) -> None:
@@ -26,14 +33,19 @@ class SerialAssociation(nn.Module):
         self.identity = CrossAttention(config)
         self.keys = KeyInjection(config)
 
-    def forward(self, x: Tensor, key_latents: Tensor, identities: Tensor) -> Tensor:
-        for keys, identity in zip(key_latents.unbind(2), identities.unbind(1), strict=True):
-            x = x + self.identity(normalise(x), identity[:, None])
+    def remember(self, identities: Tensor) -> KeysValues:
+        return self.identity.remember(identities)
+
+    def forward(self, x: Tensor, key_latents: Tensor, identities: Tensor | KeysValues) -> Tensor:
+        portraits = self.remember(identities) if isinstance(identities, Tensor) else identities
+        for player, keys in enumerate(key_latents.unbind(2)):
+            portrait = portraits[0][:, player], portraits[1][:, player]
+            x = x + self.identity(normalise(x).flatten(1, 2), portrait).view_as(x)
             x = x + self.keys(normalise(x), keys)
         return x
 
 
-class RoutedAssociation(nn.Module):
+class RoutedAssociation(Site):
     """A player's keys reach only the tokens that match the portrait, and the identity is put in one place a latent."""
 
     def __init__(self, config: TransformerConfig) -> None:
@@ -50,7 +62,7 @@ class RoutedAssociation(nn.Module):
         return cast(Tensor, x + routed + placed)
 
 
-class NoAssociation(nn.Module):
+class NoAssociation(Site):
     """The paper's ablation: all 16 keys in one stream, and no portraits."""
 
     def __init__(self, config: TransformerConfig) -> None:

@@ -12,7 +12,7 @@ from ..episodes.frames import Size
 from ..episodes.stored import Document, atomic, file_hash
 from ..policy.config import PolicyConfig
 from ..policy.model import Policy
-from .codec import Codec
+from .building import for_play, new_codec
 from .config import CodecConfig, SamplerConfig, TransformerConfig
 from .streaming import Streamer
 from .transformer import Transformer
@@ -25,6 +25,7 @@ _FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
 
 
 class _Header(Document):
+    format: int = 2
     size: Size
     dataset_version: str
     codec: CodecConfig
@@ -71,13 +72,13 @@ class Bundle:
                     f"The bundle {folder} is damaged: {name} is missing or has changed. Copy it again."
                 )
         identities = load_tensors(folder / _IDENTITIES)
-        codec = Codec(header.codec, header.size)
+        codec = new_codec(header.codec, header.size)
         transformer = Transformer(header.transformer, header.size, header.codec.channels, identity_width(identities))
         load_weights(codec, folder / _CODEC)
         load_weights(transformer, folder / _TRANSFORMER)
         policy = Policy(header.policy)
         load_weights(policy, folder / _POLICY)
-        streamer = Streamer(codec.to(device), transformer.to(device), header.sampler)
+        streamer = for_play(Streamer(codec, transformer, header.sampler), device)
         pictures = {name: tensor.numpy() for name, tensor in load_tensors(folder / _CAST).items()}
         return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures), policy)
 

@@ -1,7 +1,7 @@
 """The shapes of the networks and the sampler's settings."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -10,17 +10,29 @@ from ..episodes.frames import Size
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import Config
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 TIME_STRIDE = 4
 SPACE_STRIDE = 8
 CHUNK_LATENTS = CHUNK_FRAMES // TIME_STRIDE
 CACHED_CHUNKS = 2
 KEY_WINDOW = 3
+TEXT_TOKENS = 512
 
 Association = Literal["paper", "routed", "none"]
 Level = Annotated[float, Field(gt=0, le=1)]
+Levels = TypeVar("Levels", float, "Tensor")
+
+
+def shifted(level: Levels, shift: float) -> Levels:
+    """Wan's shift, which spends more of the schedule at high noise. 1 changes nothing."""
+    return level if shift == 1 else shift * level / (1 + (shift - 1) * level)
 
 
 class CodecConfig(Config):
+    kind: Literal["small", "wan", "wan_light"] = "small"
+    """For Wan's, `width` and `decoder_hidden` are the base widths of its encoder and decoder."""
     channels: PositiveInt
     width: PositiveInt
     encoder_hidden: PositiveInt
@@ -31,11 +43,20 @@ class CodecConfig(Config):
 
 
 class IdentityConfig(Config):
+    kind: Literal["dino", "clip"] = "dino"
     encoder: str
-    grid: Annotated[int, Field(ge=2, le=16)]
+    grid: Annotated[int, Field(ge=2, le=16)] | None
+
+
+class PretrainedConfig(Config):
+    model: str
+    prompt: str
 
 
 class TransformerConfig(Config):
+    backbone: Literal["small", "wan"] = "small"
+    text_width: PositiveInt = 4096
+    shift: PositiveFloat = 1
     patch: tuple[PositiveInt, PositiveInt]
     """Latent cells a token, as (across, down)."""
     width: PositiveInt
@@ -55,6 +76,8 @@ class TransformerConfig(Config):
             raise ValueError("width must give each head an even number of channels, 6 or more")
         if self.control_width % self.control_heads:
             raise ValueError("control_width must be a multiple of control_heads")
+        if self.backbone == "wan" and self.rope_base != 10000:
+            raise ValueError("Wan's weights need a rope_base of 10000")
         return self
 
 
@@ -73,9 +96,9 @@ class SamplerConfig(Config):
             raise ValueError(f"cached_step counts from 0, so it must be below {len(self.levels)}")
         return self
 
-    def many_steps(self, steps: int) -> "SamplerConfig":
-        """The teacher's sampler: even Euler steps, cached at the level nearest to this sampler's."""
-        levels = tuple(1 - step / steps for step in range(steps))
+    def many_steps(self, steps: int, shift: float = 1) -> "SamplerConfig":
+        """The teacher's sampler: even Euler steps, shifted, and cached at the level nearest to this sampler's."""
+        levels = tuple(shifted(1 - step / steps, shift) for step in range(steps))
         cached = min(range(steps), key=lambda step: abs(levels[step] - self.levels[self.cached_step]))
         return SamplerConfig(levels=levels, cached_step=cached, renoise=False)
 

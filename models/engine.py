@@ -1,6 +1,7 @@
 """The neural game: checks what callers give it, and keeps each match's state."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..episodes.frames import Frames, Size
 from ..episodes.game import Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
 from .bundle import Bundle
+from .fast import FastStreamer
 from .streaming import Streamer, StreamState
 
 
@@ -26,7 +28,7 @@ class Match:
         """Keys, bool [8, 2, 8] for frames, players and keys -> the next 8 frames, uint8 [8, H, W, 3]."""
         rows = as_keys(keys, (*self._batch_shape, CHUNK_FRAMES, *ROW)).reshape(-1, CHUNK_FRAMES, *ROW)
         frames, self._state = self._streamer.advance(
-            self._state, torch.from_numpy(rows).to(self._state.identities.device)
+            self._state, torch.from_numpy(rows).to(self._streamer.codec.device)
         )
         return frames.cpu().numpy().reshape(*self._batch_shape, *frames.shape[1:])
 
@@ -41,8 +43,13 @@ class Match:
 
 
 class StreamingEngine:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, fast: bool = False) -> None:
+        """`fast` compiles the engine and warms it up now, so that no match waits for that."""
         self.bundle = bundle
+        if fast:
+            streamer = FastStreamer(bundle.streamer.codec, bundle.streamer.transformer, bundle.streamer.sampler)
+            self.bundle = replace(bundle, streamer=streamer)
+            streamer.warm_up(self._begin(self.starts[:1], [0]))
 
     @property
     def size(self) -> Size:
@@ -79,7 +86,7 @@ class StreamingEngine:
                     f"The start's frame is {start.frame.dtype} {list(start.frame.shape)}, but this engine draws "
                     f"{self.size[0]}x{self.size[1]} uint8 RGB. Open the game with size=engine.size."
                 )
-        device = streamer.codec.mean_frame.device
+        device = streamer.codec.device
         identities = torch.stack([torch.stack([known[player.name] for player in start.players]) for start in starts])
         frames = torch.from_numpy(np.stack([start.frame for start in starts]))
         return streamer.begin(frames.to(device), identities.to(device), seeds)

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .config import KEY_WINDOW, TIME_STRIDE, TransformerConfig
+from .rolling_cache import KeysValues
 
 HISTORY_ROWS = (KEY_WINDOW - 1) * TIME_STRIDE
+_FEW_SLOTS = 16
 
 
 def key_windows(rows: Tensor) -> Tensor:
@@ -47,13 +49,20 @@ class CrossAttention(nn.Module):
         self.key_value = nn.Linear(config.control_width, 2 * config.control_width)
         self.out = nn.Linear(config.control_width, config.width)
 
-    def forward(self, x: Tensor, memory: Tensor) -> Tensor:
-        """Tokens [..., S, width] attend to `memory` [..., M, control_width]. Leading axes broadcast."""
-        query = rearrange(self.query(x), "... s (h d) -> ... h s d", h=self.heads)
-        key, value = rearrange(self.key_value(memory), "... m (two h d) -> two ... h m d", two=2, h=self.heads)
-        # With the few memory slots on the second-last axis, the softmax is vectorised across tokens.
-        weights = (key @ query.mT * query.shape[-1] ** -0.5).softmax(dim=-2)
-        return cast(Tensor, self.out(rearrange(weights.mT @ value, "... h s d -> ... s (h d)")))
+    def remember(self, memory: Tensor) -> KeysValues:
+        """[..., M, control_width] -> keys and values [..., heads, M, head_width]."""
+        key, value = rearrange(self.key_value(memory), "... m (two h d) -> two ... h m d", two=2, h=self.heads).unbind()
+        return key, value
+
+    def forward(self, x: Tensor, keys_values: KeysValues) -> Tensor:
+        """Tokens [..., S, width] attend to what `remember` gave. Leading axes broadcast."""
+        query, (key, value) = rearrange(self.query(x), "... s (h d) -> ... h s d", h=self.heads), keys_values
+        if key.shape[-2] > _FEW_SLOTS:
+            mixed = F.scaled_dot_product_attention(query, key, value)
+        else:
+            # With the few slots on the second-last axis, the softmax is vectorised across tokens.
+            mixed = (key @ query.mT * query.shape[-1] ** -0.5).softmax(dim=-2).mT @ value
+        return cast(Tensor, self.out(rearrange(mixed, "... h s d -> ... s (h d)")))
 
 
 class KeyInjection(nn.Module):
@@ -67,7 +76,7 @@ class KeyInjection(nn.Module):
 
     def forward(self, x: Tensor, key_latents: Tensor) -> Tensor:
         """One latent's tokens [..., S, width] see only its own window of `key_latents` [..., 3, control_width]."""
-        h: Tensor = self.attention(x, key_latents)
+        h: Tensor = self.attention(x, self.attention.remember(key_latents))
         if self.current is not None:
             h = h + self.current(key_latents[..., -1:, :])
         return h if self.gate is None else torch.sigmoid(self.gate(h)) * h

@@ -1,20 +1,23 @@
 """Generation one chunk at a time (paper, 3.2.1), as pure functions from one state to the next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from ..episodes.keys import ROW
-from .codec import Codec
+from ..episodes.keys import Key
 from .config import CHUNK_LATENTS, SamplerConfig
 from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
-from .rolling_cache import RollingCache
+from .rolling_cache import KeysValues, RollingCache
 from .schedule import next_input
-from .transformer import Transformer
+from .transformer import Given, Transformer
+from .video_codec import History, VideoCodec
 
 
 @dataclass(frozen=True)
@@ -22,50 +25,77 @@ class StreamState:
     """All that a batch of matches carries from one chunk to the next."""
 
     seeds: tuple[int, ...]
-    identities: Tensor
+    given: tuple[Given, ...]
     chunk: int
     cache: RollingCache
     recent_keys: Tensor
-    last_latent: Tensor
+    history: History
+
+
+class Drawn(NamedTuple):
+    frames: Tensor
+    keys_values: tuple[KeysValues, ...]
+    history: History
 
 
 @dataclass(frozen=True)
 class Streamer:
-    codec: Codec
+    codec: VideoCodec
     transformer: Transformer
     sampler: SamplerConfig
 
     @torch.inference_mode()
     def begin(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
         """Start from uint8 `frames` [B, H, W, 3] and `identities` [B, players, N, width]."""
-        latent = self.codec.encode(frames[:, None])
-        no_keys = torch.zeros(len(frames), HISTORY_ROWS, *ROW, dtype=torch.bool, device=frames.device)
+        latent, given = self.codec.encode(frames[:, None]), self.transformer.remember(identities)
+        no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
-        first = self.transformer(latent, levels, windows, identities, Layout(torch.arange(1)))
-        return StreamState(tuple(seeds), identities, 1, RollingCache().push(first.keys_values), no_keys, latent)
+        first = self.transformer(latent, levels, windows, given, Layout(torch.arange(1)))
+        return StreamState(
+            tuple(seeds), given, 1, RollingCache().push(first.keys_values), no_keys, self.codec.begin(latent)
+        )
 
     @torch.inference_mode()
     def advance(self, state: StreamState, keys: Tensor) -> tuple[Tensor, StreamState]:
         """Turn `keys` [B, 8, players, 8] into uint8 frames [B, 8, H, W, 3] and the state after them."""
         rows = torch.cat([state.recent_keys, keys], dim=1)
-        windows, layout = key_windows(rows), Layout(torch.arange(CHUNK_LATENTS))
-        noisy = self._noise(state, 0)
+        drawn = self._draw(state, rows)
+        cache, recent = state.cache.push(drawn.keys_values), rows[:, -HISTORY_ROWS:]
+        return drawn.frames, replace(
+            state, chunk=state.chunk + 1, cache=cache, recent_keys=recent, history=drawn.history
+        )
+
+    def draw(
+        self, noise: Tensor, rows: Tensor, given: tuple[Given, ...], cache: RollingCache, history: History
+    ) -> Drawn:
+        """All of a chunk's work on the device, decoding included. Nothing in it reads from the host or waits for it.
+
+        `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
+        """
+        windows, layout = key_windows(rows), Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
+        noisy = noise[0]
         for step, level in enumerate(self.sampler.levels):
             levels = noisy.new_full(noisy.shape[:2], level)
-            clean, keys_values = self.transformer(noisy, levels, windows, state.identities, layout, state.cache)
+            clean, keys_values = self.transformer(noisy, levels, windows, given, layout, cache)
             if step == self.sampler.cached_step:
-                cache = state.cache.push(keys_values)
+                cached = keys_values
             if step + 1 < len(self.sampler.levels):
-                noisy = next_input(self.sampler, step, noisy, clean, self._noise(state, step + 1))
-        after = StreamState(
-            state.seeds, state.identities, state.chunk + 1, cache, rows[:, -HISTORY_ROWS:], clean[:, -1:]
-        )
-        return self.codec.decode(clean, state.last_latent), after
+                noisy = next_input(self.sampler, step, noisy, clean, noise[step + 1])
+        frames, history = self.codec.stream(clean, history)
+        return Drawn(frames, cached, history)
 
-    def _noise(self, state: StreamState, step: int) -> Tensor:
-        """Depends on seed, chunk and step alone: not on the batch, the device or what came before."""
-        shape = (CHUNK_LATENTS, *self.codec.latent_shape)
-        draws = [
-            np.random.default_rng([seed, state.chunk, step]).standard_normal(shape, np.float32) for seed in state.seeds
-        ]
-        return torch.from_numpy(np.stack(draws)).to(state.last_latent.device)
+    def noise(self, seeds: Sequence[int], chunk: int) -> Tensor:
+        """On the host. It depends on seed, chunk and step alone: not on the batch, the device or what came before."""
+        shape = (len(self.sampler.levels), CHUNK_LATENTS, *self.codec.latent_shape)
+        return torch.from_numpy(np.stack([_noise(seed, chunk, shape) for seed in seeds], axis=1))
+
+    def _draw(self, state: StreamState, rows: Tensor) -> Drawn:
+        noise = self.noise(state.seeds, state.chunk).to(rows.device)
+        return self.draw(noise, rows, state.given, state.cache, state.history)
+
+
+# Rollback draws a chunk several times.
+@lru_cache(maxsize=4)
+def _noise(seed: int, chunk: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
+    steps = (np.random.default_rng([seed, chunk, step]) for step in range(shape[0]))
+    return np.stack([random.standard_normal(shape[1:], np.float32) for random in steps])

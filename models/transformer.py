@@ -1,6 +1,7 @@
-"""The denoiser: Wan's diffusion transformer, with key injection where Wan attends to text. It predicts x0.
+"""The denoiser: Wan's diffusion transformer with key injection. It gives x0.
 
-One network serves all three stages and play. The attention pattern and the cache are arguments.
+One network serves all three stages and play. The attention pattern and the cache are arguments. The `wan` backbone is
+Wan2.1 exactly. The `small` one has no text, learns where each token is, and predicts x0 where Wan predicts velocity.
 """
 
 from typing import NamedTuple
@@ -8,18 +9,19 @@ from typing import NamedTuple
 import torch
 from einops import rearrange
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS, Key
 from .association import SITES, normalise
-from .config import TransformerConfig, cell_grid
+from .attention import Pattern, SelfAttention, TextAttention, pattern_of
+from .config import TEXT_TOKENS, TransformerConfig, cell_grid
 from .keyboard import KeyEncoder
 from .layout import Layout
-from .rolling_cache import KeysValues, RollingCache, join
-from .rope import rotate, rotations
+from .rolling_cache import KeysValues, RollingCache
+from .rope import rotations
 
-_TIME_FREQUENCIES = 32
+# How many frequencies, the highest, and its ratio to the lowest.
+_TIME_FREQUENCIES = {"small": (32, 30, 100), "wan": (128, 1000, 10000)}
 _EMPTY = RollingCache()
 
 
@@ -28,119 +30,149 @@ class Prediction(NamedTuple):
     keys_values: tuple[KeysValues, ...]
 
 
-class SelfAttention(nn.Module):
-    def __init__(self, config: TransformerConfig) -> None:
-        super().__init__()
-        self.heads = config.heads
-        self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
-        self.query_norm, self.key_norm = (nn.RMSNorm(config.width, eps=1e-6) for _ in range(2))
+class Given(NamedTuple):
+    """What a block attends to that stays the same all match: tokens, or the attention keys and values of them."""
 
-    def forward(
-        self, x: Tensor, turns: Tensor, mask: Tensor | None, past: list[KeysValues]
-    ) -> tuple[Tensor, KeysValues]:
-        own = self.key_norm(self.key(x)), self.value(x)
-        query, key, value = (
-            part.flatten(1, 2).unflatten(-1, (self.heads, -1))
-            for part in (self.query_norm(self.query(x)), *join([*past, own]))
-        )
-        query, key = rotate(query, turns[-query.shape[1] :]), rotate(key, turns)
-        mixed = F.scaled_dot_product_attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), mask)
-        return self.out(mixed.transpose(1, 2).reshape(x.shape)), own
+    text: Tensor | KeysValues | None
+    identities: Tensor | KeysValues
+
+
+def _modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
+    """In float32, since 1 + scale would lose most of a small scale in bfloat16."""
+    return torch.addcmul(shift, normalise(x.float()), 1 + scale).type_as(x)
 
 
 class Block(nn.Module):
     def __init__(self, config: TransformerConfig, controlled: bool) -> None:
         super().__init__()
+        wan = config.backbone == "wan"
         self.modulation = nn.Parameter(torch.randn(6, 1, config.width) / config.width**0.5)
         self.attention = SelfAttention(config)
+        self.text = TextAttention(config) if wan else None
         self.site = SITES[config.association](config) if controlled else None
         self.feed_forward = nn.Sequential(
             nn.Linear(config.width, config.feed_forward),
-            nn.GELU(),
+            nn.GELU("tanh" if wan else "none"),
             nn.Linear(config.feed_forward, config.width),
+        )
+
+    def remember(self, text: Tensor | None, identities: Tensor) -> Given:
+        return Given(
+            None if self.text is None or text is None else self.text.remember(text),
+            identities if self.site is None else self.site.remember(identities),
         )
 
     def forward(
         self,
         x: Tensor,
         time: Tensor,
-        control: tuple[Tensor, Tensor],
+        keys: Tensor,
+        given: Given,
         turns: Tensor,
-        mask: Tensor | None,
+        pattern: Pattern,
         past: list[KeysValues],
     ) -> tuple[Tensor, KeysValues]:
-        """`x` is [B, L, S, width] and `time` [B, L, 6, 1, width]."""
+        """`x` is [B, L, S, width] and `time` float32 [B, L, 6, 1, width]."""
         shift, scale, gate, shift_after, scale_after, gate_after = (time + self.modulation).unbind(2)
-        attended, own = self.attention(torch.addcmul(shift, normalise(x), 1 + scale), turns, mask, past)
-        x = torch.addcmul(x, attended, gate)
+        attended, own = self.attention(_modulate(x, shift, scale), turns, pattern, past)
+        x = torch.addcmul(x, attended, gate).type_as(x)
+        if self.text is not None:
+            x = x + self.text(x, given.text)
         if self.site is not None:
-            x = self.site(x, *control)
-        fed = self.feed_forward(torch.addcmul(shift_after, normalise(x), 1 + scale_after))
-        return torch.addcmul(x, fed, gate_after), own
+            x = self.site(x, keys, given.identities)
+        fed = self.feed_forward(_modulate(x, shift_after, scale_after))
+        return torch.addcmul(x, fed, gate_after).type_as(x), own
 
 
 class Transformer(nn.Module):
-    def __init__(self, config: TransformerConfig, size: Size, channels: int, identity_width: int) -> None:
+    prompt: Tensor
+
+    def __init__(
+        self, config: TransformerConfig, size: Size, channels: int, identity_width: int, players: int = PLAYERS
+    ) -> None:
         super().__init__()
-        self.config, self.grid = config, cell_grid(size, config.patch)
+        self.config, self.grid, self.wan = config, cell_grid(size, config.patch), config.backbone == "wan"
         width, patch = config.width, channels * config.patch[0] * config.patch[1]
         self.embed = nn.Linear(patch, width)
-        # With the mean scene taken out of the latents, nothing else says where the walls and the floor are.
-        self.place = nn.Parameter(0.2 * torch.randn(self.grid[0] * self.grid[1], width))
-        self.time = nn.Sequential(nn.Linear(2 * _TIME_FREQUENCIES, width), nn.SiLU(), nn.Linear(width, width))
+        if self.wan:
+            self.register_buffer("prompt", torch.zeros(1, TEXT_TOKENS, config.text_width))
+            self.text = nn.Sequential(nn.Linear(config.text_width, width), nn.GELU("tanh"), nn.Linear(width, width))
+        else:
+            # With the mean scene taken out of the latents, nothing else says where the walls and the floor are.
+            self.place = nn.Parameter(0.2 * torch.randn(self.grid[0] * self.grid[1], width))
+        frequencies = _TIME_FREQUENCIES[config.backbone][0]
+        self.time = nn.Sequential(nn.Linear(2 * frequencies, width), nn.SiLU(), nn.Linear(width, width))
         self.time_projection = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
-        self.keys = KeyEncoder(len(Key) * (PLAYERS if config.association == "none" else 1), config.control_width)
+        self.keys = KeyEncoder(len(Key) * (players if config.association == "none" else 1), config.control_width)
         if config.association != "none":
             self.identity = nn.Linear(identity_width, config.control_width)
             # Health bars and starting marks belong to a player, whichever character that player is.
-            self.player = nn.Parameter(0.2 * torch.randn(PLAYERS, 1, config.control_width))
+            self.player = nn.Parameter(0.2 * torch.randn(players, 1, config.control_width))
         self.blocks = nn.ModuleList(Block(config, index % config.control_every == 0) for index in range(config.blocks))
         self.head_modulation = nn.Parameter(torch.zeros(2, 1, width))
         self.head = nn.Linear(width, patch)
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        if not self.wan:
+            nn.init.zeros_(self.head.weight)
+            nn.init.zeros_(self.head.bias)
+
+    def remember(self, identities: Tensor) -> tuple[Given, ...]:
+        """Does once for a match what `forward` would do with `identities` and the prompt at every step."""
+        text, portraits = self._embed_given(identities)
+        return tuple(block.remember(text, portraits) for block in self.blocks if isinstance(block, Block))
 
     def forward(
         self,
         latents: Tensor,
         levels: Tensor,
         key_windows: Tensor,
-        identities: Tensor,
+        identities: Tensor | tuple[Given, ...],
         layout: Layout,
         cache: RollingCache = _EMPTY,
     ) -> Prediction:
         """Denoise `latents` [B, L, C, h, w], each at its noise level in `levels` [B, L].
 
-        `key_windows` is [B, L, players, 8, 12] and `identities` [B, players, N, identity_width]. The latents come
-        straight after those in `cache`, and see all of them.
+        `key_windows` is [B, L, players, 8, 12]. `identities` is [B, players, N, identity_width], or what `remember`
+        made of that. The latents come straight after those in `cache`, and see all of them.
         """
-        across, down = self.config.patch
-        x = self.embed(rearrange(latents, "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across)) + self.place
-        time = self.time(_sinusoids(levels))
-        modulation = self.time_projection(time).unflatten(-1, (6, 1, -1))
-        if self.config.association == "none":
-            control = self.keys(key_windows.flatten(2, 3)[:, :, None]), identities
-        else:
-            control = self.keys(key_windows), self.identity(identities) + self.player
+        config, (across, down), dtype = self.config, self.config.patch, self.embed.weight.dtype
+        x = self.embed(rearrange(latents.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
+        if not self.wan:
+            x = x + self.place
+        time = self.time(_sinusoids(levels, *_TIME_FREQUENCIES[config.backbone]).to(dtype))
+        modulation = self.time_projection(time).float().unflatten(-1, (6, 1, -1))
+        keys = self.keys(
+            (key_windows.flatten(2, 3)[:, :, None] if config.association == "none" else key_windows).to(dtype)
+        )
+        given = (
+            [Given(*self._embed_given(identities))] * config.blocks if isinstance(identities, Tensor) else identities
+        )
 
-        times = torch.cat([torch.arange(-cache.latents, 0), layout.times]).to(x.device)
-        turns = rotations(times, self.grid, self.config.width // self.config.heads, self.config.rope_base)
-        mask = None
-        if layout.visible is not None:
-            mask = layout.visible.to(x.device).repeat_interleave(x.shape[2], 0).repeat_interleave(x.shape[2], 1)
-
-        keys_values = []
+        times = torch.cat([torch.arange(-cache.latents, 0, device=x.device), layout.times.to(x.device)])
+        turns = rotations(times, self.grid, config.width // config.heads, config.rope_base)
+        pattern, keys_values = pattern_of(layout, x.shape[2], x.device), []
         for index, block in enumerate(self.blocks):
-            x, own = block(x, modulation, control, turns, mask, cache.block(index))
+            x, own = block(x, modulation, keys, given[index], turns, pattern, cache.block(index))
             keys_values.append(own)
 
-        shift, scale = (time[:, :, None, None] + self.head_modulation).unbind(2)
-        patches = self.head(torch.addcmul(shift, normalise(x), 1 + scale))
-        clean = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
-        return Prediction(clean, tuple(keys_values))
+        patches = self.head(_modulate(x, *(time[:, :, None, None].float() + self.head_modulation).unbind(2))).float()
+        output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
+        return Prediction(latents - levels[..., None, None, None] * output if self.wan else output, tuple(keys_values))
+
+    def _embed_given(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
+        dtype, text = self.embed.weight.dtype, None
+        if self.wan:
+            # A few of CLIP's channels are far larger than the rest, and Wan-I2V normalises them too.
+            text, identities = self.text(self.prompt.to(dtype)), normalise(identities)
+        if self.config.association == "none":
+            return text, identities
+        return text, self.identity(identities.to(dtype)) + self.player
 
 
-def _sinusoids(levels: Tensor) -> Tensor:
-    rates = 30 * 100 ** (-torch.arange(_TIME_FREQUENCIES, device=levels.device) / _TIME_FREQUENCIES)
-    angles = levels[..., None] * rates
+def is_control(parameter: str) -> bool:
+    """Whether that parameter of a `Transformer` is one that Wan does not have."""
+    return parameter.startswith(("keys.", "identity.", "player")) or ".site." in parameter
+
+
+def _sinusoids(levels: Tensor, count: int, highest: float, ratio: float) -> Tensor:
+    angles = levels[..., None] * (highest * ratio ** (-torch.arange(count, device=levels.device) / count))
     return torch.cat([angles.cos(), angles.sin()], dim=-1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ..episodes.errors import WanToFightError
@@ -27,7 +27,7 @@ def load_tensors(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
         raise WanToFightError(f"{path} is missing. Run the stage that makes it, or `wantofight run`.")
     try:
-        tensors = load(path.read_bytes())
+        tensors = load_file(path)
     except SafetensorError as error:
         raise WanToFightError(f"{path} is damaged: {error}. Delete it and run its stage again.") from None
     if (version := int(tensors.pop(_FORMAT, 0))) != 1:

@@ -8,10 +8,10 @@ import numpy as np
 from ..collectors.config import GameConfig
 from ..collectors.recording import Journal, discard, recover
 from ..episodes.dataset import batch_episodes, finished_batches
-from ..episodes.episode import Source
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from ..episodes.game import Game
+from ..episodes.header import Source
 from ..episodes.keys import ROW, Keys
 from .screens import GameScreen
 

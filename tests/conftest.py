@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,12 +21,15 @@ from wantofight.collectors.game_file import game_file
 from wantofight.episodes.cast import Cast
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
-from wantofight.flows.params import TEMPLATES, apply_profile, apply_setting, parse_params
+from wantofight.flows.params import profile_params
 from wantofight.models.bundle import Bundle
 from wantofight.models.codec import Codec
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
+from wantofight.models.wan.checkpoint import convert_transformer, read_vae
+from wantofight.models.wan.vae import WanCodec
 from wantofight.policy.model import Policy
+from wantofight.training.reconstruction import shrink_decoder
 
 SIZE = (64, 48)
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
@@ -34,20 +38,14 @@ expect.set_options(timeout=60_000)
 
 
 def pytest_sessionfinish(session):
-    if session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped"):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")
 def smoke_params():
-    def make(*settings):
-        document = read_yaml(TEMPLATES / "params.yaml")
-        apply_profile(document, "smoke")
-        for setting in settings:
-            apply_setting(document, setting)
-        return parse_params(document)
-
-    return make
+    return lambda *settings: profile_params("smoke", settings)
 
 
 @pytest.fixture(scope="session")
@@ -81,6 +79,8 @@ def make_streamer(smoke_params):
         with torch.no_grad():
             for weight in [*codec.parameters(), *transformer.parameters()]:
                 weight.normal_(std=weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.5)
+            for prompt in transformer.buffers():
+                prompt.normal_()
             codec.mean_frame.uniform_(100, 150)
             codec.latent_mean.normal_()
             codec.latent_scale.fill_(1.7)
@@ -198,3 +198,75 @@ def page(browser):
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         assert errors == []
+
+
+@pytest.fixture(scope="session")
+def tiny_wan(tmp_path_factory):
+    """A folder in the layout of Wan2.1-T2V with CLIP beside it, all tiny and random, and the settings that use it."""
+    from diffusers import AutoencoderKLWan, WanTransformer3DModel
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import CLIPConfig, CLIPModel, PreTrainedTokenizerFast, UMT5Config, UMT5EncoderModel
+
+    folder = tmp_path_factory.mktemp("wan")
+    torch.manual_seed(0)
+    transformer = WanTransformer3DModel(
+        num_attention_heads=2, attention_head_dim=16, text_dim=24, ffn_dim=48, num_layers=2
+    )
+    vae = AutoencoderKLWan(base_dim=5)
+    with torch.no_grad():
+        # Norms start at one, which would hide one that is in the wrong place.
+        for name, weight in [*transformer.named_parameters(), *vae.named_parameters()]:
+            weight += 0.3 * torch.randn_like(weight) * ("norm" in name)
+    transformer.save_pretrained(folder / "transformer", max_shard_size="60KB")
+    vae.save_pretrained(folder / "vae")
+    words = Tokenizer(models.WordLevel({"<pad>": 0, "<unk>": 1, "fight": 2, "game": 3}, "<unk>"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>").save_pretrained(folder / "tokenizer")
+    text = UMT5Config(vocab_size=4, d_model=24, d_kv=8, d_ff=16, num_layers=1, num_heads=2)
+    UMT5EncoderModel(text).save_pretrained(folder / "text_encoder")
+    tower = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2}
+    CLIPModel(CLIPConfig(text_config=tower, vision_config=tower | {"patch_size": 14})).save_pretrained(folder / "clip")
+    values = {
+        "pretrained.model": folder,
+        "game.size": [64, 48],
+        "identity.encoder": folder / "clip",
+        "codec_model.width": 5,
+        "codec_model.decoder_hidden": 5,
+        "codec_model.decoder_blocks": 1,
+        "transformer.width": 32,
+        "transformer.heads": 2,
+        "transformer.blocks": 2,
+        "transformer.feed_forward": 48,
+        "transformer.text_width": 24,
+        "transformer.control_width": 16,
+        "bidirectional.frames": 33,
+        "causal.frames": 33,
+        "distill.frames": 17,
+        # A norm over fewer than 4 channels is so steep that rounding decides the gradient.
+        "decoder.keep": 0.8,
+        "decoder.light_width": 8,
+    }
+    settings = [f"{name}={value}" for name, value in values.items()]
+    return SimpleNamespace(
+        folder=folder,
+        transformer=transformer,
+        vae=vae,
+        settings=settings,
+        params=lambda *more: profile_params("paper", [*settings, *more]),
+    )
+
+
+@pytest.fixture(scope="session")
+def wan_streamer(tiny_wan):
+    """That checkpoint as an engine, with control modules that are random and so are not silent."""
+
+    def make(*settings, shrunk=False):
+        params = tiny_wan.params(*settings)
+        torch.manual_seed(0)
+        codec, model = WanCodec(params.codec_model, SIZE), Transformer(params.transformer, SIZE, 16, 12)
+        codec.load_state_dict(read_vae(str(tiny_wan.folder), params.codec_model))
+        model.load_state_dict(convert_transformer(tiny_wan.transformer.state_dict()), strict=False)
+        model.prompt.normal_()
+        return Streamer(shrink_decoder(codec, params.decoder) if shrunk else codec, model, params.sampler)
+
+    return make

@@ -1,8 +1,16 @@
 """What each training stage is given."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from ..episodes.keys import clip_chunks
 from ..episodes.stored import Config
@@ -34,14 +42,17 @@ class CodecTraining(TrainConfig):
     refresh: NonNegativeInt
 
 
-class BidirectionalTraining(TrainConfig):
+class DenoisingTraining(TrainConfig):
+    control_boost: PositiveFloat = 1
+    pure_noise: Share
+
+
+class BidirectionalTraining(DenoisingTraining):
     curriculum: bool
-    pure_noise: Share
 
 
-class CausalTraining(TrainConfig):
+class CausalTraining(DenoisingTraining):
     paired: bool
-    pure_noise: Share
     context_noise: Share
     damage: Share
 
@@ -52,5 +63,26 @@ class DistillationTraining(TrainConfig):
 
 
 class DecoderTraining(TrainConfig):
+    kind: Literal["pruned", "light"] = "pruned"
+    light_width: PositiveInt = 256
     keep: Annotated[float, Field(gt=0, le=1)]
     latent_noise: NonNegativeFloat
+
+
+class ClusterConfig(Config):
+    processes: PositiveInt | None
+    nodes: PositiveInt
+    launcher: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...]
+    rendezvous: str | None
+    precision: Literal["float32", "bfloat16"]
+    recompute: bool
+    micro_batch: PositiveInt | None
+    checkpoint_minutes: NonNegativeFloat
+
+    @model_validator(mode="after")
+    def _can_be_launched(self) -> Self:
+        if self.nodes > 1 and not (self.processes and self.launcher and self.rendezvous):
+            raise ValueError("several nodes need processes, a launcher and a rendezvous")
+        if self.processes is None and (self.precision != "float32" or self.recompute or self.micro_batch):
+            raise ValueError("precision, recompute and micro_batch need processes to be 1 or more")
+        return self

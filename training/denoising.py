@@ -7,26 +7,34 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..episodes.episode import CURRICULUM, Curriculum
+from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
+from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired
 from ..models.schedule import add_noise
-from ..models.transformer import Transformer
-from .config import BidirectionalTraining, CausalTraining, TrainConfig
+from ..models.transformer import Transformer, is_control
+from .clips import Clips, ClipSource
+from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
 from .draws import Draws
-from .latent_clips import Clips, LatentClips
 from .objective import Objective, Update
 from .optimizers import Optimizer
 
-_VALIDATION_BATCHES = 2
+_LEAST_LEVEL = 0.02
 
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
     """The x0 that `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
     clean: Tensor = model(noisy, levels, clip_key_windows(clips.keys)[:, layout.times], clips.identities, layout).clean
     return clean
+
+
+def error(model: Transformer, clean: Tensor, target: Tensor, levels: Tensor) -> Tensor:
+    """The squared error of what `model` predicts: x0, or for Wan velocity, whose error is x0's over the level."""
+    if not model.wan:
+        return F.mse_loss(clean, target)
+    return ((clean - target) / levels.clamp_min(_LEAST_LEVEL)[..., None, None, None]).square().mean()
 
 
 def chunk_levels(per_chunk: Tensor) -> Tensor:
@@ -41,11 +49,15 @@ def draw_levels(draws: Draws, count: int, pure_noise: float, lowest: float = 0.0
 
 class Denoising(Objective):
     layout: Layout
+    validation_batches = 2
 
-    def __init__(self, name: str, model: Transformer, data: LatentClips, config: TrainConfig, seed: int) -> None:
+    def __init__(self, name: str, model: Transformer, data: ClipSource, config: DenoisingTraining, seed: int) -> None:
         super().__init__(name, model, config, seed)
         self.model, self.data, self.chunks = model, data, clip_chunks(config.frames)
-        self.optimizers = {"loss": Optimizer(model.parameters(), config.optimizer, config.rate)}
+        optimizer = Optimizer(
+            model, config.optimizer, config.rate, boost=lambda name: config.control_boost if is_control(name) else 1
+        )
+        self.optimizers = {"loss": optimizer}
 
     @abstractmethod
     def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -57,22 +69,20 @@ class Denoising(Objective):
     def updates(self, step: int) -> Iterator[Update]:
         yield Update("loss", lambda draws: self._loss(self.data.sample(draws, self.chunks, self.lesson(step)), draws))
 
-    @torch.no_grad()
-    def validate(self) -> dict[str, float]:
-        batches = [self.draws(index, "validate") for index in range(_VALIDATION_BATCHES)]
-        losses = [self._loss(self.data.sample(draws, self.chunks, split="validation"), draws) for draws in batches]
-        return {"validation_loss": float(torch.stack(losses).mean())}
+    def validation_loss(self, draws: Draws) -> Tensor:
+        return self._loss(self.data.sample(draws, self.chunks, split="validation"), draws)
 
     def _loss(self, clips: Clips, draws: Draws) -> Tensor:
         inputs, levels = self.corrupt(clips.latents, draws)
+        levels = shifted(levels, self.model.config.shift)
         clean = denoise(self.model, clips, self.layout, add_noise(inputs, draws.normal_like(inputs), levels), levels)
-        return F.mse_loss(clean[:, 1:], clips.latents[:, self.layout.times[1:]])
+        return error(self.model, clean[:, 1:], clips.latents[:, self.layout.times[1:]], levels[:, 1:])
 
 
 class Bidirectional(Denoising):
     """Stage 1: every latent sees every other, and a clip has one noise level."""
 
-    def __init__(self, model: Transformer, data: LatentClips, config: BidirectionalTraining, seed: int) -> None:
+    def __init__(self, model: Transformer, data: ClipSource, config: BidirectionalTraining, seed: int) -> None:
         super().__init__("bidirectional", model, data, config, seed)
         self.config, self.layout = config, bidirectional(self.chunks)
 
@@ -86,7 +96,7 @@ class Bidirectional(Denoising):
 class Causal(Denoising):
     """Stage 2: a chunk sees itself and the two before, and has its own noise level."""
 
-    def __init__(self, model: Transformer, data: LatentClips, config: CausalTraining, seed: int) -> None:
+    def __init__(self, model: Transformer, data: ClipSource, config: CausalTraining, seed: int) -> None:
         super().__init__("causal", model, data, config, seed)
         self.config, self.layout = config, (paired if config.paired else block_causal)(self.chunks)
 

@@ -11,16 +11,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
-from ..models.config import SamplerConfig
+from ..models.config import SamplerConfig, shifted
 from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
 from ..models.transformer import Transformer
+from .clips import ClipSource
 from .config import DistillationTraining
-from .denoising import chunk_levels, denoise
+from .denoising import chunk_levels, denoise, error
 from .draws import Draws
-from .latent_clips import LatentClips
 from .objective import Objective, Update
 from .optimizers import Optimizer
+from .team import Team
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
 """(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0."""
@@ -29,15 +30,23 @@ _SCORED_LEVELS = (0.2, 0.98)
 
 class Distillation(Objective):
     def __init__(
-        self, teacher: Transformer, data: LatentClips, config: DistillationTraining, sampler: SamplerConfig, seed: int
+        self,
+        teacher: Transformer,
+        data: ClipSource,
+        config: DistillationTraining,
+        sampler: SamplerConfig,
+        seed: int,
+        team: Team | None = None,
     ) -> None:
-        self.student, self.critic = deepcopy(teacher), deepcopy(teacher)
+        """`team` places the three networks."""
+        place = (team or Team()).place
+        self.student, self.critic, teacher = place(deepcopy(teacher)), place(deepcopy(teacher)), place(teacher)
         super().__init__("distill", nn.ModuleDict({"student": self.student, "critic": self.critic}), config, seed)
         self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
         self.chunks = clip_chunks(config.frames)
         self.optimizers = {
-            "critic_loss": Optimizer(self.critic.parameters(), config.optimizer, config.critic_rate, beta1=0.0),
-            "student_loss": Optimizer(self.student.parameters(), config.optimizer, config.rate, beta1=0.0),
+            "critic_loss": Optimizer(self.critic, config.optimizer, config.critic_rate, beta1=0.0),
+            "student_loss": Optimizer(self.student, config.optimizer, config.rate, beta1=0.0),
         }
 
     def updates(self, step: int) -> Iterator[Update]:
@@ -48,7 +57,8 @@ class Distillation(Objective):
     def critic_loss(self, draws: Draws) -> Tensor:
         with torch.no_grad():
             denoiser, sample = self._generate(draws)
-        return F.mse_loss(denoiser(self.critic, *self._renoise(sample, draws)), sample)
+        noisy, levels = self._renoise(sample, draws)
+        return error(self.critic, denoiser(self.critic, noisy, levels), sample, levels)
 
     def student_loss(self, draws: Draws) -> Tensor:
         denoiser, sample = self._generate(draws)
@@ -83,5 +93,7 @@ class Distillation(Objective):
 
     def _renoise(self, sample: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         low, high = _SCORED_LEVELS
-        levels = chunk_levels(low + (high - low) * draws.uniform(self.chunks))[:, 1:]
+        levels = chunk_levels(shifted(low + (high - low) * draws.uniform(self.chunks), self.teacher.config.shift))[
+            :, 1:
+        ]
         return add_noise(sample, draws.normal_like(sample), levels), levels

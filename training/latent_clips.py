@@ -2,74 +2,95 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import torch
+from pydantic import BeforeValidator
 from safetensors import safe_open
 from torch import Tensor
 
-from ..episodes.episode import Curriculum, Episode, Header, Split
+from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
+from ..episodes.header import Curriculum, Split
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.progress import progress
-from ..episodes.stored import Config, Document, remove_partials, short_hash
-from ..models.codec import Codec
-from ..models.config import CHUNK_LATENTS
+from ..episodes.stored import Document, remove_partials, short_hash
+from ..models.config import TIME_STRIDE
+from ..models.video_codec import VideoCodec
 from ..models.weights import save_tensors
+from .clips import Clips
 from .draws import Draws
 from .frame_clips import ClipIndex
+from .team import Team
 
 _ENCODE_ROWS = 32 * CHUNK_FRAMES
 
 
-class Clips(NamedTuple):
-    latents: Tensor
-    """[B, 1 + 2n, C, h, w]."""
-    keys: Tensor
-    """[B, 8n, players, 8]."""
-    identities: Tensor
-    """[B, players, N, width]."""
+class Encoded(NamedTuple):
+    """All that training keeps in memory for an episode."""
 
-
-class EncodedEpisode(Config):
     file: str
-    header: Header
+    frames: int
+    gaps: tuple[int, ...]
+    split: Split
+    curriculum: Curriculum
+    identities: tuple[str, ...]
+
+
+def _from_format_1(entry: Any) -> Any:
+    """It held each episode's whole header."""
+    return (entry["file"], *map(entry["header"].get, Encoded._fields[1:])) if isinstance(entry, dict) else entry
 
 
 class LatentIndex(Document):
+    format: int = 2
     folder: str
     """Relative to the workspace, and named by the codec's hash."""
-    episodes: tuple[EncodedEpisode, ...]
+    stride: int = CHUNK_FRAMES
+    """The rows between frames at which a clip can start."""
+    episodes: tuple[Annotated[Encoded, BeforeValidator(_from_format_1)], ...]
 
 
-def encode_episodes(episodes: Sequence[Episode], codec: Codec, root: Path, folder: str) -> LatentIndex:
-    """Encode into `root / folder` those episodes that it lacks."""
-    remove_partials(root / folder)
+def encode_episodes(
+    episodes: Sequence[Episode],
+    codec: VideoCodec,
+    root: Path,
+    folder: str,
+    stride: int = CHUNK_FRAMES,
+    team: Team | None = None,
+) -> LatentIndex:
+    """Encode into `root / folder` those episodes that it lacks. The processes of a `team` share them out."""
+    team = team or Team()
+    if team.leads:
+        remove_partials(root / folder)
+    team.wait()
     entries = []
-    with progress("latents", len(episodes), unit="episode") as bar:
-        for episode in episodes:
+    with progress("latents", len(episodes), unit="episode", shown=team.leads) as bar:
+        for number, episode in enumerate(episodes):
             header = episode.header
             if header.frames > CHUNK_FRAMES:
                 name = f"{header.id}-{short_hash(header.hashes)}.safetensors"
-                if not (root / folder / name).exists():
-                    save_tensors(root / folder / name, _encode(episode, codec))
-                entries.append(EncodedEpisode(file=name, header=header.model_copy(update={"start_state": ""})))
+                if number % team.size == team.rank and not (root / folder / name).exists():
+                    save_tensors(root / folder / name, _encode(episode, codec, stride))
+                entries.append(
+                    Encoded(name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
+                )
             bar.update()
-    return LatentIndex(folder=folder, episodes=tuple(entries))
+    team.wait()
+    return LatentIndex(folder=folder, stride=stride, episodes=tuple(entries))
 
 
 @torch.inference_mode()
-def _encode(episode: Episode, codec: Codec) -> dict[str, Tensor]:
-    """A clip may start at any chunk, and its first frame is encoded alone, so each such frame gets a latent too.
+def _encode(episode: Episode, codec: VideoCodec, stride: int) -> dict[str, Tensor]:
+    """A clip's first frame is encoded alone, so each frame that can start one gets a latent too.
 
-    `motion` can be cut anywhere because this codec's encoder reads only a latent's own four frames.
+    A latent of Wan's depends on every frame since the first, so there each stride is encoded from its own start.
     """
     rows = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES
-    starts, motion = [], []
-    for first in range(0, rows, _ENCODE_ROWS):
-        frames = torch.from_numpy(episode.frames(first, min(first + _ENCODE_ROWS, rows) + 1, codec.size))
-        frames = frames.to(codec.mean_frame.device)
-        starts.append(codec.encode(frames[:-1:CHUNK_FRAMES, None])[:, 0])
+    piece, starts, motion = _ENCODE_ROWS if codec.cuts_anywhere else stride, [], []
+    for first in range(0, rows, piece):
+        frames = torch.from_numpy(episode.frames(first, min(first + piece, rows) + 1, codec.size)).to(codec.device)
+        starts.append(codec.encode(frames[:-1:stride, None])[:, 0])
         motion.append(codec.encode(frames[None])[0, 1:])
     keys = torch.from_numpy(episode.keys()[:rows])
     return {"starts": torch.cat(starts).half(), "motion": torch.cat(motion).half(), "keys": keys}
@@ -80,35 +101,33 @@ class LatentClips:
 
     def __init__(self, index: LatentIndex, root: Path, identities: dict[str, Tensor]) -> None:
         self._index, self._folder, self._identities = index, root / index.folder, identities
-        self._pools: dict[tuple[int, Curriculum | None, Split], tuple[list[EncodedEpisode], ClipIndex]] = {}
+        self._pools: dict[tuple[int, Curriculum | None, Split], ClipIndex] = {}
         for entry in index.episodes:
             if not (self._folder / entry.file).is_file():
                 raise WanToFightError(f"{self._folder / entry.file} is missing. Run `wantofight stage latents` again.")
-            if unknown := set(entry.header.identities) - set(identities):
-                raise WanToFightError(
-                    f"Episode {entry.header.id} has {min(unknown)!r}, for whom the game has no portrait."
-                )
+            if unknown := set(entry.identities) - set(identities):
+                raise WanToFightError(f"Episode {entry.file} has {min(unknown)!r}, for whom the game has no portrait.")
 
     def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
-        """Clips of `chunks` chunks, from one stage of the curriculum or from all."""
+        rows, episodes = chunks * CHUNK_FRAMES, self._index.episodes
         if (key := (chunks, lesson, split)) not in self._pools:
-            pool = [
-                entry
-                for entry in self._index.episodes
-                if entry.header.split == split and lesson in (None, entry.header.curriculum)
-            ]
-            headers, description = [entry.header for entry in pool], f"{split} ({lesson})" if lesson else split
-            self._pools[key] = pool, ClipIndex(headers, 1 + chunks * CHUNK_FRAMES, CHUNK_FRAMES, description)
-        pool, index = self._pools[key]
-        places = (index.draw(random) for random in draws.samples)
-        clips = [self._read(pool[episode], start // CHUNK_FRAMES, chunks) for episode, start in places]
+            pool = (
+                (number, entry.frames, entry.gaps)
+                for number, entry in enumerate(episodes)
+                if entry.split == split and lesson in (None, entry.curriculum)
+            )
+            self._pools[key] = ClipIndex(pool, 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split)
+        places = (self._pools[key].draw(random) for random in draws.samples)
+        clips = [self._read(episodes[number], first, first + rows) for number, first in places]
         return Clips(*(torch.stack(part).to(draws.device) for part in zip(*clips, strict=True)))
 
-    def _read(self, entry: EncodedEpisode, first: int, chunks: int) -> Clips:
-        last = first + chunks
+    def _read(self, entry: Encoded, first: int, last: int) -> Clips:
+        start = first // self._index.stride
         with safe_open(self._folder / entry.file, "pt") as file:
-            start = file.get_slice("starts")[first : first + 1]
-            motion = file.get_slice("motion")[first * CHUNK_LATENTS : last * CHUNK_LATENTS]
-            keys = file.get_slice("keys")[first * CHUNK_FRAMES : last * CHUNK_FRAMES]
-        identities = torch.stack([self._identities[name] for name in entry.header.identities])
-        return Clips(torch.cat([start, motion]).float(), keys, identities)
+            latents = (
+                file.get_slice("starts")[start : start + 1],
+                file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
+            )
+            keys = file.get_slice("keys")[first:last]
+        identities = torch.stack([self._identities[name] for name in entry.identities])
+        return Clips(torch.cat(latents).float(), keys, identities)

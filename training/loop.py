@@ -3,22 +3,20 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from functools import reduce
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from filelock import FileLock
-from torch import Tensor
 
 from ..episodes.progress import progress
 from ..episodes.stored import remove_partials
-from ..models.weights import load_tensors, save_tensors
-from .halves import Map, side_by_side, split
-from .objective import Objective, Update
+from .checkpoints import restore, state_of
+from .objective import Objective
+from .team import Team
 
 Log = Callable[[int, dict[str, float]], None]
-CHECKPOINT_FILE = "checkpoint.safetensors"
 _WARM_UP_STEPS, _DECAY_SHARE = 20, 0.6
 _REPORTS, _VALIDATIONS = 100, 10
 
@@ -28,61 +26,48 @@ def rate_share(step: int, steps: int) -> float:
     return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE)
 
 
-def train(objective: Objective, checkpoints: Path, log: Log, checkpoint_seconds: float = 30) -> None:
+def train(objective: Objective, checkpoints: Path, log: Log, team: Team | None = None) -> None:
     """Run the objective's remaining steps. `checkpoints` must be a folder for these parameters and inputs alone."""
+    team, steps = team or Team(), objective.steps
     checkpoints.mkdir(parents=True, exist_ok=True)
-    path, steps = checkpoints / CHECKPOINT_FILE, objective.steps
-    with FileLock(checkpoints / "lock"):
-        remove_partials(checkpoints)
-        first = _restore(objective, load_tensors(path)) if path.exists() else 0
+    with ExitStack() as stack:
+        if team.leads:
+            stack.enter_context(FileLock(checkpoints / "lock"))
+            remove_partials(checkpoints)
+        team.wait()
+        first, saved = restore(objective, checkpoints), time.monotonic()
         recent: dict[str, list[float]] = defaultdict(list)
-        saved = time.monotonic()
-        with progress(objective.name, steps, first) as bar, side_by_side(objective.device) as each:
-            for done in range(first + 1, steps + 1):
-                for update in objective.updates(done - 1):
-                    recent[update.name].append(_apply(objective, update, done - 1, each))
-                if _is_due(done, steps, _REPORTS):
-                    means = {name: fmean(values) for name, values in recent.items()}
-                    log(done, means | (objective.validate() if _is_due(done, steps, _VALIDATIONS) else {}))
-                    bar.set_postfix(means, refresh=False)
-                    recent.clear()
-                if done == steps or time.monotonic() - saved >= checkpoint_seconds:
-                    save_tensors(path, _state(objective, done))
-                    saved = time.monotonic()
-                bar.update()
+        bar = stack.enter_context(progress(objective.name, steps, first, shown=team.leads))
+        stack.enter_context(team.working())
+        for done in range(first + 1, steps + 1):
+            for update in objective.updates(done - 1):
+                recent[update.name].append(team.update(objective, update, done - 1, rate_share(done - 1, steps)))
+            if _is_due(done, steps, _REPORTS):
+                means = {name: fmean(values) for name, values in recent.items()}
+                validation = _validate(objective, team) if _is_due(done, steps, _VALIDATIONS) else {}
+                if team.leads:
+                    log(done, means | validation)
+                bar.set_postfix(means, refresh=False)
+                recent.clear()
+            # The clocks of several processes differ, and they must all save together.
+            if team.total(done == steps or time.monotonic() - saved >= team.checkpoint_seconds):
+                team.save(checkpoints, state_of(objective), done)
+                saved = time.monotonic()
+            bar.update()
 
 
-def _apply(objective: Objective, update: Update, step: int, each: Map) -> float:
-    """Make one update, and return its loss."""
-    optimizer = objective.optimizers[update.name]
-
-    def part(samples: range) -> tuple[float, tuple[Tensor, ...]]:
-        loss = update.loss(objective.draws(step, update.purpose, samples)) * (len(samples) / objective.batch)
-        return loss.item(), torch.autograd.grad(loss, optimizer.parameters, materialize_grads=True)
-
-    losses, gradients = zip(*each(part, split(objective.batch, objective.device)), strict=True)
-    summed = [reduce(torch.add, parts) for parts in zip(*gradients, strict=True)]
-    optimizer.descend(summed, rate_share(step, objective.steps), each)
-    return float(sum(losses))
+@torch.no_grad()
+def _validate(objective: Objective, team: Team) -> dict[str, float]:
+    """On held-out episodes, with the same draws every time."""
+    losses = [
+        float(objective.validation_loss(objective.draws(index, "validate", samples))) * len(samples)
+        for index in range(objective.validation_batches)
+        for samples in team.parts(objective.batch)
+    ]
+    return (
+        {"validation_loss": team.total(sum(losses)) / objective.validation_batches / objective.batch} if losses else {}
+    )
 
 
 def _is_due(done: int, steps: int, times: int) -> bool:
     return done * times // steps > (done - 1) * times // steps
-
-
-def _state(objective: Objective, done: int) -> dict[str, Tensor]:
-    groups = {"weights": objective.trained.state_dict()} | {
-        name: own.state() for name, own in objective.optimizers.items()
-    }
-    tensors = {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
-    return tensors | {"done": torch.tensor(done)}
-
-
-def _restore(objective: Objective, tensors: dict[str, Tensor]) -> int:
-    def group(name: str) -> dict[str, Tensor]:
-        return {key.removeprefix(f"{name}/"): tensor for key, tensor in tensors.items() if key.startswith(f"{name}/")}
-
-    objective.trained.load_state_dict(group("weights"))
-    for name, optimizer in objective.optimizers.items():
-        optimizer.load_state(group(name))
-    return int(tensors["done"])

@@ -24,6 +24,7 @@ class Objective(ABC):
     """`trained` holds every network that changes, and `optimizers` one optimiser for each loss."""
 
     optimizers: dict[str, Optimizer]
+    validation_batches = 0
 
     def __init__(self, name: str, trained: nn.Module, config: LoopConfig, seed: int) -> None:
         self.name, self.trained, self.steps, self.batch = name, trained, config.steps, config.batch
@@ -33,9 +34,9 @@ class Objective(ABC):
     def updates(self, step: int) -> Iterator[Update]:
         """A step's updates, in the order in which they are applied."""
 
-    def validate(self) -> dict[str, float]:
-        """Measures on held-out episodes, with the same draws every time."""
-        return {}
+    def validation_loss(self, draws: Draws) -> Tensor:
+        """On held-out episodes. Only an objective with `validation_batches` is asked."""
+        raise NotImplementedError
 
     def draws(self, step: int, purpose: str = "train", samples: range | None = None) -> Draws:
         return Draws(self._seed, f"{self.name}/{purpose}", step, samples or range(self.batch), self.device)

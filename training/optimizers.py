@@ -1,8 +1,10 @@
 """One network's optimiser: Muon for its hidden matrices and AdamW for the rest, or AdamW alone."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -51,49 +53,75 @@ class Muon:
 def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
     """Update (parameter, gradient, momentum) triples of one shape."""
     directions = [
-        gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM).flatten(1) for _, gradient, momentum in group
+        whole(gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)).flatten(1)
+        for _, gradient, momentum in group
     ]
     stacked = torch.stack(directions)
     updates = orthogonalise(stacked.mT).mT if stacked.shape[1] > stacked.shape[2] else orthogonalise(stacked)
     for (parameter, _, _), update in zip(group, updates, strict=True):
-        parameter.sub_(update.reshape(parameter.shape), alpha=rate * 0.2 * max(update.shape) ** 0.5)
+        step = shaped_like(parameter, update.reshape(parameter.shape))
+        parameter.sub_(step, alpha=rate * 0.2 * max(update.shape) ** 0.5)
+
+
+def whole(tensor: Any) -> Tensor:
+    """A tensor that is sharded over processes, gathered. Any other, as it is."""
+    gathered: Tensor = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
+    return gathered
+
+
+def shaped_like(model: Any, tensor: Tensor) -> Tensor:
+    """This process's slice of `tensor`, if `model` is sharded."""
+    if not hasattr(model, "full_tensor"):
+        return tensor
+    from torch.distributed.tensor import distribute_tensor
+
+    return distribute_tensor(tensor, model.device_mesh, model.placements, src_data_rank=None)
 
 
 class Optimizer:
-    def __init__(self, parameters: Iterable[nn.Parameter], kind: str, rate: float, beta1: float = 0.9) -> None:
-        self.parameters, self.rate = list(parameters), rate
+    def __init__(
+        self,
+        network: nn.Module,
+        kind: str,
+        rate: float,
+        beta1: float = 0.9,
+        boost: Callable[[str], float] = lambda _: 1,
+    ) -> None:
+        """`boost` gives, from a parameter's name, how many times `rate` it learns at."""
+        self.parameters, self.rate = list(network.parameters()), rate
+        matrices: dict[float, list[nn.Parameter]] = defaultdict(list)
+        others: dict[float, list[nn.Parameter]] = defaultdict(list)
+        for name, parameter in network.named_parameters():
+            sides = len(parameter), parameter.numel() // len(parameter)
+            (matrices if kind == "muon" and min(sides) >= _SMALLEST_SIDE else others)[boost(name)].append(parameter)
+        self.muons = {times: Muon(own) for times, own in matrices.items()}
+        groups = [{"params": own, "boost": times} for times, own in others.items()]
+        self.adamw = torch.optim.AdamW(groups, rate, betas=(beta1, 0.99), weight_decay=0, fused=True)
+        # AdamW would wait for its first step, but a checkpoint is read into tensors that exist.
+        for parameter in chain.from_iterable(others.values()):
+            moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+            self.adamw.state[parameter] = {"step": torch.zeros((), device=parameter.device), **moments}
 
-        def is_matrix(parameter: Tensor) -> bool:
-            return kind == "muon" and parameter.ndim > 1 and min(parameter.flatten(1).shape) >= _SMALLEST_SIDE
-
-        self.muon = Muon([parameter for parameter in self.parameters if is_matrix(parameter)])
-        others = [parameter for parameter in self.parameters if not is_matrix(parameter)]
-        self.adamw = torch.optim.AdamW(others, rate, betas=(beta1, 0.99), weight_decay=0, fused=True)
-
-    def descend(self, gradients: Sequence[Tensor], rate_share: float, each: Map = map) -> None:
-        """One update against `gradients`, one for each parameter, at `rate_share` of the full rate."""
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
-        if not nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT).isfinite():
-            raise WanToFightError("Training diverged: the gradient is not finite. Lower this stage's rate.")
-        self.adamw.param_groups[0]["lr"] = self.rate * rate_share
+    def descend_on(self, loss: float, rate_share: float, each: Map = map) -> float:
+        """One update against the parameters' gradients of `loss`, at `rate_share` of the full rate. Returns `loss`."""
+        norm = float(whole(nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT)))
+        if not math.isfinite(loss + norm):
+            raise WanToFightError(
+                "Training diverged: the loss or its gradient is not finite. The last checkpoint is kept. "
+                "Lower this stage's rate."
+            )
+        for group in self.adamw.param_groups:
+            group["lr"] = self.rate * rate_share * group["boost"]
         self.adamw.step()
-        self.muon.step(self.rate * rate_share, each)
+        for times, muon in self.muons.items():
+            muon.step(self.rate * rate_share * times, each)
         for parameter in self.parameters:
             parameter.grad = None
+        return loss
 
     def state(self) -> dict[str, Tensor]:
-        tensors = {f"muon.{index}": momentum for index, momentum in enumerate(self.muon.momenta)}
-        for index, values in self.adamw.state_dict()["state"].items():
+        momenta = chain.from_iterable(muon.momenta for muon in self.muons.values())
+        tensors = {f"muon.{index}": momentum for index, momentum in enumerate(momenta)}
+        for index, values in enumerate(self.adamw.state.values()):
             tensors |= {f"adamw.{index}.{name}": value for name, value in values.items()}
         return tensors
-
-    def load_state(self, tensors: dict[str, Tensor]) -> None:
-        adamw: dict[int, dict[str, Any]] = defaultdict(dict)
-        for key, value in tensors.items():
-            kind, index, *name = key.split(".")
-            if kind == "muon":
-                self.muon.momenta[int(index)].copy_(value)
-            else:
-                adamw[int(index)][name[0]] = value
-        self.adamw.load_state_dict({**self.adamw.state_dict(), "state": dict(adamw)})

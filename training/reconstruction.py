@@ -6,14 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..episodes.episode import Split
+from ..episodes.header import Split
+from ..models.building import new_codec
 from ..models.codec import Codec, Residual
 from ..models.config import CodecConfig
+from ..models.video_codec import VideoCodec
+from ..models.wan.decoder import WanDecoder
+from ..models.wan.pruning import prune_into
+from .clips import FrameSource
 from .config import CodecTraining, DecoderTraining
 from .draws import Draws
-from .frame_clips import FrameClips
 from .objective import Objective, Update
 from .optimizers import Optimizer
+from .team import Team
 
 _CALIBRATION_BATCHES = 32
 
@@ -21,22 +26,27 @@ _CALIBRATION_BATCHES = 32
 class Reconstruction(Objective):
     """The decoder reads noisy latents, since the transformer's will never be exact."""
 
+    validation_batches = 1
+
     def __init__(
         self,
         name: str,
-        codec: Codec,
+        codec: VideoCodec,
         trained: nn.Module,
-        data: FrameClips,
+        data: FrameSource,
         config: CodecTraining | DecoderTraining,
         seed: int,
     ) -> None:
         super().__init__(name, trained, config, seed)
         self.codec, self.data, self.config = codec, data, config
-        self.optimizers = {"loss": Optimizer(trained.parameters(), config.optimizer, config.rate)}
+        self.optimizers = {"loss": Optimizer(trained, config.optimizer, config.rate)}
 
     def codes(self, pixels: Tensor) -> Tensor:
         with torch.no_grad():
-            return self.codec.encode_raw(pixels) / self.codec.latent_scale
+            return self.codec.codes(pixels)
+
+    def target(self, pixels: Tensor, codes: Tensor) -> Tensor:
+        return pixels
 
     def clips(self, draws: Draws, split: Split = "train") -> Tensor:
         return self.data.sample(draws, self.config.frames, split)
@@ -51,16 +61,17 @@ class Reconstruction(Objective):
         pixels = self.codec.centre(self.clips(draws))
         codes = self.codes(pixels)
         noise = self.config.latent_noise * draws.uniform(1, 1, 1, 1) * draws.normal_like(codes)
-        return F.mse_loss(self.codec.decode_raw(codes + noise), pixels)
+        return F.mse_loss(self.codec.decode_raw(codes + noise), self.target(pixels, codes))
 
-    @torch.no_grad()
-    def validate(self) -> dict[str, float]:
-        pixels = self.codec.centre(self.clips(self.draws(0, "validate"), "validation"))
-        return {"validation_loss": float(F.mse_loss(self.codec.decode_raw(self.codes(pixels)), pixels))}
+    def validation_loss(self, draws: Draws) -> Tensor:
+        pixels = self.codec.centre(self.clips(draws, "validation"))
+        return F.mse_loss(self.codec.decode_raw(self.codes(pixels)), pixels)
 
 
 class CodecFitting(Reconstruction):
-    def __init__(self, codec: Codec, data: FrameClips, config: CodecTraining, seed: int) -> None:
+    codec: Codec
+
+    def __init__(self, codec: Codec, data: FrameSource, config: CodecTraining, seed: int) -> None:
         super().__init__("codec", codec, codec, data, config, seed)
         # The median leaves the fighters out, so a still stage costs the networks nothing.
         codec.mean_frame.copy_(
@@ -81,27 +92,50 @@ class CodecFitting(Reconstruction):
 
 
 class DecoderTuning(Reconstruction):
-    """Fine-tunes `self.codec`, a copy of `codec` with a pruned decoder. The encoder stays frozen."""
+    """Trains `self.codec`, a copy of `codec` with a smaller decoder. The encoder stays frozen.
 
-    def __init__(self, codec: Codec, data: FrameClips, config: DecoderTraining, seed: int) -> None:
-        pruned = prune_decoder(codec, config.keep)
-        super().__init__("decoder", pruned, pruned.decoder, data, config, seed)
+    A pruned decoder is fine-tuned on the game's frames. The light one starts afresh, and learns Wan's decoder's output.
+    """
+
+    def __init__(
+        self, codec: VideoCodec, data: FrameSource, config: DecoderTraining, seed: int, team: Team | None = None
+    ) -> None:
+        team, small = team or Team(), shrink_decoder(codec, config)
+        super().__init__("decoder", small, team.place(small.to(team.device).decoder), data, config, seed)
+        self.teacher = codec.to(team.device) if config.kind == "light" else None
+
+    @torch.no_grad()
+    def target(self, pixels: Tensor, codes: Tensor) -> Tensor:
+        return pixels if self.teacher is None else self.teacher.decode_raw(codes).clamp(-1, 1)
 
 
-def pruned_config(config: CodecConfig, keep: float) -> CodecConfig:
-    return config.model_copy(update={"decoder_hidden": max(round(config.decoder_hidden * keep), 1)})
+def shrunk_config(codec: CodecConfig, config: DecoderTraining) -> CodecConfig:
+    if config.kind == "light":
+        return codec.model_copy(update={"kind": "wan_light", "decoder_hidden": config.light_width})
+    return codec.model_copy(update={"decoder_hidden": max(round(codec.decoder_hidden * config.keep), 1)})
 
 
-def prune_decoder(codec: Codec, keep: float) -> Codec:
-    """A copy that keeps, in each decoder block, the share `keep` of hidden channels with the largest weights."""
-    pruned = Codec(pruned_config(codec.config, keep), codec.size).to(codec.mean_frame.device)
-    weights = codec.state_dict()
-    for index, block in enumerate(codec.decoder):
+def shrink_decoder(codec: VideoCodec, config: DecoderTraining) -> VideoCodec:
+    """A copy with the same encoder, and a decoder that is pruned or, for the light one, new."""
+    small = new_codec(shrunk_config(codec.config, config), codec.size).to(codec.device)
+    small.load_state_dict(
+        {name: own for name, own in codec.state_dict().items() if not name.startswith("decoder.")}, False
+    )
+    if isinstance(small.decoder, WanDecoder) and isinstance(codec.decoder, WanDecoder):
+        prune_into(small.decoder, codec.decoder)
+    elif isinstance(codec, Codec):
+        small.decoder.load_state_dict(_pruned_weights(codec.decoder, small.config.decoder_hidden))
+    return small
+
+
+def _pruned_weights(decoder: nn.Sequential, hidden: int) -> dict[str, Tensor]:
+    """Each block keeps the `hidden` channels with the largest weights."""
+    weights = decoder.state_dict()
+    for index, block in enumerate(decoder):
         if isinstance(block, Residual):
             importance = block.expand.weight.flatten(1).norm(dim=1) * block.project.weight.flatten(1).norm(dim=0)
-            kept = importance.topk(pruned.config.decoder_hidden).indices.sort().values
-            weights[f"decoder.{index}.expand.weight"] = block.expand.weight[kept]
-            weights[f"decoder.{index}.expand.bias"] = weights[f"decoder.{index}.expand.bias"][kept]
-            weights[f"decoder.{index}.project.weight"] = block.project.weight[:, kept]
-    pruned.load_state_dict(weights)
-    return pruned
+            kept = importance.topk(hidden).indices.sort().values
+            weights[f"{index}.expand.weight"] = block.expand.weight[kept]
+            weights[f"{index}.expand.bias"] = weights[f"{index}.expand.bias"][kept]
+            weights[f"{index}.project.weight"] = block.project.weight[:, kept]
+    return weights

@@ -55,7 +55,7 @@ class Teaching(Objective):
     def __init__(self, reader: Reader, examples: Examples, config: ReaderConfig) -> None:
         super().__init__("reader", reader, config, seed=0)
         self.reader, self.examples, self.stage = reader, examples, reader.stage.cpu().numpy()
-        self.optimizers = {"loss": Optimizer(reader.parameters(), config.optimizer, config.rate)}
+        self.optimizers = {"loss": Optimizer(reader, config.optimizer, config.rate)}
         header, telemetry = reader.header, examples.telemetry
         self.identities, self.actions, self.boxes, self.health = (
             torch.from_numpy(array).to(self.device)

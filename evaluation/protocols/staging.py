@@ -17,12 +17,13 @@ from ...episodes.keys import FPS, ROW, Keys, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import remove
 from ..config import Kind, SuiteName
+from ..reel import batch_size
 from ..suite import SUITE_SEEDS
 from .scenes import PERIOD_ROWS, SCENES, Scene
 from .sequences import BINDING_PERIODS, INDEX_FILE, ProtocolIndex, StoredShard, Stretch, shard_name
 from .tracks import Cue, Track
 
-_SHARD_SEQUENCES, _SHARD_PIXELS = 25, 20_000_000
+_SHARD_SEQUENCES = 25
 
 
 class _Render(NamedTuple):
@@ -50,7 +51,7 @@ def render_protocol(game: Game, suite: SuiteName, counts: Mapping[Kind, int], fo
                 unstaged[kind] = f"{game.info.name} cannot stage it: {obstacle}."
                 continue
             scene, stretches = SCENES[kind], math.ceil(seconds * FPS / PERIOD_ROWS) if kind == "long" else 1
-            batch = min(max(_SHARD_PIXELS // (scene.rows * math.prod(game.size)), 1), _SHARD_SEQUENCES)
+            batch = batch_size(game.size, scene.rows, _SHARD_SEQUENCES)
             for first in range(0, count, batch):
                 numbers = range(first, min(first + batch, count))
                 shard = _render_shard(game, suite, kind, numbers, stretches, folder)

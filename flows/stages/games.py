@@ -8,8 +8,8 @@ from ...collectors.game_file import load_game
 from ...collectors.recording import at_size, recover
 from ...episodes.cast import Cast
 from ...episodes.dataset import BATCHES, Manifest, finished_batches, in_split
-from ...episodes.episode import Split
 from ...episodes.game import Game
+from ...episodes.header import Split
 from ...episodes.stored import short_hash, tree_hash
 from ...evaluation.suite import render_suite
 from ...policy.corpus import active_minutes

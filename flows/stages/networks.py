@@ -1,17 +1,24 @@
 """The stages that train the networks and pack the engine. None of them runs the game."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from ...episodes.cast import Cast
 from ...episodes.dataset import Manifest
+from ...episodes.keys import CHUNK_FRAMES
 from ...episodes.stored import remove, short_hash, tree_hash
+from ...models.building import new_codec
 from ...models.bundle import Bundle, identity_width
 from ...models.codec import Codec
 from ...models.identity import identity_tokens
 from ...models.streaming import Streamer
 from ...models.transformer import Transformer
+from ...models.video_codec import VideoCodec
+from ...models.wan.checkpoint import adopt_backbone, read_backbone, read_vae
 from ...models.weights import best_device, load_tensors, load_weights, save_tensors
 from ...policy.model import Policy
 from ...training.denoising import Bidirectional, Causal
@@ -19,33 +26,53 @@ from ...training.distillation import Distillation
 from ...training.frame_clips import FrameClips
 from ...training.latent_clips import LatentClips, LatentIndex, encode_episodes
 from ...training.loop import train
-from ...training.reconstruction import CodecFitting, DecoderTuning, pruned_config
+from ...training.reconstruction import CodecFitting, DecoderTuning, shrunk_config
+from ...training.team import Team
 from .. import paths
+from .cluster import under_torchrun
 from .context import Context
 from .pinning import Pinned
 
 
-def load_codec(context: Context, weights: Path | None) -> Codec:
-    """With `weights` None, a new one."""
+def load_codec(context: Context, weights: Path | None) -> VideoCodec:
+    """On the CPU. With `weights` None, a new one."""
     params = context.params
     torch.manual_seed(params.seed)
-    config = (
-        pruned_config(params.codec_model, params.decoder.keep) if weights == paths.PRUNED_CODEC else params.codec_model
-    )
-    model = Codec(config, params.game.size)
+    config = shrunk_config(params.codec_model, params.decoder) if weights == paths.PRUNED_CODEC else params.codec_model
+    model = new_codec(config, params.game.size)
     if weights is not None:
         load_weights(model, context.root / weights)
-    return model.to(best_device())
+    return model
 
 
 def load_transformer(context: Context, weights: Path | None) -> Transformer:
-    """With `weights` None, a new one."""
+    """On the CPU. With `weights` None, as it is before stage 1."""
     params, width = context.params, identity_width(load_tensors(context.root / paths.IDENTITIES))
     torch.manual_seed(params.seed)
     model = Transformer(params.transformer, params.game.size, params.codec_model.channels, width)
     if weights is not None:
         load_weights(model, context.root / weights)
-    return model.to(best_device())
+    elif model.wan:
+        adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
+    return model
+
+
+@contextmanager
+def _team(context: Context) -> Iterator[Team]:
+    if under_torchrun():
+        from ...training.sharding import joined
+
+        with joined(context.params.cluster) as cluster:
+            yield cluster
+    else:
+        yield Team()
+
+
+def _save(context: Context, path: Path, network: nn.Module, team: Team) -> None:
+    weights = team.weights(network)
+    if team.leads:
+        save_tensors(context.root / path, weights)
+    team.wait()
 
 
 def _frame_clips(context: Context) -> FrameClips:
@@ -62,55 +89,72 @@ def identities(context: Context) -> None:
     save_tensors(context.root / paths.IDENTITIES, identity_tokens(portraits, context.params.identity))
 
 
+def backbone(context: Context) -> None:
+    params, weights = context.params, {}
+    if params.transformer.backbone == "wan":
+        source = params.pretrained
+        weights = read_backbone(source.model, source.prompt, params.transformer, params.codec_model.channels)
+    save_tensors(context.root / paths.BACKBONE, weights)
+
+
 def codec(context: Context) -> None:
-    objective = CodecFitting(
-        load_codec(context, None), _frame_clips(context), context.params.codec, context.params.seed
-    )
-    train(objective, context.work, context.log)
-    objective.calibrate()
-    save_tensors(context.root / paths.CODEC, objective.codec.state_dict())
+    model, params = load_codec(context, None), context.params
+    if isinstance(model, Codec):
+        objective = CodecFitting(model.to(best_device()), _frame_clips(context), params.codec, params.seed)
+        train(objective, context.work, context.log)
+        objective.calibrate()
+    else:
+        model.load_state_dict(read_vae(params.pretrained.model, params.codec_model))
+    save_tensors(context.root / paths.CODEC, model.state_dict())
 
 
 def latents(context: Context) -> None:
-    root = context.root
-    folder = (
-        paths.WORK / "encoded" / short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.CODE / "training"))
-    )
-    episodes = Manifest.read(root / paths.DATASET).episodes(root)
-    encode_episodes(episodes, load_codec(context, paths.CODEC), root, folder.as_posix()).write(root / paths.LATENTS)
+    root, model = context.root, load_codec(context, paths.CODEC)
+    stride = CHUNK_FRAMES if model.cuts_anywhere else context.params.bidirectional.frames - 1
+    version = short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.CODE / "training"), model.size, stride)
+    episodes, folder = Manifest.read(root / paths.DATASET).episodes(root), paths.WORK / "encoded" / version
+    with _team(context) as team:
+        index = encode_episodes(episodes, model.to(team.device), root, folder.as_posix(), stride, team)
+        if team.leads:
+            index.write(root / paths.LATENTS)
 
 
 def bidirectional(context: Context) -> None:
-    model, params = load_transformer(context, None), context.params
-    train(Bidirectional(model, _latent_clips(context), params.bidirectional, params.seed), context.work, context.log)
-    save_tensors(context.root / paths.BIDIRECTIONAL, model.state_dict())
+    with _team(context) as team:
+        model, params = team.place(load_transformer(context, None)), context.params
+        objective = Bidirectional(model, _latent_clips(context), params.bidirectional, params.seed)
+        train(objective, context.work, context.log, team)
+        _save(context, paths.BIDIRECTIONAL, model, team)
 
 
 def causal(context: Context) -> None:
-    model, params = load_transformer(context, paths.BIDIRECTIONAL), context.params
-    train(Causal(model, _latent_clips(context), params.causal, params.seed), context.work, context.log)
-    save_tensors(context.root / paths.TEACHER, model.state_dict())
+    with _team(context) as team:
+        model, params = team.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
+        train(Causal(model, _latent_clips(context), params.causal, params.seed), context.work, context.log, team)
+        _save(context, paths.TEACHER, model, team)
 
 
 def distill(context: Context) -> None:
-    teacher, params = load_transformer(context, paths.TEACHER), context.params
-    objective = Distillation(teacher, _latent_clips(context), params.distill, params.sampler, params.seed)
-    train(objective, context.work, context.log)
-    save_tensors(context.root / paths.STUDENT, objective.student.state_dict())
+    with _team(context) as team:
+        teacher, params = load_transformer(context, paths.TEACHER), context.params
+        objective = Distillation(teacher, _latent_clips(context), params.distill, params.sampler, params.seed, team)
+        train(objective, context.work, context.log, team)
+        _save(context, paths.STUDENT, objective.student, team)
 
 
 def decoder(context: Context) -> None:
-    params = context.params
-    objective = DecoderTuning(load_codec(context, paths.CODEC), _frame_clips(context), params.decoder, params.seed)
-    train(objective, context.work, context.log)
-    save_tensors(context.root / paths.PRUNED_CODEC, objective.codec.state_dict())
+    with _team(context) as team:
+        model, params = load_codec(context, paths.CODEC), context.params
+        objective = DecoderTuning(model, _frame_clips(context), params.decoder, params.seed, team)
+        train(objective, context.work, context.log, team)
+        _save(context, paths.PRUNED_CODEC, objective.codec, team)
 
 
 def engine(context: Context) -> None:
-    root = context.root
-    streamer = Streamer(
-        load_codec(context, paths.PRUNED_CODEC), load_transformer(context, paths.STUDENT), context.params.sampler
-    )
+    root, student = context.root, load_transformer(context, paths.STUDENT)
+    # Wan plays in bfloat16, so more would only double the bundle.
+    student = student.bfloat16() if student.wan else student
+    streamer = Streamer(load_codec(context, paths.PRUNED_CODEC), student, context.params.sampler)
     bundle = Bundle(
         streamer,
         Manifest.read(root / paths.DATASET).version,

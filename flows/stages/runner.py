@@ -4,6 +4,7 @@ from importlib import import_module
 
 from ...episodes.errors import WanToFightError
 from ..workspace import Workspace
+from .cluster import SHARED_STAGES, run_on_cluster, under_torchrun
 from .context import Context
 
 STAGES = {
@@ -11,7 +12,17 @@ STAGES = {
     "games": ("cast", "recordings", "ground_truth"),
     "keyboard": ("policy", "playback"),
     "pinning": ("pin",),
-    "networks": ("identities", "codec", "latents", "bidirectional", "causal", "distill", "decoder", "engine"),
+    "networks": (
+        "identities",
+        "backbone",
+        "codec",
+        "latents",
+        "bidirectional",
+        "causal",
+        "distill",
+        "decoder",
+        "engine",
+    ),
     "scoring": ("evaluate",),
     "staging": ("protocols", "sessions", "examples"),
     "judging": ("reader",),
@@ -27,7 +38,10 @@ def run_stage(workspace: Workspace, name: str) -> None:
             f"Stage {name} is in dvc.yaml but is not one of wantofight's. Run it with `dvc repro {name}`."
         )
     context = Context(workspace.root, workspace.params(), workspace.work_folder(name))
-    getattr(import_module(f".{module}", __package__), name)(context)
+    if name in SHARED_STAGES and context.params.cluster.processes and not under_torchrun():
+        run_on_cluster(context.params.cluster, workspace.root, name, context.work.name)
+    else:
+        getattr(import_module(f".{module}", __package__), name)(context)
     # DVC would record the new values against this output.
     if workspace.stage_params(name) != declared:
         raise WanToFightError(f"params.yaml changed while stage {name} ran. Run again to use the new values.")

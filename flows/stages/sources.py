@@ -7,7 +7,7 @@ from ..params import TEMPLATES
 from .context import Context
 
 _GAMES = ("episodes/*.py", "collectors/**/*.py", "evaluation/suite.py", "flows/stages/games.py")
-_TRAINING = ("episodes/*.py", "models/*.py", "training/*.py", "flows/stages/networks.py")
+_TRAINING = ("episodes/*.py", "models/**/*.py", "training/*.py", "flows/stages/networks.py")
 _SCORING = ("flows/entrant.py", "flows/scorecard.py", "flows/stages/scoring.py")
 _STAGING = tuple(f"evaluation/protocols/{name}.py" for name in ("scenes", "sequences", "staging", "tracks"))
 _READER = tuple(f"evaluation/judges/{name}.py" for name in ("reader", "spoiling", "teaching"))

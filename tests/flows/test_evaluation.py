@@ -129,11 +129,13 @@ def test_ui_overlays_two_runs_plays_a_report_and_leaves_no_process(root, evaluat
         one, other = (runs_of(root)[name].info for name in ("full-0", "no_gate-0"))
         mlflow, metric = table.partition("#")[0], "student/drift/whole/by_second"
         query = {"runs": [one.run_id, other.run_id], "experiments": [one.experiment_id], "metric": metric}
-        query |= {"plot_metric_keys": [metric], "x_axis": "step"}
-        page.goto(f"{mlflow}#/metric?{'&'.join(f'{name}={json.dumps(value)}' for name, value in query.items())}")
+        query |= {"plot_metric_keys": [metric]}
+        page.goto(
+            f"{mlflow}#/metric?{'&'.join(f'{name}={json.dumps(value)}' for name, value in query.items())}&x_axis=step"
+        )
         for name in ("full-0", "no_gate-0"):
             expect(page.get_by_text(f"arena-smoke-{name} ({metric})")).to_be_visible()
-        assert page.locator(".scatterlayer .js-line").count() >= 2
+        expect(page.locator(".scatterlayer .js-line").nth(1)).to_be_attached()
         page.goto(f"{mlflow}#/experiments/{one.experiment_id}/runs/{one.run_id}/artifacts/report.html")
         assert page.frame_locator("iframe").locator("video").first.evaluate(PLAYS) == 512
         page.goto(flows)

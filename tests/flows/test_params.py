@@ -35,6 +35,10 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("sessions.seconds=601", r"sessions\.seconds: .*600"),
         ("judge.endpoint=http://127.0.0.1/v1", "needs the name of one of its models"),
         ("judge.endpoint=http://me:secret@127.0.0.1/v1", "no password"),
+        ("decoder.kind=light", "codec_model.kind: wan"),
+        ("cluster.processes=3", r"causal\.batch must be a multiple of the cluster's 3"),
+        ("cluster.nodes=2", "a launcher and a rendezvous"),
+        ("cluster.precision=bfloat16", "need processes"),
         ("format=3", "format"),
         ("game.name=tekken", "Unknown game 'tekken'"),
     ],
@@ -59,7 +63,7 @@ def test_the_graph_and_the_stage_functions_agree(tmp_path):
     workspace = Workspace.prepare(tmp_path)
     assert sorted(workspace.stages()) == sorted(name for names in STAGES.values() for name in names)
     used = {section for name in workspace.stages() for section in workspace.stage_params(name)}
-    assert set(workspace.params().model_dump()) - used == {"format", "profile"}
+    assert set(workspace.params().model_dump()) - used == {"format", "profile", "cluster", "perceptual", "judge"}
 
 
 def test_a_stage_without_its_inputs_says_how_to_make_them(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from wantofight import WanToFightError
-from wantofight.training.reconstruction import prune_decoder
+from wantofight.training.reconstruction import shrink_decoder
 
 
 @pytest.fixture
@@ -18,7 +18,10 @@ def frames():
 def test_streamed_decoding_equals_whole(codec, frames):
     latents = codec.encode(frames)
     whole = codec.decode(latents)
-    parts = [codec.decode(latents[:, first : first + 2], latents[:, first - 1 : first]) for first in (1, 3, 5)]
+    history, parts = codec.begin(latents[:, :1]), []
+    for chunk in latents[:, 1:].split(2, dim=1):
+        streamed, history = codec.stream(chunk, history)
+        parts.append(streamed)
     assert whole.shape == frames.shape
     assert whole.float().std() > 20
     # A sum in another order can round the other way.
@@ -37,10 +40,10 @@ def test_extra_frames_are_refused_and_not_dropped(codec, frames):
         codec.encode(frames[:, :8])
 
 
-def test_pruning_removes_the_channels_that_matter_least(codec, frames):
+def test_pruning_removes_the_channels_that_matter_least(codec, frames, smoke_params):
     with torch.no_grad():
         codec.decoder[1].project.weight[:, ::2] = 0
-    pruned, latents = prune_decoder(codec, 0.5), codec.encode(frames)
+    pruned, latents = shrink_decoder(codec, smoke_params("decoder.keep=0.5").decoder), codec.encode(frames)
     assert pruned.decoder[1].expand.out_channels == codec.decoder[1].expand.out_channels // 2
     assert torch.equal(pruned.encode(frames), latents)
     assert (pruned.decode(latents).int() - codec.decode(latents)).abs().max() <= 1

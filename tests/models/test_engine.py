@@ -33,16 +33,16 @@ def test_play_equals_the_masked_training_pass(make_streamer, arena, random_keys)
     streamer = make_streamer("sampler.levels=[1.0]", "sampler.cached_step=0")
     frame, identities = torch.from_numpy(arena.reset().frame)[None], torch.randn(1, 2, 4, 12)
     keys, state = torch.from_numpy(random_keys(1, 40)), streamer.begin(frame, identities, [7])
-    inputs, streamed = [state.last_latent], []
+    inputs, streamed = [*state.history], []
     for chunk in keys.split(8, dim=1):
-        inputs.append(streamer._noise(state, 0))
+        inputs.append(streamer.noise(state.seeds, state.chunk)[0])
         frames, state = streamer.advance(state, chunk)
         streamed.append(frames)
 
     with torch.inference_mode():
         levels = torch.tensor([[0.0] + [1.0] * 10])
         clean = streamer.transformer(torch.cat(inputs, 1), levels, clip_key_windows(keys), identities, block_causal(5))
-        whole = streamer.codec.decode(clean.clean[:, 1:], inputs[0])
+        whole = streamer.codec.stream(clean.clean[:, 1:], inputs[:1])[0]
     assert (torch.cat(streamed, dim=1).int() - whole).abs().max() <= 1
 
 
@@ -74,7 +74,7 @@ def test_the_state_does_not_grow_past_wans_last_position(make_streamer, arena, r
     for keys in torch.from_numpy(random_keys(520, 1, 8)):
         _, state = streamer.advance(state, keys)
     assert (state.cache.latents, state.recent_keys.shape[1]) == (4, 8)
-    assert state.last_latent.isfinite().all()
+    assert state.history[0].isfinite().all()
 
 
 def test_a_trace_of_any_length_gives_one_frame_more(engine, random_keys):

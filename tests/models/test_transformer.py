@@ -11,6 +11,12 @@ VARIANTS = [
     ["transformer.association=routed"],
     ["transformer.association=paper", "transformer.patch=[2,2]"],
     ["transformer.association=none", "transformer.gate=false"],
+    [
+        "transformer.backbone=wan",
+        "transformer.rope_base=10000",
+        "transformer.text_width=8",
+        "transformer.association=paper",
+    ],
 ]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from wantofight.episodes.episode import CURRICULUM
+from wantofight.episodes.header import CURRICULUM
 from wantofight.training.frame_clips import FrameClips
 from wantofight.training.latent_clips import LatentClips, encode_episodes
 

@@ -42,7 +42,7 @@ def test_one_key_press_first_shows_in_the_right_frame_from_capture_to_batch(tmp_
 def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record, make_streamer, identities):
     episode, codec = record(tmp_path / "one", rows=300), make_streamer().codec
     clips = LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities)
-    batch, index = clips.sample(draws(40), 2), ClipIndex([episode.header], 17, 8, "")
+    batch, index = clips.sample(draws(40), 2), ClipIndex([(0, episode.header.frames, ())], 17, 8, "")
     starts = [index.draw(random)[1] for random in draws(40).samples]
     assert {248, 256} & set(starts), "no clip crosses two pieces that were encoded apart"
     for latents, keys, start in zip(batch.latents, batch.keys, starts, strict=True):
@@ -52,12 +52,11 @@ def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record,
     assert torch.equal(batch.identities[0, 1], identities[episode.header.identities[1]])
 
 
-def test_no_clip_spans_a_gap(episodes):
-    index, random = (
-        ClipIndex([episodes[0].header.model_copy(update={"gaps": (30,)})], 9, 1, ""),
-        np.random.default_rng(0),
-    )
+def test_no_clip_spans_a_gap():
+    index, random = ClipIndex([(0, 65, (30,))], 9, 1, ""), np.random.default_rng(0)
     assert {index.draw(random)[1] for _ in range(2000)} == {*range(22), *range(30, 57)}
+    index = ClipIndex([(4, 5, ()), (7, 65, (3, 30)), (9, 17, ())], 17, 8, "")
+    assert {index.draw(random) for _ in range(200)} == {(7, 8), (7, 32), (7, 40), (7, 48), (9, 0)}
 
 
 def test_clips_longer_than_every_episode_are_refused(latent_clips):

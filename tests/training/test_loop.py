@@ -3,11 +3,13 @@ import torch
 
 from wantofight import WanToFightError
 from wantofight.models.weights import load_tensors
+from wantofight.training.checkpoints import CHECKPOINT_FILE
 from wantofight.training.denoising import Bidirectional, Causal
 from wantofight.training.distillation import Distillation
-from wantofight.training.loop import CHECKPOINT_FILE, train
+from wantofight.training.loop import train
 from wantofight.training.optimizers import Optimizer, orthogonalise
 from wantofight.training.reconstruction import CodecFitting, DecoderTuning
+from wantofight.training.team import Team
 
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
 
@@ -25,6 +27,10 @@ def objective(smoke_params, make_streamer, frame_clips, latent_clips):
         }[stage]()
 
     return make
+
+
+class Anxious(Team):
+    checkpoint_seconds = 0
 
 
 def quiet(step, values):
@@ -49,7 +55,7 @@ def test_resumed_training_equals_uninterrupted(tmp_path, objective, stage):
     train(straight, tmp_path / "straight", quiet)
     assert not same_weights(straight, resumed)
     with pytest.raises(KeyboardInterrupt):
-        train(objective(stage), tmp_path / "broken", ctrl_c, checkpoint_seconds=0)
+        train(objective(stage), tmp_path / "broken", ctrl_c, Anxious())
     train(resumed, tmp_path / "broken", lambda step, _: steps.append(step))
     assert steps == [3, 4, 5]
     assert same_weights(straight, resumed)
@@ -59,12 +65,14 @@ def test_resumed_training_equals_uninterrupted(tmp_path, objective, stage):
 def test_two_halves_give_the_gradient_of_the_whole_batch(tmp_path, objective, monkeypatch, stage):
     def gradients(folder):
         taken = []
-        monkeypatch.setattr(Optimizer, "descend", lambda _, own, *rest: taken.append(flat(own)))
+        monkeypatch.setattr(
+            Optimizer, "descend_on", lambda own, *_: taken.append(flat(p.grad for p in own.parameters)) or 0
+        )
         train(objective(stage), tmp_path / folder, quiet)
         return taken
 
     halves = gradients("halves")
-    monkeypatch.setattr("wantofight.training.loop.split", lambda batch, device: [range(batch)])
+    monkeypatch.setattr("wantofight.training.team.split", lambda batch, device: [range(batch)])
     assert halves[0].abs().max() > 1e-3
     torch.testing.assert_close(halves, gradients("whole"), rtol=1e-3, atol=1e-4)
 
@@ -81,7 +89,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, objective, fill_
     filled = objective("causal")
     fill_disk(2)
     with pytest.raises(OSError, match="No space"):
-        train(filled, tmp_path, quiet, checkpoint_seconds=0)
+        train(filled, tmp_path, quiet, Anxious())
     assert load_tensors(tmp_path / CHECKPOINT_FILE)["done"] == 2
     assert not list(tmp_path.glob(".partial*"))
 
@@ -90,7 +98,7 @@ def test_divergence_stops_before_it_reaches_a_checkpoint(tmp_path, objective):
     broken = objective("causal")
     torch.nn.init.constant_(broken.model.head.bias, torch.inf)
     with pytest.raises(WanToFightError, match="diverged"):
-        train(broken, tmp_path, quiet, checkpoint_seconds=0)
+        train(broken, tmp_path, quiet, Anxious())
     assert not (tmp_path / CHECKPOINT_FILE).exists()
 
 

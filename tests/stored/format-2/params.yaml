@@ -26,11 +26,17 @@ playback:
   episode_frames: {single: 64, both: 64, full: 64}
   steering: 0.4  # in full matches, the share of time that a player out of reach walks at the other
 
+pretrained:
+  model: Wan-AI/Wan2.1-T2V-1.3B-Diffusers  # on the Hub or in a folder; read only for a `wan` backbone or codec
+  prompt: Two characters fight in a 2D arcade fighting game, seen from the side.
+
 identity:
-  encoder: random                 # a DINOv2 model on the Hugging Face Hub or in a folder; `random` is a tiny untrained one
-  grid: 2                         # a portrait becomes grid x grid tokens
+  kind: dino                      # or clip
+  encoder: random                 # on the Hugging Face Hub or in a folder; `random` is a tiny untrained one
+  grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
+  kind: small  # or wan, the pretrained VAE, whose base width goes in both width and decoder_hidden
   channels: 8  # of a latent
   width: 32
   encoder_hidden: 8
@@ -40,6 +46,9 @@ codec_model:
   layers: 2  # the masks, each of one colour, that the decoder paints in a block
 
 transformer:
+  backbone: small      # or wan, which starts from the pretrained model and must have its shape
+  text_width: 4096     # of the wan backbone's prompt
+  shift: 1             # above 1, training spends more of the schedule at high noise
   patch: [1, 6]        # latent cells a token, across and down
   width: 48
   heads: 4
@@ -75,6 +84,7 @@ bidirectional:
   rate: 0.006
   pure_noise: 0.5  # the share of clips that are all noise
   curriculum: true
+  control_boost: 1  # how many times `rate` the control modules learn at
 
 causal:
   steps: 6
@@ -86,6 +96,7 @@ causal:
   pure_noise: 0.6     # the share of targets that are all noise
   context_noise: 0.5  # the most noise on context, and the least on a target
   damage: 0.2         # the share of clips with damaged inputs
+  control_boost: 1
 
 distill:
   steps: 2    # student updates
@@ -104,6 +115,19 @@ decoder:
   rate: 0.003
   latent_noise: 0.4
   keep: 0.75  # the share of hidden channels that pruning keeps
+  kind: pruned  # or, for Wan's VAE, light: a new decoder of light_width and codec_model.decoder_blocks
+  light_width: 256
+
+# Where the latents and the last four training stages are computed. Changing these retrains nothing.
+cluster:
+  processes:              # on each node, one a GPU, under torchrun and FSDP2; null stays in the stage's own process
+  nodes: 1
+  launcher: []            # what starts one torchrun on each node, such as [srun, --ntasks-per-node=1]
+  rendezvous:             # host:port of the first node
+  precision: float32      # or bfloat16
+  recompute: false        # activation checkpointing
+  micro_batch:            # the clips that a process computes at once; the rest of its share is accumulated
+  checkpoint_minutes: 15
 
 suite:
   name: validation # for figures that you publish; tune on `validation`

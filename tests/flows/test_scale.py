@@ -1,0 +1,219 @@
+"""The `paper` profile on tiny random checkpoints, and training on two processes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from torch.distributed.run import parse_args
+from torch.testing import assert_close
+
+from wantofight import Engine, WanToFightError
+from wantofight.episodes.dataset import Manifest
+from wantofight.flows import paths
+from wantofight.flows.metrics_file import MetricsFile
+from wantofight.flows.params import TEMPLATES
+from wantofight.flows.processes import stop_family
+from wantofight.flows.stages.cluster import torchrun_command
+from wantofight.flows.stages.context import Context
+from wantofight.flows.stages.networks import load_codec
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.workspace import Workspace
+from wantofight.models.weights import load_tensors, save_tensors
+from wantofight.training.checkpoints import sharded_checkpoints
+from wantofight.training.draws import Draws
+from wantofight.training.latent_clips import LatentClips, LatentIndex
+
+OUTPUTS = {
+    "bidirectional": paths.BIDIRECTIONAL,
+    "causal": paths.TEACHER,
+    "distill": paths.STUDENT,
+    "decoder": paths.PRUNED_CODEC,
+}
+SHORT = [
+    "recordings={minutes: 0.1, episode_frames: 72}",
+    "policy.steps=10",
+    "playback.minutes={single: 0.05, both: 0.05, full: 0.05}",
+    "playback.episode_frames={single: 72, both: 72, full: 72}",
+    *(f"{stage}.{setting}" for stage in OUTPUTS for setting in ("steps=3", "batch=4", "rate=0.01")),
+    "distill.critic_updates=2",
+    "distill.critic_rate=0.01",
+    "causal.optimizer=muon",
+    "suite.traces=2",
+    "evaluation={teacher_steps: 2, speed_frames: 8, video_traces: 1, drift_seconds: 2}",
+    "cluster.processes=2",
+    "cluster.precision=float32",
+    "cluster.checkpoint_minutes=0",
+]
+ALONE = ["cluster.processes=null", "cluster.recompute=false", "cluster.micro_batch=null"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def on_loopback():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
+        yield
+
+
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory, tiny_wan, command):
+    root = tmp_path_factory.mktemp("paper") / "my workspace"
+    settings = [part for setting in [*tiny_wan.settings, *SHORT] for part in ("--set", setting)]
+    return root, json.loads(command("run", "--profile", "paper", "--workspace", root, *settings, "--json"))
+
+
+@pytest.fixture
+def copy(paper, tmp_path):
+    """The trained workspace with other settings, and with no checkpoints."""
+
+    def make(*settings, name="copy"):
+        skipped = shutil.ignore_patterns(".dvc", ".prefect", "ml*", *(f"{stage}-*" for stage in OUTPUTS))
+        return Workspace.prepare(shutil.copytree(paper[0], tmp_path / name, ignore=skipped), settings=settings)
+
+    return make
+
+
+def losses(workspace, stage):
+    return MetricsFile(workspace.work_folder(stage)).read()
+
+
+def test_the_whole_graph_runs_and_its_engine_needs_no_checkpoint(paper, random_keys, tmp_path):
+    root, report = paper
+    assert set(report["scores"]) >= {"teacher", "student", "codec"}
+    engine = Engine.load(shutil.copytree(root / "engine", tmp_path / "bundle"))
+    frames = [engine.start(engine.starts[0]).step(random_keys(8, seed=seed)) for seed in range(2)]
+    assert frames[0].shape == (8, 48, 64, 3) and not np.array_equal(*frames)
+    assert engine.bundle.streamer.codec.config.decoder_hidden == 4
+    assert torch.equal(engine.bundle.streamer.transformer.prompt, load_tensors(root / paths.BACKBONE)["prompt"])
+
+
+def test_each_clip_is_encoded_from_its_own_first_frame(paper):
+    workspace = Workspace.open(paper[0])
+    root, index = workspace.root, LatentIndex.read(workspace.root / paths.LATENTS)
+    episode = Manifest.read(root / paths.DATASET).episodes(root)[0]
+    clips = LatentClips(
+        index.model_copy(update={"episodes": index.episodes[:1]}), root, load_tensors(root / paths.IDENTITIES)
+    )
+    codec = load_codec(Context(root, workspace.params(), root), paths.CODEC)
+    expected = {
+        episode.keys()[first : first + 16].tobytes(): codec.encode(
+            torch.from_numpy(episode.frames(first, first + 17))[None]
+        )[0]
+        for first in (0, 32)
+    }
+    batch = clips.sample(Draws(0, "", 0, range(8), torch.device("cpu")), 2)
+    assert {keys.numpy().tobytes() for keys in batch.keys} == set(expected)
+    for latents, keys in zip(batch.latents, batch.keys, strict=True):
+        assert_close(latents, expected[keys.numpy().tobytes()], atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("stage", OUTPUTS)
+def test_two_processes_that_accumulate_and_recompute_equal_one(paper, copy, stage):
+    alone, two = copy(*ALONE), Workspace.open(paper[0])
+    run_stage(alone, stage)
+    assert list(sharded_checkpoints(two.work_folder(stage))) == [3]
+    assert len(losses(alone, stage)) == 6
+    assert losses(two, stage) == pytest.approx(losses(alone, stage), rel=1e-3)
+    weights, expected = (
+        torch.cat([*map(torch.flatten, load_tensors(own.root / OUTPUTS[stage]).values())]) for own in (two, alone)
+    )
+    assert (weights - expected).abs().mean() < 2e-6
+
+
+def test_a_killed_run_resumes_on_another_number_of_processes(copy, spawn):
+    straight, broken = copy(*ALONE, "causal.steps=30", name="straight"), copy("causal.steps=30")
+    run_stage(straight, "causal")
+    done, work = 0, broken.work_folder("causal")
+    for processes in (2, 1):
+        process = spawn("stage", "causal", "--workspace", broken.root, "--set", f"cluster.processes={processes}")
+        while max(sharded_checkpoints(work), default=0) < done + 2:
+            assert process.poll() is None, process.communicate()[1]
+            time.sleep(0.02)
+        family = psutil.Process(process.pid)
+        for member in family.children(recursive=True):
+            member.send_signal(signal.SIGKILL)
+        stop_family(family)
+        done = max(sharded_checkpoints(work))
+    assert 4 <= done < 30
+    (work / "metrics.jsonl").unlink()
+    run_stage(Workspace.prepare(broken.root, settings=ALONE), "causal")
+    expected = {key: value for key, value in losses(straight, "causal").items() if key[1] > done}
+    assert losses(broken, "causal") == pytest.approx(expected, rel=2e-3)
+
+
+def test_bfloat16_stays_near_float32_and_the_light_decoder_learns(paper, copy):
+    workspace = copy("cluster.precision=bfloat16", "decoder.kind=light", "decoder.steps=20", "decoder.batch=2")
+    for stage in ("bidirectional", "decoder", "engine"):
+        run_stage(workspace, stage)
+    expected = losses(Workspace.open(paper[0]), "bidirectional")
+    assert expected != losses(workspace, "bidirectional") == pytest.approx(expected, rel=0.03)
+    assert losses(workspace, "decoder")["loss", 20] < 0.8 * losses(workspace, "decoder")["loss", 1]
+    assert Engine.load(workspace.root).bundle.streamer.codec.config.kind == "wan_light"
+
+
+def test_a_loss_that_is_not_finite_stops_every_process_and_keeps_the_checkpoint(copy, capfd):
+    workspace = copy("bidirectional.steps=6")
+    index = LatentIndex.read(workspace.root / paths.LATENTS)
+    # The curriculum reaches these in its fifth step.
+    for own in index.episodes:
+        if (own.curriculum, own.split) == ("full", "train"):
+            path = workspace.root / index.folder / own.file
+            save_tensors(path, load_tensors(path) | {"motion": load_tensors(path)["motion"] * torch.inf})
+    with pytest.raises(WanToFightError, match="A process of stage bidirectional failed"):
+        run_stage(workspace, "bidirectional")
+    assert "Training diverged" in capfd.readouterr().err
+    assert list(sharded_checkpoints(workspace.work_folder("bidirectional"))) == [4]
+
+
+def test_several_nodes_go_through_the_launcher(tiny_wan, tmp_path):
+    settings = "cluster.nodes=2", "cluster.launcher=[srun, -N, 2]", "cluster.rendezvous=first:29500"
+    command = torchrun_command(tiny_wan.params(*settings).cluster, tmp_path, "causal", "job")
+    assert command[:4] == ["srun", "-N", "2", sys.executable]
+    parsed = parse_args(command[6:])
+    assert (parsed.nnodes, parsed.nproc_per_node, parsed.rdzv_endpoint) == ("2", "8", "first:29500")
+
+
+def test_doctor_estimates_a_profile_before_it_runs(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("wantofight.flows.estimates.memory_of", lambda device: 16e9)
+    checks = json.loads(cli("doctor", "--profile", "quick", "--workspace", tmp_path, "--json"))
+    assert [check["name"] for check in checks[-2:]] == ["memory", "storage"]
+    cli("doctor", "--profile", "paper", "--workspace", tmp_path, "--json", fails=True)
+    memory, storage = json.loads(capsys.readouterr().out)[-2:]
+    assert not memory["passed"] and "each of 8 processes" in memory["finding"]
+    assert "latents 273" in storage["finding"]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
+    absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "scipy"]
+    # Compiling is tested with the fast path.
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
+        "import torch; torch.nn.Module.compile = lambda *_, **__: None"
+    )
+    settings = [part for setting in tiny_wan.settings for part in ("--set", setting)]
+    variables = {"PYTHON": sys.executable, "PYTHONPATH": str(tmp_path)}
+    command = [TEMPLATES / ".ci/gpu", "--chunks", "2", "--json", *settings]
+    report = json.loads(subprocess.check_output(command, env=os.environ | variables))
+    rows = report["chunks"]
+    assert list(rows) == ["diffusers", "plain_wan", "fast_wan", "fast_pruned", "fast_light", "fast_light_fp8"]
+    assert all(0 < row["median_chunk_ms"] <= row["worst_chunk_ms"] for row in rows.values())
+    assert rows["fast_light"]["error"] < 0.005 < rows["fast_light_fp8"]["error"]
+    assert {name: row["clips"] for name, row in report["training"].items()} == dict.fromkeys(OUTPUTS, 1)
+
+
+def test_bench_fails_a_fast_path_that_draws_something_else(cli, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "compile", lambda module, **_: module.register_forward_hook(halve))
+
+    def halve(module, inputs, output):
+        return output / 2 if torch.is_tensor(output) else output
+
+    assert "differ from the plain path" in cli("bench", "--profile", "smoke", "--chunks", 1, fails=True)
+    assert "no row 'fast_wan'" in cli("bench", "--profile", "smoke", "--only", "fast_wan", fails=True)

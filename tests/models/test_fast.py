@@ -1,0 +1,107 @@
+"""The fast path against the plain one. Only the CUDA graph itself needs a GPU, and `bench --profile` checks that."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from wantofight import Engine
+from wantofight.evaluation.benchmarks.chunks import first_chunk, relative_error
+from wantofight.models.fast import FastStreamer
+from wantofight.models.fp8 import Fp8Linear, quantise
+from wantofight.models.streaming import Streamer
+
+
+@pytest.fixture(params=["pruned", "light"])
+def plain(request, wan_streamer):
+    """Wan's own decoder is the pruned one's code at another width."""
+    return wan_streamer(f"decoder.kind={request.param}", shrunk=True)
+
+
+@pytest.fixture
+def begin(arena):
+    def state(streamer, seed=0):
+        identities = torch.randn(1, 2, 20, 12, generator=torch.Generator().manual_seed(seed))
+        frame, device = torch.from_numpy(arena.reset(seed).frame)[None], streamer.codec.device
+        return streamer.begin(frame.to(device), identities.to(device), [seed])
+
+    return state
+
+
+def arguments(streamer, state):
+    rows = torch.cat([state.recent_keys] * 2, dim=1)
+    return streamer.noise(state.seeds, 1).to(rows.device), rows, state.given, state.cache, state.history
+
+
+def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_keys, monkeypatch):
+    # Compiling for real is the next test's work.
+    monkeypatch.setattr(torch.nn.Module, "compile", lambda *_, **__: None)
+    fast = FastStreamer(plain.codec, plain.transformer, plain.sampler)
+    states = {(name, seed): begin(plain, seed) for name in ("plain", "fast") for seed in (0, 1)}
+    for keys in torch.from_numpy(random_keys(4, 1, 8)):
+        for seed in (0, 1):
+            wrong, _ = fast.advance(states["fast", seed], ~keys)
+            frames, states["fast", seed] = fast.advance(states["fast", seed], keys)
+            expected, states["plain", seed] = plain.advance(states["plain", seed], keys)
+            assert (frames.int() - expected).abs().max() <= 1 < (wrong.int() - expected).abs().max()
+
+
+def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(bundle, wan_streamer, random_keys):
+    plain = Engine(replace(Engine.load(bundle).bundle, streamer=wan_streamer("decoder.kind=light", shrunk=True)))
+    plain.bundle.save(bundle.with_name("wan"))
+    fast, keys = Engine.load(bundle.with_name("wan"), fast=True), random_keys(4, 8)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        match, other = fast.start(fast.starts[1], 3), plain.start(plain.starts[1], 3)
+        for number, chunk in enumerate(keys):
+            snapshot = match.snapshot()
+            match.step(~chunk)
+            # A snapshot of either path serves the other.
+            match.restore(other.snapshot() if number % 2 else snapshot)
+            assert np.abs(match.step(chunk).astype(int) - other.step(chunk)).max() <= 1
+        assert fast.start_batch(fast.starts).step(keys[:3]).shape == (3, 8, 48, 64, 3)
+
+
+@torch.inference_mode()
+def test_the_whole_chunk_is_one_graph(plain, begin):
+    graphs, given = [], arguments(plain, begin(plain))
+    torch.compiler.reset()
+    compiled = torch.compile(plain.draw, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph.forward)
+    assert (compiled(*given).frames.int() - plain.draw(*given).frames).abs().max() <= 1
+    assert len(graphs) == 1
+
+
+@pytest.mark.parametrize("fp8", [False, True])
+def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain, begin, fp8):
+    """The meta device has no values, so whatever would wait for one raises."""
+    from_host = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            leaves = torch.utils._pytree.tree_leaves((arguments, options))
+            from_host.extend(function for own in leaves if torch.is_tensor(own) and own.is_cpu and own.ndim)
+            return function(*arguments, **(options or {}))
+
+    plain.transformer.to("meta", torch.bfloat16)
+    plain.codec.to("meta").decoder.bfloat16()
+    if fp8:
+        quantise(plain.transformer)
+    state = begin(plain)
+    given = arguments(plain, state)
+    with torch.inference_mode(), Watch():
+        assert plain.draw(*given).frames.shape == (1, 8, 48, 64, 3)
+        assert from_host == []
+        plain.advance(state, state.recent_keys)
+    assert from_host, "the noise comes from the host, so the watch must see that"
+
+
+def test_bfloat16_and_fp8_stay_near_float32(wan_streamer, begin):
+    streamer = wan_streamer()
+    expected, errors = first_chunk(streamer, begin(streamer)), []
+    for narrow in (torch.nn.Module.bfloat16, quantise):
+        narrow(streamer.transformer)
+        errors.append(relative_error(first_chunk(Streamer(**vars(streamer)), begin(streamer)), expected))
+    assert 1e-4 < errors[0] < 0.03 and errors[0] < errors[1] < 0.15
+    block = streamer.transformer.blocks[0]
+    assert isinstance(block.feed_forward[0], Fp8Linear) and not isinstance(block.site.keys.gate, Fp8Linear)

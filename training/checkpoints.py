@@ -1,0 +1,48 @@
+"""A stage's checkpoint: one safetensors file from one process, or a folder of shards from a cluster.
+
+Either resumes on any number of processes.
+"""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..models.weights import load_tensors
+from .objective import Objective
+from .optimizers import shaped_like
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+_SHARDED = "step-"
+
+
+def sharded_name(done: int) -> str:
+    return f"{_SHARDED}{done:08}"
+
+
+def sharded_checkpoints(folder: Path) -> dict[int, Path]:
+    return {int(path.name.removeprefix(_SHARDED)): path for path in folder.glob(f"{_SHARDED}*")}
+
+
+def state_of(objective: Objective) -> dict[str, Tensor]:
+    """The tensors themselves, so that writing to them restores them."""
+    groups = {"weights": objective.trained.state_dict()} | {
+        name: own.state() for name, own in objective.optimizers.items()
+    }
+    return {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
+
+
+@torch.no_grad()
+def restore(objective: Objective, folder: Path) -> int:
+    """From the latest checkpoint, if there is one. Gives the steps done."""
+    state, sharded = state_of(objective), sharded_checkpoints(folder)
+    saved = load_tensors(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else {}
+    done = int(saved.pop("done", 0))
+    if max(sharded, default=0) > done:
+        from torch.distributed.checkpoint.state_dict_loader import load
+
+        load(state, checkpoint_id=sharded[max(sharded)], no_dist=not torch.distributed.is_initialized())
+        return max(sharded)
+    for name, tensor in saved.items():
+        state[name].copy_(shaped_like(state[name], tensor))
+    return done

@@ -1,0 +1,27 @@
+"""What the objectives draw their batches from."""
+
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from ..episodes.header import Curriculum, Split
+from .draws import Draws
+
+
+class Clips(NamedTuple):
+    latents: Tensor
+    """[B, 1 + 2n, C, h, w]."""
+    keys: Tensor
+    """[B, 8n, players, 8]."""
+    identities: Tensor
+    """[B, players, N, width]."""
+
+
+class ClipSource(Protocol):
+    def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
+        """Clips of `chunks` chunks, from one stage of the curriculum or from all."""
+
+
+class FrameSource(Protocol):
+    def sample(self, draws: Draws, frames: int, split: Split) -> Tensor:
+        """uint8 [B, frames, H, W, 3]."""
