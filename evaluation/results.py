@@ -65,15 +65,18 @@ class Results(Document):
         return points
 
 
-def figures_of(series: Mapping[str, Series]) -> Figures:
-    """In the order of `MEASURES`, each followed by its parts."""
+def _ordered(series: Mapping[str, Series]) -> list[str]:
+    """The names in the order of `MEASURES`, each followed by its parts."""
     order = list(MEASURES)
-    names = sorted(series, key=lambda name: order.index(base_of(name)))
-    return {name: figure(series[name], measure_of(name).statistic) for name in names}
+    return sorted(series, key=lambda name: order.index(base_of(name)))
+
+
+def figures_of(series: Mapping[str, Series]) -> Figures:
+    return {name: figure(series[name], measure_of(name).statistic) for name in _ordered(series)}
 
 
 def differences(series: Mapping[str, Series], baseline: Mapping[str, Series]) -> Figures:
-    shared = [name for name in figures_of(series) if name in baseline]
+    shared = [name for name in _ordered(series) if name in baseline]
     return {name: difference(series[name], baseline[name], measure_of(name).statistic) for name in shared}
 
 
