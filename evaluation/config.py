@@ -3,14 +3,14 @@
 from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveInt, model_validator
 
 from ..episodes.stored import Config
-from ..training.config import ClipFrames, LoopConfig
+from ..training.config import ClipFrames, LoopConfig, Share
 
 Category = Literal["basic", "composite", "apart", "contact"]
 Scenario = Literal["static", "jump_over", "chase", "overlap"]
-ShortKind = Literal[Category, "knockout", Scenario]
+ShortKind = Literal[Category, "knockout", Scenario, "assault"]
 Kind = Literal[ShortKind, "long"]
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
@@ -29,6 +29,24 @@ class EvaluationConfig(Config):
     speed_frames: PositiveInt
     video_traces: PositiveInt
     drift_seconds: Annotated[int, Field(ge=2, le=600)]
+
+
+ShortMeasure = Literal[
+    "swap_test",
+    "attack_swap_test",
+    "psnr",
+    "psnr_over_floor",
+    "ssim",
+    "both_found",
+    "position_error",
+    "found_over_time",
+]
+
+
+class PromotionConfig(Config):
+    gain: ShortMeasure
+    guards: dict[ShortMeasure, NonNegativeFloat]
+    slowdown: Share
 
 
 ProtocolCounts = Annotated[dict[ShortKind, Count], Field(min_length=len(get_args(ShortKind)))]

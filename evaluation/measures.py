@@ -39,6 +39,8 @@ MEASURES = {
     "combat/knockback": Measure("share", 1, "Real knockbacks that push the victim the same way"),
     "combat/knockouts": Measure("share", 1, "Real KOs that empty the victim's health within 8 frames"),
     "combat/new_rounds": Measure("share", 1, "Real KOs after which both players' health is full again"),
+    "combat/assaults": Measure("share", 1, "Sustained attacks from full health that end in a KO and a new round"),
+    "combat/health_rises": Measure("share", -1, "Rounds of long sessions in which health rises"),
     "drift/whole": Measure("share", 1, "Frames of long sessions in which both fighters are whole"),
     "drift/obeys": Measure("share", 1, "Probes that are obeyed"),
     "drift/glitches": Measure("mean", -1, "Times a minute that a fighter stops being whole or jumps to another place"),

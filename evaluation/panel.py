@@ -59,6 +59,7 @@ class Panel:
         short = (*CATEGORIES, "knockout", *SCENARIOS)
         return [
             Examiner(f"sequences {version}", short, (*_RANKED, *_JUDGED), partial(read_sequences, reader)),
+            Examiner(f"assaults {version}", ["assault"], (STUDENT, "real"), partial(read_sequences, reader)),
             Examiner(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
             Examiner(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader)),
         ]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple, SupportsFloat
 
 import numpy as np
@@ -48,6 +49,13 @@ def join_parts(path: Path, parts: Mapping[str, Sequence[Path]]) -> None:
         for subject, files in parts.items():
             table = pa.concat_tables([_SCHEMA.empty_table(), *(pq.read_table(file) for file in files)])
             writer.write_table(table.append_column("subject", pa.array([subject] * len(table), pa.string())))
+
+
+def read_parts(files: Sequence[Path]) -> dict[str, Series]:
+    """One subject's samples."""
+    with TemporaryDirectory() as scratch:
+        join_parts(path := Path(scratch) / "samples.parquet", {"own": files})
+        return read_samples(path)["own"]
 
 
 def read_samples(*paths: Path) -> Samples:

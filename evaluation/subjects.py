@@ -15,6 +15,7 @@ from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import short_hash
 from ..models.bundle import Bundle
 from ..models.engine import StreamingEngine
+from ..models.identity import players_of
 from ..models.streaming import Streamer
 from ..models.video_codec import VideoCodec
 from .reel import Reel
@@ -75,13 +76,16 @@ def subjects(student: Bundle, teacher: Streamer | None) -> dict[str, Subject]:
         "floor": FLOOR,
         **{name: engine_subject(replace(student, streamer=own)) for name, own in teachers.items()},
         STUDENT: engine_subject(student),
-        "codec": Subject(weights_hash(codec), partial(_round_trip, codec)),
+        "codec": Subject(weights_hash(codec), partial(_round_trip, codec, student.identities)),
         "real": REAL,
         "swapped": SWAPPED,
     }
 
 
 @torch.inference_mode()
-def _round_trip(codec: VideoCodec, reel: Reel) -> Frames:
-    clips = (torch.from_numpy(video[None]).to(codec.device) for video in reel.truth)
-    return np.concatenate([codec.decode(codec.encode(clip)).cpu().numpy() for clip in clips])
+def _round_trip(codec: VideoCodec, identities: dict[str, torch.Tensor], reel: Reel) -> Frames:
+    videos = []
+    for index, video in enumerate(reel.truth):
+        players = players_of(reel.names(index), identities)[None].to(codec.device)
+        videos.append(codec.decode(codec.encode(torch.from_numpy(video[None]).to(codec.device), players), players))
+    return torch.cat(videos).cpu().numpy()

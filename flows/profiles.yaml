@@ -33,7 +33,7 @@ smoke:
   evaluation.speed_frames: 80
   evaluation.video_traces: 2
   evaluation.drift_seconds: 4
-  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2}
+  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1}
   sessions.count: 1
   sessions.seconds: 70
   examples.frames: 400
@@ -45,27 +45,40 @@ smoke:
 
 small:
   game.size: [128, 96]
-  recordings.minutes: 90
-  playback.minutes: {single: 60, both: 240, full: 300}
-  codec_model.channels: 16
+  playback.minutes: {single: 30, both: 60, full: 720}
+  playback.episode_frames: {single: 256, both: 256, full: 1536}
+  playback.steering: 0.6
+  codec_model.kind: sprites
+  codec_model.channels: 136
   codec_model.width: 128
-  codec_model.encoder_hidden: 96
-  codec_model.decoder_hidden: 128
-  transformer.patch: [2, 2]
-  transformer.width: 192
-  transformer.heads: 6
-  transformer.feed_forward: 512
-  transformer.control_width: 96
-  codec.steps: 8000
-  codec.batch: 16
-  bidirectional.steps: 1500
-  bidirectional.frames: 33
-  causal.steps: 12000
+  codec_model.encoder_hidden: 64
+  codec_model.decoder_hidden: 192
+  codec_model.decoder_blocks: 2
+  transformer.patch: [1, 1]
+  transformer.control_every: 2
+  transformer.control_width: 64
+  transformer.weigh_input: true
+  sampler.levels: [1.0, 0.6, 0.08, 0.04]
+  codec.steps: 6000
+  codec.batch: 12
+  codec.latent_noise: 0.3
+  bidirectional.steps: 150
+  bidirectional.batch: 32
+  bidirectional.rate: 0.008
+  causal.steps: 8000
   causal.batch: 16
-  causal.rate: 0.003
-  causal.damage: 0.4
-  distill.steps: 400
+  causal.frames: 73
+  causal.pure_noise: 0.8
+  causal.rate: 0.008
+  causal.context_noise: 0.15
+  causal.damage: 0
+  distill.steps: 40
+  distill.batch: 16
+  distill.rate: 0.00001
+  distill.rollout_frames: 241
   decoder.steps: 3000
+  decoder.batch: 12
+  decoder.latent_noise: 0.3
 
 paper:
   game.size: [512, 384]

@@ -1,17 +1,25 @@
-"""Chooses the class of codec, and the precision that a device plays in."""
+"""Builds the networks that a config describes, and chooses and the precision that a device plays in."""
 
 import torch
 
 from ..episodes.frames import Size
 from .codec import Codec
-from .config import CodecConfig
+from .config import CodecConfig, TransformerConfig
+from .sprites.codec import SpriteCodec
 from .streaming import Streamer
+from .transformer import Transformer
 from .video_codec import VideoCodec
 from .wan.vae import WanCodec
 
 
 def new_codec(config: CodecConfig, size: Size) -> VideoCodec:
+    if config.kind == "sprites":
+        return SpriteCodec(config, size)
     return (Codec if config.kind == "small" else WanCodec)(config, size)
+
+
+def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, identity_width: int) -> Transformer:
+    return Transformer(config, size, codec.channels, identity_width, grid=codec.cells(size, config.patch))
 
 
 def for_play(streamer: Streamer, device: torch.device) -> Streamer:

@@ -1,8 +1,10 @@
 """The bundle: one folder with all that play needs. See docs/formats.md."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,20 +14,20 @@ from ..episodes.frames import Size
 from ..episodes.stored import Document, atomic, file_hash
 from ..policy.config import PolicyConfig
 from ..policy.model import Policy
-from .building import for_play, new_codec
+from .building import for_play, new_codec, new_transformer
 from .config import CodecConfig, SamplerConfig, TransformerConfig
 from .streaming import Streamer
-from .transformer import Transformer
 from .weights import load_tensors, load_weights, save_tensors
 
 BUNDLE_FILE = "engine.json"
+_PICTURES = "pictures.npz"
 _FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
     f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast", "policy")
 )
 
 
 class _Header(Document):
-    format: int = 2
+    format: int = 3
     size: Size
     dataset_version: str
     codec: CodecConfig
@@ -47,7 +49,9 @@ class Bundle:
     def save(self, folder: Path) -> None:
         codec, transformer = self.streamer.codec, self.streamer.transformer
         cast, pictures = self.cast.pack()
-        cast_tensors = {name: torch.tensor(picture) for name, picture in pictures.items()}
+        # Uncompressed, the starts would be a third of a small engine.
+        np.savez_compressed(packed := BytesIO(), allow_pickle=False, **pictures)
+        cast_tensors = {_PICTURES: torch.frombuffer(bytearray(packed.getvalue()), dtype=torch.uint8)}
         contents = codec.state_dict(), transformer.state_dict(), self.identities, cast_tensors, self.policy.state_dict()
         with atomic(folder) as partial:
             for name, tensors in zip(_FILES, contents, strict=True):
@@ -73,13 +77,15 @@ class Bundle:
                 )
         identities = load_tensors(folder / _IDENTITIES)
         codec = new_codec(header.codec, header.size)
-        transformer = Transformer(header.transformer, header.size, header.codec.channels, identity_width(identities))
+        transformer = new_transformer(header.transformer, header.codec, header.size, identity_width(identities))
         load_weights(codec, folder / _CODEC)
         load_weights(transformer, folder / _TRANSFORMER)
         policy = Policy(header.policy)
         load_weights(policy, folder / _POLICY)
         streamer = for_play(Streamer(codec, transformer, header.sampler), device)
         pictures = {name: tensor.numpy() for name, tensor in load_tensors(folder / _CAST).items()}
+        if header.format >= 3:
+            pictures = dict(np.load(BytesIO(pictures[_PICTURES].tobytes())))
         return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures), policy)
 
 

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from ..episodes.frames import Size
 from .config import SPACE_STRIDE, TIME_STRIDE, CodecConfig
-from .video_codec import History, VideoCodec, check_clip
+from .video_codec import BlockCodec, History, check_clip
 
 _BLOCK_PIXELS = TIME_STRIDE * SPACE_STRIDE**2
 _FOLDED = _BLOCK_PIXELS * 3
@@ -27,16 +27,16 @@ _MASK_GAIN, _MASK_BIAS = 2, -3
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, hidden: int, kernel: int = 3) -> None:
         super().__init__()
-        self.expand = nn.Conv2d(width, hidden, 3, padding=1)
+        self.expand = nn.Conv2d(width, hidden, kernel, padding=kernel // 2)
         self.project = nn.Conv2d(hidden, width, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         return x + cast(Tensor, self.project(F.silu(self.expand(x))))
 
 
-class Codec(VideoCodec):
+class Codec(BlockCodec):
     cuts_anywhere = True
     decoder: nn.Sequential
     mean_frame: Tensor
@@ -91,14 +91,14 @@ class Codec(VideoCodec):
         painted = torch.unflatten(colours, -1, (3, layers)) @ cover + torch.unflatten(correction, -1, (3, -1))
         return torch.addcmul(painted, clear - 1, scene)
 
-    def encode(self, frames: Tensor) -> Tensor:
+    def encode(self, frames: Tensor, identities: Tensor | None = None) -> Tensor:
         """The mean scene's latents are zero."""
         return self.codes(self.centre(frames)) - self.latent_mean
 
-    def decode(self, latents: Tensor) -> Tensor:
+    def decode(self, latents: Tensor, identities: Tensor | None = None) -> Tensor:
         return self._frames(self.decode_raw(latents + self.latent_mean))
 
-    def begin(self, latent: Tensor) -> History:
+    def begin(self, latent: Tensor, identities: Tensor | None = None) -> History:
         return (latent,)
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
-from ..episodes.keys import CHUNK_FRAMES
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS
 from ..episodes.stored import Config
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def shifted(level: Levels, shift: float) -> Levels:
 
 
 class CodecConfig(Config):
-    kind: Literal["small", "wan", "wan_light"] = "small"
+    kind: Literal["small", "sprites", "wan", "wan_light"] = "small"
     """For Wan's, `width` and `decoder_hidden` are the base widths of its encoder and decoder."""
     channels: PositiveInt
     width: PositiveInt
@@ -40,6 +40,31 @@ class CodecConfig(Config):
     decoder_hidden: PositiveInt
     decoder_blocks: PositiveInt
     layers: PositiveInt
+    sprite_size: Size = (64, 56)
+    actions: PositiveInt = 12
+    health_steps: PositiveInt = 12
+
+    @model_validator(mode="after")
+    def _has_room_for_sprites(self) -> Self:
+        if self.kind == "sprites" and (self.channels % TIME_STRIDE or self.pose_width < 1):
+            raise ValueError(f"channels must be {TIME_STRIDE} times (2 + actions + health_steps + a pose's numbers)")
+        if any(side % SPACE_STRIDE for side in self.sprite_size):
+            raise ValueError(f"sprite_size must be multiples of {SPACE_STRIDE}")
+        return self
+
+    @property
+    def pose_width(self) -> int:
+        """What a sprite codec's latent has left for a frame's pose, after its place, action and health."""
+        return self.channels // TIME_STRIDE - 2 - self.actions - self.health_steps
+
+    def cells(self, size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
+        """Rows and columns of one latent, counted in patches."""
+        if self.kind != "sprites":
+            return cell_grid(size, patch)
+        cell_grid(size)
+        if patch != (1, 1):
+            raise WanToFightError("a sprite codec's latent has one cell a player, so transformer.patch must be [1, 1]")
+        return 1, PLAYERS
 
 
 class IdentityConfig(Config):
@@ -69,6 +94,7 @@ class TransformerConfig(Config):
     control_heads: PositiveInt
     association: Association
     gate: bool
+    weigh_input: bool = False
 
     @model_validator(mode="after")
     def _heads_divide_widths(self) -> Self:

@@ -14,6 +14,7 @@ from ..episodes.game import Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
 from .bundle import Bundle
 from .fast import FastStreamer
+from .identity import players_of
 from .streaming import Streamer, StreamState
 
 
@@ -87,7 +88,7 @@ class StreamingEngine:
                     f"{self.size[0]}x{self.size[1]} uint8 RGB. Open the game with size=engine.size."
                 )
         device = streamer.codec.device
-        identities = torch.stack([torch.stack([known[player.name] for player in start.players]) for start in starts])
+        identities = torch.stack([players_of([player.name for player in start.players], known) for start in starts])
         frames = torch.from_numpy(np.stack([start.frame for start in starts]))
         return streamer.begin(frames.to(device), identities.to(device), seeds)
 

@@ -1,5 +1,6 @@
 """Identity tokens: a frozen image encoder's view of each portrait (paper, 3.2.3)."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -45,6 +46,13 @@ def load_encoder(name: str, parameter: str = "identity.encoder", kind: str = "di
     if report["missing_keys"]:
         raise WanToFightError(f"The encoder {name!r} is not a {family} model. Set {parameter} to one.")
     return cast(nn.Module, encoder)
+
+
+def players_of(names: Sequence[str], identities: Mapping[str, Tensor]) -> Tensor:
+    """Those identities' tokens, [players, N, width]."""
+    if unknown := set(names) - set(identities):
+        raise WanToFightError(f"An episode has {min(unknown)!r}, for whom the game has no portrait.")
+    return torch.stack([identities[name] for name in names])
 
 
 def encoder_pixels(images: Tensor, kind: str = "dino") -> Tensor:

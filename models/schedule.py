@@ -12,6 +12,11 @@ def add_noise(clean: Tensor, noise: Tensor, level: Tensor | float) -> Tensor:
     return (1 - level) * clean + level * noise
 
 
+def signal_weight(levels: Tensor) -> Tensor:
+    """[B, L] -> the factor [B, L, 1, 1, 1] that best recovers a clean latent of unit size from a noisy one."""
+    return ((1 - levels) / ((1 - levels).square() + levels.square()))[..., None, None, None]
+
+
 def next_input(sampler: SamplerConfig, step: int, noisy: Tensor, clean: Tensor, fresh: Tensor) -> Tensor:
     """The input of step `step + 1`, given that step `step` saw `noisy` and predicted `clean`."""
     level = sampler.levels[step]

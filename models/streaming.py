@@ -16,7 +16,7 @@ from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
 from .rolling_cache import KeysValues, RollingCache
 from .schedule import next_input
-from .transformer import Given, Transformer
+from .transformer import Given, Prediction, Transformer
 from .video_codec import History, VideoCodec
 
 
@@ -38,6 +38,25 @@ class Drawn(NamedTuple):
     history: History
 
 
+def sample_chunk(
+    model: Transformer,
+    sampler: SamplerConfig,
+    noise: Tensor,
+    windows: Tensor,
+    given: Tensor | tuple[Given, ...],
+    cache: RollingCache,
+) -> Prediction:
+    """A chunk's latents after all the steps, with the attention keys and values of the cached step."""
+    noisy, layout = noise[0], Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
+    for step, level in enumerate(sampler.levels):
+        clean, keys_values = model(noisy, noisy.new_full(noisy.shape[:2], level), windows, given, layout, cache)
+        if step == sampler.cached_step:
+            cached = keys_values
+        if step + 1 < len(sampler.levels):
+            noisy = next_input(sampler, step, noisy, clean, noise[step + 1])
+    return Prediction(clean, cached)
+
+
 @dataclass(frozen=True)
 class Streamer:
     codec: VideoCodec
@@ -47,13 +66,12 @@ class Streamer:
     @torch.inference_mode()
     def begin(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
         """Start from uint8 `frames` [B, H, W, 3] and `identities` [B, players, N, width]."""
-        latent, given = self.codec.encode(frames[:, None]), self.transformer.remember(identities)
+        latent, given = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
         no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
         first = self.transformer(latent, levels, windows, given, Layout(torch.arange(1)))
-        return StreamState(
-            tuple(seeds), given, 1, RollingCache().push(first.keys_values), no_keys, self.codec.begin(latent)
-        )
+        cache, history = RollingCache().push(first.keys_values), self.codec.begin(latent, identities)
+        return StreamState(tuple(seeds), given, 1, cache, no_keys, history)
 
     @torch.inference_mode()
     def advance(self, state: StreamState, keys: Tensor) -> tuple[Tensor, StreamState]:
@@ -72,15 +90,7 @@ class Streamer:
 
         `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
         """
-        windows, layout = key_windows(rows), Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
-        noisy = noise[0]
-        for step, level in enumerate(self.sampler.levels):
-            levels = noisy.new_full(noisy.shape[:2], level)
-            clean, keys_values = self.transformer(noisy, levels, windows, given, layout, cache)
-            if step == self.sampler.cached_step:
-                cached = keys_values
-            if step + 1 < len(self.sampler.levels):
-                noisy = next_input(self.sampler, step, noisy, clean, noise[step + 1])
+        clean, cached = sample_chunk(self.transformer, self.sampler, noise, key_windows(rows), given, cache)
         frames, history = self.codec.stream(clean, history)
         return Drawn(frames, cached, history)
 

@@ -19,6 +19,7 @@ from .keyboard import KeyEncoder
 from .layout import Layout
 from .rolling_cache import KeysValues, RollingCache
 from .rope import rotations
+from .schedule import signal_weight
 
 # How many frequencies, the highest, and its ratio to the lowest.
 _TIME_FREQUENCIES = {"small": (32, 30, 100), "wan": (128, 1000, 10000)}
@@ -88,10 +89,17 @@ class Transformer(nn.Module):
     prompt: Tensor
 
     def __init__(
-        self, config: TransformerConfig, size: Size, channels: int, identity_width: int, players: int = PLAYERS
+        self,
+        config: TransformerConfig,
+        size: Size,
+        channels: int,
+        identity_width: int,
+        players: int = PLAYERS,
+        grid: tuple[int, int] | None = None,
     ) -> None:
+        """`grid` is a latent's rows and columns of tokens, where its cells are not blocks of pixels."""
         super().__init__()
-        self.config, self.grid, self.wan = config, cell_grid(size, config.patch), config.backbone == "wan"
+        self.config, self.grid, self.wan = config, grid or cell_grid(size, config.patch), config.backbone == "wan"
         width, patch = config.width, channels * config.patch[0] * config.patch[1]
         self.embed = nn.Linear(patch, width)
         if self.wan:
@@ -135,7 +143,8 @@ class Transformer(nn.Module):
         made of that. The latents come straight after those in `cache`, and see all of them.
         """
         config, (across, down), dtype = self.config, self.config.patch, self.embed.weight.dtype
-        x = self.embed(rearrange(latents.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
+        inputs = latents * signal_weight(levels) if config.weigh_input else latents
+        x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
         if not self.wan:
             x = x + self.place
         time = self.time(_sinusoids(levels, *_TIME_FREQUENCIES[config.backbone]).to(dtype))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
-from .config import TIME_STRIDE, CodecConfig, cell_grid
+from .config import TIME_STRIDE, CodecConfig
 
 History = tuple[Tensor, ...]
 """What a decoder keeps of the latents so far. Its shapes never change."""
@@ -22,11 +22,31 @@ class VideoCodec(nn.Module, ABC):
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__()
         self.config, self.size = config, size
-        self.latent_shape = (config.channels, *cell_grid(size))
+        self.latent_shape = (config.channels, *config.cells(size))
 
     @property
     def device(self) -> torch.device:
         return next(self.encoder.parameters()).device
+
+    @abstractmethod
+    def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
+        """uint8 frames [B, 1 + 4n, H, W, 3] of the players `identities` -> latents [B, 1 + n, C, h, w]."""
+
+    @abstractmethod
+    def decode(self, latents: Tensor, identities: Tensor) -> Tensor:
+        """A clip's latents [B, L, C, h, w] -> its 4L - 3 frames."""
+
+    @abstractmethod
+    def begin(self, latent: Tensor, identities: Tensor) -> History:
+        """From the first frame's latent [B, 1, C, h, w]."""
+
+    @abstractmethod
+    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
+        """The next L latents -> 4L more frames."""
+
+
+class BlockCodec(VideoCodec):
+    """A cell of its latents stands for a block of pixels, so it has no use for the identities."""
 
     @abstractmethod
     def centre(self, frames: Tensor) -> Tensor:
@@ -39,22 +59,6 @@ class VideoCodec(nn.Module, ABC):
     @abstractmethod
     def decode_raw(self, codes: Tensor) -> Tensor:
         """A clip's codes -> its centred pixels."""
-
-    @abstractmethod
-    def encode(self, frames: Tensor) -> Tensor:
-        """uint8 frames [B, 1 + 4n, H, W, 3] -> the transformer's latents [B, 1 + n, C, h, w]."""
-
-    @abstractmethod
-    def decode(self, latents: Tensor) -> Tensor:
-        """A clip's latents [B, L, C, h, w] -> its 4L - 3 frames."""
-
-    @abstractmethod
-    def begin(self, latent: Tensor) -> History:
-        """From the first frame's latent [B, 1, C, h, w]."""
-
-    @abstractmethod
-    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
-        """The next L latents -> 4L more frames."""
 
 
 def check_clip(pixels: Tensor) -> None:

@@ -12,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
-from ..episodes.keys import clip_chunks
+from ..episodes.keys import CHUNK_FRAMES, clip_chunks
 from ..episodes.stored import Config
+from ..models.config import CACHED_CHUNKS
 
 
 def _clip_length(frames: int) -> int:
@@ -60,6 +61,13 @@ class CausalTraining(DenoisingTraining):
 class DistillationTraining(TrainConfig):
     critic_rate: PositiveFloat
     critic_updates: PositiveInt
+    rollout_frames: ClipFrames | None = None
+
+    @model_validator(mode="after")
+    def _a_rollout_holds_a_clip(self) -> Self:
+        if self.rollout_frames is not None and self.rollout_frames < self.frames + CACHED_CHUNKS * CHUNK_FRAMES:
+            raise ValueError(f"rollout_frames must be at least {CACHED_CHUNKS * CHUNK_FRAMES} more than frames")
+        return self
 
 
 class DecoderTraining(TrainConfig):

@@ -1,26 +1,29 @@
 """Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
 
-Each chunk is generated, and then scored by teacher and critic, after the real chunks before it.
+Each chunk is generated, and then scored by teacher and critic, after the chunks before it: the real ones, or with
+Self-Forcing the student's own.
 """
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
-from ..models.config import SamplerConfig, shifted
-from ..models.layout import context_length, paired
+from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, shifted
+from ..models.layout import Layout, continued, paired
 from ..models.schedule import add_noise, next_input
 from ..models.transformer import Transformer
-from .clips import ClipSource
+from .clips import Clips, ClipSource
 from .config import DistillationTraining
 from .denoising import chunk_levels, denoise, error
 from .draws import Draws
 from .objective import Objective, Update
 from .optimizers import Optimizer
+from .self_forcing import roll_out
 from .team import Team
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
@@ -69,13 +72,24 @@ class Distillation(Objective):
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
 
+    def _clips(self, draws: Draws) -> tuple[Clips, Layout]:
+        if self.config.rollout_frames is None:
+            return self.data.sample(draws, self.chunks), paired(self.chunks)
+        window = CACHED_CHUNKS + self.chunks
+        clips = self.data.sample(draws, int(draws.shared.integers(window, 1 + clip_chunks(self.config.rollout_frames))))
+        layout, skipped = continued(self.chunks), clips.latents.shape[1] - 1 - CHUNK_LATENTS * window
+        own = clips._replace(latents=roll_out(self.student, self.sampler, clips, draws))
+        return own, replace(layout, times=layout.times + skipped)
+
     def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
         """Run the student from noise to a random step, which alone gets a gradient."""
-        clips, layout, length = self.data.sample(draws, self.chunks), paired(self.chunks), context_length(self.chunks)
-        # The context is as noisy as the input of the step that fills the cache in play.
-        cached = torch.full_like(draws.uniform(self.chunks), self.sampler.levels[self.sampler.cached_step])
-        context_levels = chunk_levels(cached)[:, :length]
-        context = add_noise(clips.latents[:, :length], draws.normal_like(clips.latents[:, :length]), context_levels)
+        clips, layout = self._clips(draws)
+        length = len(layout.times) - CHUNK_LATENTS * self.chunks
+        before, targets = (clips.latents[:, times] for times in (layout.times[:length], layout.times[length:]))
+        # The context is as noisy as the input of the step that fills the cache in play. A first frame is clean.
+        cached = self.sampler.levels[self.sampler.cached_step] * (layout.times[:length] > 0)
+        context_levels = cached.to(before.device).expand(len(before), -1)
+        context = add_noise(before, draws.normal_like(before), context_levels)
 
         def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
@@ -84,7 +98,7 @@ class Distillation(Objective):
         def predict(step: int) -> Tensor:
             return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
 
-        noisy = draws.normal_like(clips.latents[:, 1:])
+        noisy = draws.normal_like(targets)
         last = int(draws.shared.integers(len(self.sampler.levels)))
         for step in range(last):
             with torch.no_grad():

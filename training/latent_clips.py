@@ -1,9 +1,10 @@
 """Encodes episodes once, and draws clips of latents with their keys and identities."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 import torch
 from pydantic import BeforeValidator
 from safetensors import safe_open
@@ -16,11 +17,14 @@ from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.progress import progress
 from ..episodes.stored import Document, remove_partials, short_hash
 from ..models.config import TIME_STRIDE
+from ..models.identity import players_of
+from ..models.sprites.codec import SpriteCodec
 from ..models.video_codec import VideoCodec
 from ..models.weights import save_tensors
 from .clips import Clips
 from .draws import Draws
 from .frame_clips import ClipIndex
+from .labels import Labels
 from .team import Team
 
 _ENCODE_ROWS = 32 * CHUNK_FRAMES
@@ -58,8 +62,12 @@ def encode_episodes(
     folder: str,
     stride: int = CHUNK_FRAMES,
     team: Team | None = None,
+    identities: Mapping[str, Tensor] | None = None,
 ) -> LatentIndex:
-    """Encode into `root / folder` those episodes that it lacks. The processes of a `team` share them out."""
+    """Encode into `root / folder` those episodes that it lacks. The processes of a `team` share them out.
+
+    Only a sprite codec needs the `identities`.
+    """
     team = team or Team()
     if team.leads:
         remove_partials(root / folder)
@@ -71,7 +79,8 @@ def encode_episodes(
             if header.frames > CHUNK_FRAMES:
                 name = f"{header.id}-{short_hash(header.hashes)}.safetensors"
                 if number % team.size == team.rank and not (root / folder / name).exists():
-                    save_tensors(root / folder / name, _encode(episode, codec, stride))
+                    players = players_of(header.identities, identities) if identities else torch.empty(0)
+                    save_tensors(root / folder / name, _encode(episode, codec, stride, players.to(codec.device)[None]))
                 entries.append(
                     Encoded(name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
                 )
@@ -81,17 +90,25 @@ def encode_episodes(
 
 
 @torch.inference_mode()
-def _encode(episode: Episode, codec: VideoCodec, stride: int) -> dict[str, Tensor]:
+def _encode(episode: Episode, codec: VideoCodec, stride: int, players: Tensor) -> dict[str, Tensor]:
     """A clip's first frame is encoded alone, so each frame that can start one gets a latent too.
 
     A latent of Wan's depends on every frame since the first, so there each stride is encoded from its own start.
     """
     rows = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES
     piece, starts, motion = _ENCODE_ROWS if codec.cuts_anywhere else stride, [], []
+    labels = Labels.of(episode, codec.size, codec.config.health_steps) if isinstance(codec, SpriteCodec) else None
     for first in range(0, rows, piece):
         frames = torch.from_numpy(episode.frames(first, min(first + piece, rows) + 1, codec.size)).to(codec.device)
-        starts.append(codec.encode(frames[:-1:stride, None])[:, 0])
-        motion.append(codec.encode(frames[None])[0, 1:])
+        if isinstance(codec, SpriteCodec) and labels is not None and not np.isnan(labels.places).any():
+            told = (own[first : first + len(frames)] for own in (labels.places, labels.actions, labels.health))
+            packed = codec.pack_told(frames, players, (torch.from_numpy(own).to(codec.device) for own in told))
+            starts.append(codec.latents_of(packed[:-1:stride, None])[:, 0])
+            motion.append(codec.latents_of(packed[None])[0, 1:])
+        else:
+            firsts = frames[:-1:stride, None]
+            starts.append(codec.encode(firsts, players.repeat_interleave(len(firsts), dim=0))[:, 0])
+            motion.append(codec.encode(frames[None], players)[0, 1:])
     keys = torch.from_numpy(episode.keys()[:rows])
     return {"starts": torch.cat(starts).half(), "motion": torch.cat(motion).half(), "keys": keys}
 
@@ -105,8 +122,7 @@ class LatentClips:
         for entry in index.episodes:
             if not (self._folder / entry.file).is_file():
                 raise WanToFightError(f"{self._folder / entry.file} is missing. Run `wantofight stage latents` again.")
-            if unknown := set(entry.identities) - set(identities):
-                raise WanToFightError(f"Episode {entry.file} has {min(unknown)!r}, for whom the game has no portrait.")
+            players_of(entry.identities, identities)
 
     def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         rows, episodes = chunks * CHUNK_FRAMES, self._index.episodes
@@ -129,5 +145,4 @@ class LatentClips:
                 file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
             )
             keys = file.get_slice("keys")[first:last]
-        identities = torch.stack([self._identities[name] for name in entry.identities])
-        return Clips(torch.cat(latents).float(), keys, identities)
+        return Clips(torch.cat(latents).float(), keys, players_of(entry.identities, self._identities))

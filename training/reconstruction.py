@@ -1,6 +1,7 @@
 """Training the codec, and pruning and fine-tuning its decoder (paper, 3.2.1, stage 3)."""
 
 from collections.abc import Iterator
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +11,7 @@ from ..episodes.header import Split
 from ..models.building import new_codec
 from ..models.codec import Codec, Residual
 from ..models.config import CodecConfig
-from ..models.video_codec import VideoCodec
+from ..models.video_codec import BlockCodec, VideoCodec
 from ..models.wan.decoder import WanDecoder
 from ..models.wan.pruning import prune_into
 from .clips import FrameSource
@@ -20,6 +21,7 @@ from .objective import Objective, Update
 from .optimizers import Optimizer
 from .team import Team
 
+AnyCodec = TypeVar("AnyCodec", bound=VideoCodec)
 _CALIBRATION_BATCHES = 32
 
 
@@ -31,7 +33,7 @@ class Reconstruction(Objective):
     def __init__(
         self,
         name: str,
-        codec: VideoCodec,
+        codec: BlockCodec,
         trained: nn.Module,
         data: FrameSource,
         config: CodecTraining | DecoderTraining,
@@ -98,7 +100,7 @@ class DecoderTuning(Reconstruction):
     """
 
     def __init__(
-        self, codec: VideoCodec, data: FrameSource, config: DecoderTraining, seed: int, team: Team | None = None
+        self, codec: BlockCodec, data: FrameSource, config: DecoderTraining, seed: int, team: Team | None = None
     ) -> None:
         team, small = team or Team(), shrink_decoder(codec, config)
         super().__init__("decoder", small, team.place(small.to(team.device).decoder), data, config, seed)
@@ -115,7 +117,7 @@ def shrunk_config(codec: CodecConfig, config: DecoderTraining) -> CodecConfig:
     return codec.model_copy(update={"decoder_hidden": max(round(codec.decoder_hidden * config.keep), 1)})
 
 
-def shrink_decoder(codec: VideoCodec, config: DecoderTraining) -> VideoCodec:
+def shrink_decoder(codec: AnyCodec, config: DecoderTraining) -> AnyCodec:
     """A copy with the same encoder, and a decoder that is pruned or, for the light one, new."""
     small = new_codec(shrunk_config(codec.config, config), codec.size).to(codec.device)
     small.load_state_dict(
@@ -123,19 +125,19 @@ def shrink_decoder(codec: VideoCodec, config: DecoderTraining) -> VideoCodec:
     )
     if isinstance(small.decoder, WanDecoder) and isinstance(codec.decoder, WanDecoder):
         prune_into(small.decoder, codec.decoder)
-    elif isinstance(codec, Codec):
+    elif codec.config.kind in ("small", "sprites"):
         small.decoder.load_state_dict(_pruned_weights(codec.decoder, small.config.decoder_hidden))
-    return small
+    return cast(AnyCodec, small)
 
 
-def _pruned_weights(decoder: nn.Sequential, hidden: int) -> dict[str, Tensor]:
+def _pruned_weights(decoder: nn.Module, hidden: int) -> dict[str, Tensor]:
     """Each block keeps the `hidden` channels with the largest weights."""
     weights = decoder.state_dict()
-    for index, block in enumerate(decoder):
+    for name, block in decoder.named_modules():
         if isinstance(block, Residual):
             importance = block.expand.weight.flatten(1).norm(dim=1) * block.project.weight.flatten(1).norm(dim=0)
             kept = importance.topk(hidden).indices.sort().values
-            weights[f"{index}.expand.weight"] = block.expand.weight[kept]
-            weights[f"{index}.expand.bias"] = weights[f"{index}.expand.bias"][kept]
-            weights[f"{index}.project.weight"] = block.project.weight[:, kept]
+            weights[f"{name}.expand.weight"] = block.expand.weight[kept]
+            weights[f"{name}.expand.bias"] = weights[f"{name}.expand.bias"][kept]
+            weights[f"{name}.project.weight"] = block.project.weight[:, kept]
     return weights

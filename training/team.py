@@ -22,8 +22,9 @@ class Team:
     checkpoint_seconds: float = 30
     _each: Map = map
 
-    def __init__(self) -> None:
-        self.device = best_device()
+    def __init__(self, checkpoint_minutes: float = 0.5) -> None:
+        """One process's checkpoint is cheap, so it never waits over half a minute."""
+        self.device, self.checkpoint_seconds = best_device(), min(60 * checkpoint_minutes, self.checkpoint_seconds)
 
     @property
     def leads(self) -> bool:

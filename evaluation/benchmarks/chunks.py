@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ...episodes.frames import Size
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
-from ...models.building import new_codec
+from ...models.building import new_codec, new_transformer
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, CodecConfig, SamplerConfig, TransformerConfig
 from ...models.rolling_cache import RollingCache, join
 from ...models.streaming import Streamer, StreamState
@@ -25,12 +25,12 @@ class Shape:
     size: Size
     transformer: TransformerConfig
     sampler: SamplerConfig
-    channels: int
+    codec: CodecConfig
     identity: tuple[int, int]
     """A portrait's tokens, and their width."""
 
     def new_transformer(self) -> Transformer:
-        model = Transformer(self.transformer, self.size, self.channels, self.identity[1])
+        model = new_transformer(self.transformer, self.codec, self.size, self.identity[1])
         # A head of zeros would hide every difference between two paths.
         model.head.reset_parameters()
         return model

@@ -21,9 +21,9 @@ def diffusers_chunk(shape: Shape, codec: CodecConfig, device: torch.device) -> C
     library: Any = diffusers
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     with device:
-        model = library.WanTransformer3DModel(**diffusers_config(shape.transformer, shape.channels)).to(dtype)
+        model = library.WanTransformer3DModel(**diffusers_config(shape.transformer, shape.codec.channels)).to(dtype)
         vae = library.AutoencoderKLWan(base_dim=codec.width, z_dim=codec.channels).to(dtype)
-        window = (1, shape.channels, (CACHED_CHUNKS + 1) * CHUNK_LATENTS, *cell_grid(shape.size))
+        window = (1, shape.codec.channels, (CACHED_CHUNKS + 1) * CHUNK_LATENTS, *cell_grid(shape.size))
         text = torch.randn(1, TEXT_TOKENS, shape.transformer.text_width, dtype=dtype)
 
     @torch.inference_mode()

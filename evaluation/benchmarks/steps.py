@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...episodes.header import Curriculum, Split
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
-from ...models.config import CHUNK_LATENTS, cell_grid
+from ...models.config import CHUNK_LATENTS
 from ...training.clips import Clips
 from ...training.draws import Draws
 from ...training.objective import Objective
@@ -21,7 +21,8 @@ class RandomClips:
     shape: Shape
 
     def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
-        latents = draws.uniform(1 + CHUNK_LATENTS * chunks, self.shape.channels, *cell_grid(self.shape.size))
+        codec = self.shape.codec
+        latents = draws.uniform(1 + CHUNK_LATENTS * chunks, codec.channels, *codec.cells(self.shape.size))
         return Clips(
             latents, draws.uniform(CHUNK_FRAMES * chunks, *ROW) < 0.2, draws.uniform(PLAYERS, *self.shape.identity)
         )

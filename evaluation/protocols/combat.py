@@ -10,17 +10,37 @@ from .tracks import HELD_FRAMES, STEP, Finding, Numbers, Track, runs
 _ON_TIME, _SLIDE_FRAMES = 2, 6
 
 
-def health_drops(health: Numbers, least_loss: float) -> list[int]:
-    """The frames at which a reading [T] falls by over half of the least real loss, and stays down."""
-    level, drops = health[0], []
+def held_health(health: Numbers, least_loss: float) -> Numbers:
+    """A reading [T] that moves only when it differs by over half of the least real loss for more than a flicker."""
+    held = np.full_like(health, health[0])
     for frame in range(1, len(health)):
-        ahead = health[frame : frame + HELD_FRAMES] - level
-        if (ahead < -least_loss / 2).all():
-            drops.append(frame)
-        elif not (ahead > least_loss / 2).all():
+        ahead = health[frame : frame + HELD_FRAMES] - held[frame - 1]
+        moved = (ahead < -least_loss / 2).all() or (ahead > least_loss / 2).all()
+        held[frame] = held[frame - 1] + (np.median(ahead) if moved else 0)
+    return held
+
+
+def health_drops(health: Numbers, least_loss: float) -> list[int]:
+    return [int(frame) + 1 for frame in np.flatnonzero(np.diff(held_health(health, least_loss)) < 0)]
+
+
+def rounds(health: Numbers, least_loss: float) -> list[bool]:
+    """For each round in a match's readings [T, players], whether health rose in it.
+
+    A round ends when both bars are full again after one was empty. Refilling may take a chunk, and no longer.
+    """
+    held = np.stack([held_health(own, least_loss) for own in health.T], axis=1)
+    empty, full = (held < least_loss / 2).any(axis=1), (held > 1 - least_loss / 2).all(axis=1)
+    risen, refilled = [False], 0
+    for frame in np.flatnonzero((np.diff(held, axis=0) > 0).any(axis=1)) + 1:
+        if frame <= refilled:
             continue
-        level += np.median(ahead)
-    return drops
+        if empty[frame - 1] and (soon := full[frame : frame + CHUNK_FRAMES]).any():
+            risen.append(False)
+            refilled = frame + soon.argmax()
+        else:
+            risen[-1] = True
+    return risen
 
 
 def blows(seen: Track, real: Track, least_loss: float) -> Iterator[Finding]:

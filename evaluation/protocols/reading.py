@@ -1,5 +1,6 @@
 """All that the state reader judges: control and combat, Table 3, drift, and its own eye for a spoilt fighter."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,10 +13,10 @@ from ..judges.reader import Reader
 from ..judges.spoiling import FAULTS, spoil
 from ..measures import time_part
 from ..samples import Sample
-from .combat import blows, knockout
+from .combat import blows, knockout, rounds
 from .control import likeness, response
 from .sequences import BINDING_PERIODS, Drawn, Stretch
-from .tracks import Finding, Track, runs
+from .tracks import Finding, Numbers, Track, runs
 
 _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
@@ -37,6 +38,8 @@ def _findings(seen: Track, stretch: Stretch, index: int, least_loss: float | Non
         yield from blows(seen, real, least_loss) if least_loss else ()
     elif cue:
         yield "binding/reader", kind, cue.obeyed_in(seen)
+    elif least_loss and kind == "assault":
+        yield "combat/assaults", "", len(rounds(seen.health, least_loss)) > 1
     elif least_loss:
         yield from knockout(seen, real, least_loss)
 
@@ -44,17 +47,23 @@ def _findings(seen: Track, stretch: Stretch, index: int, least_loss: float | Non
 def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
     """A session keeps its binding if every probe of its first 71 seconds is obeyed."""
     bound: dict[str, bool] = {}
+    health: dict[str, list[Numbers]] = defaultdict(list)
     for number, (stretch, videos) in enumerate(drawn):
         rows = stretch.keys.shape[1]
         time = time_part((stretch.row + rows) / FPS)
         for index, (video, cue) in enumerate(zip(videos, stretch.cues, strict=True)):
             seen, sequence = reader.read(video, stretch.names(index)), stretch.sequence(index)
+            health[sequence].append(seen.health[1:])
             obeyed = cue is not None and cue.obeyed_in(seen)
             bound[sequence] = bound.get(sequence, True) and (obeyed or number >= BINDING_PERIODS)
             yield Sample("drift/obeys", time, sequence, obeyed)
             yield Sample("drift/whole", time, sequence, seen.whole[1:].all(axis=1).mean())
             yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * FPS / rows)
     yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())
+    if least_loss := reader.header.least_loss:
+        for sequence, parts in health.items():
+            for rose in rounds(np.concatenate(parts), least_loss):
+                yield Sample("combat/health_rises", "", sequence, rose)
 
 
 def glitches(seen: Track) -> int:

@@ -5,7 +5,7 @@ A script may look at the game as it goes. Only its keys are kept, and the engine
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, repeat, takewhile
+from itertools import chain, cycle, islice, repeat, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..config import Kind
 from .tracks import CUE_ROWS, HELD_FRAMES, STEP, Cue, Track
 
 TABLE_ROWS, PERIOD_ROWS = 32, 304
-_PROBED_ROWS, _KNOCKOUT_ROWS = 88, 96
+_PROBED_ROWS, _KNOCKOUT_ROWS, _ASSAULT_ROWS = 88, 96, 480
 _REST_ROWS = 80
 """Before a session's probe. It outlasts a fall and a KO, which a generated match may have at other times."""
 _LONGEST_APPROACH, _LONGEST_BEATING = 120, 2400
@@ -129,6 +129,13 @@ def _finish(game: Game, random: Generator, number: int) -> Script:
     return Script(islice(_assault(game, int(np.argmax(_healths(game))), random), TABLE_ROWS))
 
 
+def _press_on(game: Game, random: Generator, number: int) -> Script:
+    """Step in and strike, over and over. It never looks at the game, so it suits a match that goes its own way."""
+    player, attack = number % PLAYERS, random.choice([key for key in game.keys if key in ATTACK_KEYS] or ATTACK_KEYS)
+    step, blow = (_row(player, chord(key)) for key in (bearing_of(game, player).toward, attack))
+    return Script(cycle([*repeat(step, 9), *repeat(blow, 3), *_rest(11)]))
+
+
 def _probed(game: Game, random: Generator, rows: int, before: Iterable[Keys]) -> Script:
     """`before`, and then in the last rows a different input from each player."""
     legible = {*legible_keys(game), None}
@@ -207,6 +214,10 @@ def _knocked_out(track: Track) -> bool:
     return bool((track.health[0] > 0).all() and (track.health == 0).any())
 
 
+def _began_anew(track: Track) -> bool:
+    return bool((np.maximum.accumulate((track.health == 0).any(axis=1)) & (track.health == 1).all(axis=1)).any())
+
+
 SCENES: dict[Kind, Scene] = {
     "basic": Scene(TABLE_ROWS, _basic, _untouched, "one key's action with no contact", needs_telemetry=False),
     "composite": Scene(
@@ -226,4 +237,5 @@ SCENES: dict[Kind, Scene] = {
     "chase": Scene(_PROBED_ROWS, _chase, _chased, "a chase that changes sides", _approach),
     "overlap": Scene(_PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
     "long": Scene(PERIOD_ROWS, _period, lambda track: True, "a probe every 10 seconds for over a minute", tries=30),
+    "assault": Scene(_ASSAULT_ROWS, _press_on, _began_anew, "a KO and a new round", tries=6),
 }

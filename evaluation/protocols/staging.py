@@ -74,7 +74,7 @@ def _obstacle(game: Game, kind: Kind) -> str | None:
     fighters = game.telemetry.players
     if not fighters:
         return "it has no telemetry to confirm it" if SCENES[kind].needs_telemetry else None
-    if kind == "knockout" and fighters[0].health is None:
+    if kind in ("knockout", "assault") and fighters[0].health is None:
         return "its telemetry has no health"
     return "it is seen from above and has no jump" if kind == "jump_over" and game.overhead else None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import nn
@@ -11,13 +12,14 @@ from ...episodes.cast import Cast
 from ...episodes.dataset import Manifest
 from ...episodes.keys import CHUNK_FRAMES
 from ...episodes.stored import remove, short_hash, tree_hash
-from ...models.building import new_codec
+from ...models.building import new_codec, new_transformer
 from ...models.bundle import Bundle, identity_width
 from ...models.codec import Codec
 from ...models.identity import identity_tokens
+from ...models.sprites.codec import SpriteCodec
 from ...models.streaming import Streamer
 from ...models.transformer import Transformer
-from ...models.video_codec import VideoCodec
+from ...models.video_codec import BlockCodec, VideoCodec
 from ...models.wan.checkpoint import adopt_backbone, read_backbone, read_vae
 from ...models.weights import best_device, load_tensors, load_weights, save_tensors
 from ...policy.model import Policy
@@ -26,9 +28,12 @@ from ...training.distillation import Distillation
 from ...training.frame_clips import FrameClips
 from ...training.latent_clips import LatentClips, LatentIndex, encode_episodes
 from ...training.loop import train
-from ...training.reconstruction import CodecFitting, DecoderTuning, shrunk_config
+from ...training.pose_pairs import PosePairs
+from ...training.reconstruction import CodecFitting, DecoderTuning, shrink_decoder, shrunk_config
+from ...training.sprite_fitting import SpriteFitting
 from ...training.team import Team
 from .. import paths
+from ..warm_start import TEACHER_FILE, fits
 from .cluster import under_torchrun
 from .context import Context
 from .pinning import Pinned
@@ -49,7 +54,7 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     """On the CPU. With `weights` None, as it is before stage 1."""
     params, width = context.params, identity_width(load_tensors(context.root / paths.IDENTITIES))
     torch.manual_seed(params.seed)
-    model = Transformer(params.transformer, params.game.size, params.codec_model.channels, width)
+    model = new_transformer(params.transformer, params.codec_model, params.game.size, width)
     if weights is not None:
         load_weights(model, context.root / weights)
     elif model.wan:
@@ -65,7 +70,7 @@ def _team(context: Context) -> Iterator[Team]:
         with joined(context.params.cluster) as cluster:
             yield cluster
     else:
-        yield Team()
+        yield Team(context.params.cluster.checkpoint_minutes)
 
 
 def _save(context: Context, path: Path, network: nn.Module, team: Team) -> None:
@@ -79,6 +84,12 @@ def _frame_clips(context: Context) -> FrameClips:
     return FrameClips(Pinned.read(context.root / paths.PINNED).episodes(context.root), context.params.game.size)
 
 
+def _pose_pairs(context: Context) -> PosePairs:
+    root, params = context.root, context.params
+    episodes = Pinned.read(root / paths.PINNED).episodes(root)
+    return PosePairs(episodes, load_tensors(root / paths.CODEC_IDENTITIES), params.codec_model, params.game.size)
+
+
 def _latent_clips(context: Context) -> LatentClips:
     root = context.root
     return LatentClips(LatentIndex.read(root / paths.LATENTS), root, load_tensors(root / paths.IDENTITIES))
@@ -86,7 +97,9 @@ def _latent_clips(context: Context) -> LatentClips:
 
 def identities(context: Context) -> None:
     portraits = Cast.load(context.root / paths.CAST).portraits
-    save_tensors(context.root / paths.IDENTITIES, identity_tokens(portraits, context.params.identity))
+    save_tensors(context.root / paths.IDENTITIES, tokens := identity_tokens(portraits, context.params.identity))
+    # A block codec reads none, so another image encoder must not retrain it.
+    save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if context.params.codec_model.kind == "sprites" else {})
 
 
 def backbone(context: Context) -> None:
@@ -99,10 +112,18 @@ def backbone(context: Context) -> None:
 
 def codec(context: Context) -> None:
     model, params = load_codec(context, None), context.params
+    team = Team(params.cluster.checkpoint_minutes)
     if isinstance(model, Codec):
         objective = CodecFitting(model.to(best_device()), _frame_clips(context), params.codec, params.seed)
-        train(objective, context.work, context.log)
+        train(objective, context.work, context.log, team)
         objective.calibrate()
+    elif isinstance(model, SpriteCodec):
+        sprites = SpriteFitting(
+            "codec", model, model.to(best_device()), _pose_pairs(context), params.codec, params.seed
+        )
+        sprites.prepare()
+        train(sprites, context.work, context.log, team)
+        sprites.calibrate()
     else:
         model.load_state_dict(read_vae(params.pretrained.model, params.codec_model))
     save_tensors(context.root / paths.CODEC, model.state_dict())
@@ -112,15 +133,19 @@ def latents(context: Context) -> None:
     root, model = context.root, load_codec(context, paths.CODEC)
     stride = CHUNK_FRAMES if model.cuts_anywhere else context.params.bidirectional.frames - 1
     version = short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.CODE / "training"), model.size, stride)
-    episodes, folder = Manifest.read(root / paths.DATASET).episodes(root), paths.WORK / "encoded" / version
+    episodes, folder = Manifest.read(root / paths.DATASET).episodes(root), paths.ENCODED / version
     with _team(context) as team:
-        index = encode_episodes(episodes, model.to(team.device), root, folder.as_posix(), stride, team)
+        portraits = load_tensors(root / paths.CODEC_IDENTITIES)
+        index = encode_episodes(episodes, model.to(team.device), root, folder.as_posix(), stride, team, portraits)
         if team.leads:
             index.write(root / paths.LATENTS)
 
 
 def bidirectional(context: Context) -> None:
     with _team(context) as team:
+        if fits(context.root, context.params, context.root / paths.WARM_START):
+            _save(context, paths.BIDIRECTIONAL, load_transformer(context, paths.WARM_START / TEACHER_FILE), team)
+            return
         model, params = team.place(load_transformer(context, None)), context.params
         objective = Bidirectional(model, _latent_clips(context), params.bidirectional, params.seed)
         train(objective, context.work, context.log, team)
@@ -145,7 +170,13 @@ def distill(context: Context) -> None:
 def decoder(context: Context) -> None:
     with _team(context) as team:
         model, params = load_codec(context, paths.CODEC), context.params
-        objective = DecoderTuning(model, _frame_clips(context), params.decoder, params.seed, team)
+        objective: DecoderTuning | SpriteFitting
+        if isinstance(model, BlockCodec):
+            objective = DecoderTuning(model, _frame_clips(context), params.decoder, params.seed, team)
+        else:
+            small = shrink_decoder(cast(SpriteCodec, model), params.decoder).to(team.device)
+            trained = team.place(small.decoder)
+            objective = SpriteFitting("decoder", small, trained, _pose_pairs(context), params.decoder, params.seed)
         train(objective, context.work, context.log, team)
         _save(context, paths.PRUNED_CODEC, objective.codec, team)
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...episodes.frames import Size
 from ..config import TIME_STRIDE, CodecConfig
-from ..video_codec import History, VideoCodec, check_clip
+from ..video_codec import BlockCodec, History, check_clip
 from .decoder import WanDecoder
 from .light import LightDecoder
 
@@ -15,7 +15,7 @@ LAYOUT: dict[str, Any] = {"dim_mult": [1, 2, 4, 4], "num_res_blocks": 2, "temper
 """Wan2.1's, in diffusers' spelling."""
 
 
-class WanCodec(VideoCodec):
+class WanCodec(BlockCodec):
     cuts_anywhere = False
     mean: Tensor
     deviation: Tensor
@@ -56,13 +56,13 @@ class WanCodec(VideoCodec):
             parts.append(pixels)
         return torch.cat(parts, dim=1)
 
-    def encode(self, frames: Tensor) -> Tensor:
+    def encode(self, frames: Tensor, identities: Tensor | None = None) -> Tensor:
         return self.codes(self.centre(frames))
 
-    def decode(self, latents: Tensor) -> Tensor:
+    def decode(self, latents: Tensor, identities: Tensor | None = None) -> Tensor:
         return _frames(self.decode_raw(latents))
 
-    def begin(self, latent: Tensor) -> History:
+    def begin(self, latent: Tensor, identities: Tensor | None = None) -> History:
         return self._decode(latent, None)[1]
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:

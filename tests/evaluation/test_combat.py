@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wantofight.evaluation.protocols.combat import blows, health_drops, knockout
+from wantofight.evaluation.protocols.combat import blows, health_drops, knockout, rounds
 from wantofight.evaluation.protocols.control import response
 from wantofight.evaluation.protocols.reading import glitches
 from wantofight.evaluation.protocols.tracks import Track
@@ -89,3 +89,20 @@ def test_a_fighter_that_vanishes_and_returns_or_leaps_is_a_glitch(stretches):
     assert glitches(track) == glitches(replace(track, whole=(frames != 9) | [False, True])) == 0
     assert glitches(replace(track, whole=(frames // 4 != 3) | [False, True])) == 1
     assert glitches(replace(track, boxes=track.boxes + 0.4 * ((frames > 9) & [True, False])[..., None])) == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "risen"),
+    [
+        ([1] * 9 + [0.5] * 9, [False]),
+        ([0.5] * 9 + [0.75] * 2 + [0.5] * 9, [False]),
+        ([0.5] * 9 + [0.75] * 9, [True]),
+        ([0.5] * 9 + [1] * 9, [True]),
+        ([0.5] * 9 + [0] * 9 + [1] * 9 + [0.5] * 9, [False, False]),
+        ([0] * 9 + [0.5] * 4 + [1] * 9, [False, False]),
+        ([0] * 9 + [0.5] * 12 + [1] * 9, [True]),
+        ([0] * 9 + [1] * 9 + [0.5] * 9 + [0.75] * 9, [False, True]),
+    ],
+)
+def test_only_a_refill_after_a_ko_is_no_rise_in_health(second, risen):
+    assert rounds(np.array([[1] * len(second), second], np.float32).T, 1 / 12) == risen
