@@ -11,6 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 from filelock import FileLock
@@ -23,7 +24,7 @@ from ..episodes.forbidden import KeyFilter
 from ..episodes.game import Game
 from ..episodes.header import CURRICULUM, Curriculum, Source, Split
 from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
-from ..episodes.progress import progress
+from ..episodes.progress import Report, progress
 from ..episodes.stored import remove, remove_partials
 from .bots import Controller, bot, idle, steered
 from .config import GameConfig, PlaybackConfig, RecordingConfig
@@ -31,6 +32,8 @@ from .game_file import is_desktop, load_native, load_on_backend
 from .verification import verify
 
 _MOST_WORKERS = 16
+_ROWS_A_WORKER = 5000
+"""Starting a process takes as long as playing about this many."""
 _CHECK_ONE_IN, _CHECKED_ROWS = 20, 256
 
 
@@ -79,7 +82,9 @@ def verify_backend(config: GameConfig) -> list[Check]:
         return verify(game, reference)
 
 
-def collect(folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]]) -> None:
+def collect(
+    folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]], report: Report = lambda _: None
+) -> None:
     """Verify the game, play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
@@ -91,13 +96,15 @@ def collect(folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[
         require(verify_backend(game), opened.info.name)
         jobs = plan()
         waiting = [job for job in jobs if not _episode_folder(folder, job).exists()]
-        workers = 1 if is_desktop(game) else min(os.cpu_count() or 1, _MOST_WORKERS)
+        worth = 1 + sum(job.rows for job in waiting) // _ROWS_A_WORKER
+        workers = 1 if is_desktop(game) else min(os.cpu_count() or 1, _MOST_WORKERS, worth)
         with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
             for episode in play_all(game, folder, waiting, workers):
                 if change := opened.info.change_to(episode.header.game):
                     remove(episode.folder)
                     raise WanToFightError(f"The {change} changed during collection. Put the old file back.")
                 bar.update()
+                report(bar.n / len(jobs))
         seal_batch(folder, kind)
 
 
@@ -107,13 +114,24 @@ def play_all(game: GameConfig, batch: Path, jobs: Sequence[Job], workers: int) -
         with load_on_backend(game) as opened:
             yield from map(partial(play, opened), jobs, (_episode_folder(batch, job) for job in jobs), checks)
         return
-    # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield from pool.map(partial(_play_in_worker, game, batch), jobs, checks)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    # The parent alone takes Ctrl-C: it lets the episodes in hand finish and starts no more.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's process would otherwise wait for ever on a parent that was killed."""
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        os._exit(1)
 
 
 def _episode_folder(batch: Path, job: Job) -> Path:

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from ..episodes.game import Game
+from ..episodes.stored import file_hash, short_hash
 from ..episodes.yaml_file import read_yaml
 from .arena.game import DEFAULT_SIZE, Arena, Stage
 from .config import GameConfig
@@ -39,6 +40,14 @@ def read_spec(name: str) -> LibretroSpec:
 def game_sources(name: str) -> list[Path]:
     """The files, other than code, that decide what the game does."""
     return [] if name == ARENA else [game_file(name), *read_spec(name).files(game_file(name).parent)]
+
+
+def game_version(name: str) -> str:
+    """The same on every machine that has the same game, wherever its files lie and whichever back end runs them."""
+    if name == ARENA:
+        return ARENA
+    settings = read_spec(name).model_dump(mode="json", exclude={"core", "rom", "bios", "backend", "pads"})
+    return short_hash(settings, [file_hash(file) for file in game_sources(name)[1:]])
 
 
 def load_game(name: str, size: Size | None = None, stage: Stage = "still") -> Game:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from .episode import HEADER_FILE, Episode
 from .errors import WanToFightError
@@ -14,6 +16,8 @@ from .stored import Config, Document, file_hash, short_hash
 BATCHES = Path("data/batches")
 BATCH_FILE = "batch.json"
 Kind = Literal["recorded", "redrawn", "bots", "playback"]
+BatchName = Annotated[str, Field(pattern=r"^[^./\\:][^/\\:]*$")]
+"""It names a folder, and may come from another machine."""
 
 
 class Batch(Document):
@@ -25,7 +29,7 @@ class Batch(Document):
 
 
 class BatchEntry(Config):
-    name: str
+    name: BatchName
     hash: str
 
 
@@ -68,7 +72,7 @@ def finished_batches(root: Path, kind: Kind | None = None) -> list[Path]:
 def batch_episodes(folder: Path) -> list[Episode]:
     if not (folder / BATCH_FILE).is_file():
         raise WanToFightError(
-            f"Batch {folder} is missing. Fetch it with `dvc pull`, or restore it with `dvc checkout`."
+            f"Batch {folder} is missing. Fetch it with `wantofight data fetch`, or restore it with `dvc checkout`."
         )
     return [Episode.with_hash(folder / name, own) for name, own in Batch.read(folder / BATCH_FILE).episodes.items()]
 

@@ -7,10 +7,12 @@ from functools import cached_property
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from .errors import WanToFightError
 from .frames import Frames, Size, resize, size_of
@@ -147,6 +149,16 @@ class Episode:
         """[frames - 1, players, 8]."""
         table = pq.read_table(self.checked(STEPS_FILE), columns=list(COLUMNS)).slice(0, self.header.frames - 1)
         return np.stack([column.to_numpy() for column in table.columns], axis=1).reshape(-1, *ROW)
+
+    def fighters(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.str_]]:
+        """Boxes [frames, players, 4], health and actions [frames, players]. NaN or empty where the game gave none."""
+        table = pq.read_table(self.checked(STEPS_FILE))
+
+        def field(name: str, missing: object) -> NDArray[Any]:
+            return np.stack([table[f"p{own + 1}_{name}"].fill_null(missing) for own in range(PLAYERS)], axis=1)
+
+        boxes = np.stack([field(edge, np.nan) for edge in _EDGES], axis=-1)
+        return boxes, field("health", np.nan), field("action", "").astype(str)
 
     def frames(self, start: int = 0, stop: int | None = None, size: Size | None = None) -> Frames:
         """Frames `start` up to `stop` as [T, H, W, 3], resized to `size` if given. Reads only their row groups."""

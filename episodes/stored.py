@@ -66,7 +66,7 @@ def atomic(target: Path) -> Iterator[Path]:
     remove(partial)
     try:
         yield partial
-        for file in partial.iterdir() if partial.is_dir() else [partial]:
+        for file in filter(Path.is_file, partial.iterdir() if partial.is_dir() else [partial]):
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
         partial.replace(target)

@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 600
 def assess(policy: Policy, train: list[Chords], held_out: list[Chords], seed: int) -> dict[str, float]:
     """Likelihoods are nats a frame. Distances are total variation, from 0 to 1, on as many frames as `train` has."""
     count = -(-sum(len(sequence) for sequence in train) // _SAMPLE_ROWS)
-    samples = list(to_chords(policy.sample(count, _SAMPLE_ROWS, seed)))
+    samples = list(to_chords(policy.sampler().sample(count, _SAMPLE_ROWS, seed)))
     recorded, sampled = set(_patterns(train)), set(_patterns(samples))
     measures = {
         "hold_length_distance": _distance(_hold_lengths(train), _hold_lengths(samples)),

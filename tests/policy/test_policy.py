@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from wantofight import WanToFightError, open_game
 from wantofight.episodes.episode import write_episode
@@ -7,9 +8,10 @@ from wantofight.episodes.keys import Key, cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.params import TEMPLATES, parse_params
 from wantofight.policy.assessment import assess
-from wantofight.policy.corpus import active_minutes, active_stretches, sequences, to_keys
+from wantofight.policy.corpus import active_minutes, active_stretches, sequences, to_keys, windows
 from wantofight.policy.fitting import fit
 from wantofight.policy.model import Policy
+from wantofight.policy.sampler import Sampler
 
 QUICK = parse_params(read_yaml(TEMPLATES / "params.yaml")).policy
 
@@ -41,9 +43,9 @@ def test_an_untrained_policy_fails_those_measures(bots):
 
 def test_samples_are_seeded_legal_and_survive_saving(tmp_path, policy):
     policy.save(tmp_path)
-    keys = policy.sample(4, 200, seed=1)
-    assert np.array_equal(keys, Policy.load(tmp_path).sample(4, 200, seed=1))
-    assert not np.array_equal(keys, policy.sample(4, 200, seed=2))
+    keys = policy.sampler().sample(4, 200, seed=1)
+    assert np.array_equal(keys, Sampler.load(tmp_path / "policy.safetensors").sample(4, 200, seed=1))
+    assert not np.array_equal(keys, policy.sampler().sample(4, 200, seed=2))
     assert np.array_equal(keys, cancel_opposites(keys))
 
 
@@ -63,7 +65,7 @@ def test_a_short_recording_and_an_idle_one_do_not_skew_the_policy(tmp_path, bots
     odd = [write_keys(arena, tmp_path / "short", mashing), write_keys(arena, tmp_path / "idle", away)]
     assert active_minutes(odd) == pytest.approx(5 / 60)
     skewed = fit(sequences(bots[:60] + odd), QUICK, 0)
-    shares = [own.sample(200, 300, 0).mean(axis=(0, 1)) for own in (policy, skewed)]
+    shares = [own.sampler().sample(200, 300, 0).mean(axis=(0, 1)) for own in (policy, skewed)]
     assert np.abs(shares[0] - shares[1]).max() < 0.02
 
 
@@ -75,3 +77,11 @@ def test_long_holds_are_cut_out():
 def test_recordings_with_no_key_pressed_are_refused():
     with pytest.raises(WanToFightError, match="No recording has a key pressed"):
         fit([], QUICK, 0)
+
+
+def test_the_sampler_has_the_network_s_odds(bots, policy):
+    past = windows(sequences(bots[:2]), QUICK.window)[:, :-1].astype(np.int64)
+    odds = [
+        logits.softmax(dim=1) for logits in (policy(torch.tensor(past)), torch.tensor(policy.sampler().logits(past)))
+    ]
+    torch.testing.assert_close(odds[0], odds[1].float(), atol=5e-3, rtol=0)
