@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
+# The tests start hundreds of processes, each of which would otherwise compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 # These drive browsers, windows and clocks, so they get the machine to themselves.
 LIVE_TESTS := tests/collectors tests/play
 
@@ -40,6 +42,6 @@ lint: .venv/.developing
 # The tests hold our LPIPS to the reference, which would otherwise bring torchvision with it.
 .venv/.developing: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) '.[boxing,dev]'
+	$(INSTALL) '.[boxing,dev,s3]'
 	"$(BIN)/pip" install --disable-pip-version-check --no-deps lpips==0.1.4
 	touch $@ .venv/.installed

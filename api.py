@@ -10,7 +10,7 @@ from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game
 from .flows import paths
-from .flows.engines import find_bundle
+from .flows.engines import find_engine
 from .models.bundle import Bundle
 from .models.engine import StreamingEngine
 from .models.fp8 import quantise
@@ -29,12 +29,13 @@ class Engine(StreamingEngine):
         fast: bool = False,
         fp8: bool = False,
     ) -> Self:
-        """Load a bundle, or a workspace's engine; by default that of ./workspace, on the best device there is.
+        """Load a bundle, a workspace's engine, `models:/NAME@champion` or `shipped`, on the best device there is.
 
+        By default it is the engine of ./workspace, or the shipped one if that has none.
         `fast` compiles it and warms it up. `fp8` does the blocks' matrix products in 8-bit floats.
         """
-        folder = paths.DEFAULT_WORKSPACE if source is None else Path(source).expanduser()
-        bundle = Bundle.load(find_bundle(folder), best_device() if device is None else torch.device(device))
+        folder = find_engine(None if source is None else Path(source))
+        bundle = Bundle.load(folder, best_device() if device is None else torch.device(device))
         if fp8:
             quantise(bundle.streamer.transformer)
         return cls(bundle, fast)

@@ -1,5 +1,5 @@
 # The pipeline's one graph. `wantofight run` walks it under Prefect, and leaves the stages marked `on_request` to
-# `wantofight evaluate`. Plain `dvc repro` works too, and runs them all.
+# `wantofight evaluate` and `retrain`. Plain `dvc repro` works too, and runs them all.
 #
 # Episodes are never outputs, because DVC deletes outputs before a rerun. Collection adds immutable batches under
 # data/batches, each with its own .dvc file, and later stages depend on a manifest that lists them. Checkpoints and
@@ -23,8 +23,8 @@ stages:
     desc: Encode each portrait with the frozen image encoder.
     cmd: wantofight stage identities --workspace .
     deps: [artifacts/code/training, artifacts/cast]
-    params: [identity]
-    outs: [artifacts/identities.safetensors]
+    params: [identity, codec_model.kind]
+    outs: [artifacts/identities.safetensors, artifacts/codec_identities.safetensors]
 
   backbone:
     desc: Fetch Wan's transformer and encode its prompt, for a profile that uses them.
@@ -49,7 +49,7 @@ stages:
       - wantofight data track --workspace .
     always_changed: true
     deps: [artifacts/code/games]
-    params: [seed, game, recordings]
+    params: [seed, game, recordings, dataset]
     outs: [artifacts/recordings.json]
 
   policy:
@@ -66,7 +66,7 @@ stages:
       - wantofight data track --workspace .
     always_changed: true
     deps: [artifacts/code/games, artifacts/code/policy, artifacts/recordings.json, artifacts/policy]
-    params: [seed, game, playback]
+    params: [seed, game, playback, dataset]
     outs: [artifacts/dataset.json]
 
   ground_truth:
@@ -87,7 +87,7 @@ stages:
   codec:
     desc: Train the video codec.
     cmd: wantofight stage codec --workspace .
-    deps: [artifacts/code/training, artifacts/pinned.json]
+    deps: [artifacts/code/training, artifacts/pinned.json, artifacts/codec_identities.safetensors]
     params: [seed, game.size, codec_model, codec, pretrained.model]
     outs: [artifacts/codec.safetensors]
 
@@ -95,14 +95,19 @@ stages:
     desc: Encode the episodes that are not yet encoded.
     cmd: wantofight stage latents --workspace .
     always_changed: true
-    deps: [artifacts/code/training, artifacts/dataset.json, artifacts/codec.safetensors]
+    deps: [artifacts/code/training, artifacts/dataset.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
     params: [game.size, codec_model, bidirectional.frames]
     outs: [artifacts/latents.json]
 
   bidirectional:
     desc: Stage 1, with the curriculum.
     cmd: wantofight stage bidirectional --workspace .
-    deps: [artifacts/code/training, artifacts/latents.json, artifacts/identities.safetensors, artifacts/backbone.safetensors]
+    deps:
+      - artifacts/code/training
+      - artifacts/latents.json
+      - artifacts/identities.safetensors
+      - artifacts/backbone.safetensors
+      - warm_start
     params: [seed, transformer, bidirectional]
     outs: [artifacts/bidirectional.safetensors]
 
@@ -123,7 +128,7 @@ stages:
   decoder:
     desc: Stage 3, the pruned and fine-tuned decoder.
     cmd: wantofight stage decoder --workspace .
-    deps: [artifacts/code/training, artifacts/pinned.json, artifacts/codec.safetensors]
+    deps: [artifacts/code/training, artifacts/pinned.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
     params: [seed, game.size, codec_model, decoder]
     outs: [artifacts/pruned_codec.safetensors]
 
@@ -154,6 +159,14 @@ stages:
     outs: [report/side_by_side.mp4, report/report.html, report/results.json, report/samples.parquet]
     metrics:
       - report/scores.json: {cache: true}
+
+  validation:
+    desc: Render the validation suite, on which an engine is promoted.
+    meta: {on_request: true}
+    cmd: wantofight stage validation --workspace .
+    deps: [artifacts/code/games]
+    params: [game, suite.traces, suite.frames]
+    outs: [artifacts/validation]
 
   protocols:
     desc: Stage the sequences of the paper's Tables 2 and 3 in the real game.

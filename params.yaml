@@ -1,6 +1,6 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 2
+format: 3
 profile: quick
 seed: 0
 
@@ -26,6 +26,9 @@ playback:
   episode_frames: {single: 256, both: 256, full: 768}
   steering: 0.4  # in full matches, the share of time that a player out of reach walks at the other
 
+dataset:
+  version: null  # train on this version, as `wantofight data versions` lists it; null takes in all that is new
+
 pretrained:
   model: Wan-AI/Wan2.1-T2V-1.3B-Diffusers  # on the Hub or in a folder; read only for a `wan` backbone or codec
   prompt: Two characters fight in a 2D arcade fighting game, seen from the side.
@@ -36,14 +39,17 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
-  kind: small  # or wan, the pretrained VAE, whose base width goes in both width and decoder_hidden
-  channels: 8  # of a latent
+  kind: small  # or sprites; or wan, the pretrained VAE, whose base width goes in both width and decoder_hidden
+  channels: 8  # of a latent; for sprites, 4 x (2 + actions + health_steps + the numbers in a pose)
   width: 96
   encoder_hidden: 48
   encoder_blocks: 1
   decoder_hidden: 64
   decoder_blocks: 3
   layers: 2  # the masks, each of one colour, that the decoder paints in a block
+  sprite_size: [64, 56]  # sprites only: a window that holds any fighter, in pixels
+  actions: 12            # sprites only: the most that the game's telemetry names
+  health_steps: 12       # sprites only: how finely health is kept
 
 transformer:
   backbone: small      # or wan, which starts from the pretrained model and must have its shape
@@ -60,6 +66,7 @@ transformer:
   control_heads: 2
   association: routed  # paper, routed or none
   gate: true
+  weigh_input: false   # scale a noisy input by how much of it is signal, so that pure noise is not read at all
 
 sampler:
   levels: [1.0, 0.7, 0.2, 0.1]  # the noise at the start of each of the student's steps
@@ -106,6 +113,7 @@ distill:
   rate: 0.00002
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
+  rollout_frames: null  # Self-Forcing: the context is the student's own rollout of up to this long; null is plain DMD
 
 decoder:
   steps: 2400
@@ -127,7 +135,7 @@ cluster:
   precision: float32      # or bfloat16
   recompute: false        # activation checkpointing
   micro_batch: null       # the clips that a process computes at once; the rest of its share is accumulated
-  checkpoint_minutes: 15
+  checkpoint_minutes: 15  # and how often `retrain` sends one to the remote; a lone process saves every 30 s
 
 suite:
   name: test   # for figures that you publish; tune on `validation`
@@ -140,6 +148,20 @@ evaluation:
   video_traces: 12
   drift_seconds: 16  # how long the short suite's drift curve is
 
+# For `wantofight retrain`, `deploy` and `worker`. Changing these retrains nothing.
+operations:
+  name: wantofight   # of the registered model, and of Prefect's pools and deployments
+  role: all          # or emulator, which only collects; or trainer, which has no game and asks a host
+  cron: "0 3 * * *"  # when `deploy` has a trainer retrain; null is never
+  timezone: UTC
+  hours: 0           # to collect before each scheduled retraining
+
+promotion:
+  gain: psnr  # the measure of the short suite whose paired 95% interval must lie above zero
+  # The most that each may get worse. The swap tests are binding, and the other two are presence.
+  guards: {swap_test: 0.02, attack_swap_test: 0.05, both_found: 0.05, found_over_time: 0.05}
+  slowdown: 0.25  # the share of the champion's frames a second that may be lost
+
 # The rest is for `wantofight evaluate` and `ablate`.
 protocols:
   basic: 150  # Table 2's sequences in this and the next three categories
@@ -151,6 +173,7 @@ protocols:
   chase: 100
   overlap: 100
   knockout: 50  # sequences that begin one blow from a KO
+  assault: 40   # 16 seconds of one player attacking from full health
 
 sessions:
   count: 40     # long sessions, for Table 3 and drift; the paper has 100

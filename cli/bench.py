@@ -43,7 +43,7 @@ def bench(
     else:
         from ..play.bench import benchmark
 
-        results = benchmark(open_venue(engine or workspace, game, fast, fp8), seconds)
+        results = benchmark(open_venue(engine, workspace, game, fast, fp8), seconds)
     if as_json:
         print_json(results)
     else:

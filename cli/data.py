@@ -1,4 +1,4 @@
-"""Commands that look at the dataset."""
+"""Commands that look at the dataset, and at its versions."""
 
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from .printing import print_json, print_table
 if TYPE_CHECKING:
     from ..episodes.episode import Episode
 
-app = typer.Typer(help="Look at the dataset.", no_args_is_help=True)
+app = typer.Typer(help="Look at the dataset and its versions, and share them.", no_args_is_help=True)
 
 
 def _dataset(folder: Path) -> "tuple[str, list[Episode]]":
@@ -80,9 +80,67 @@ def show(
 def track(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
     """Put each finished batch under DVC. The pipeline does this after it collects."""
     from ..flows.environment import configure
-    from ..flows.versioning import track_batches
+    from ..flows.sharing.batches import track_batches
     from ..flows.workspace import Workspace
 
     root = Workspace.open(workspace).root
     configure(root)
     track_batches(root)
+
+
+@app.command()
+def versions(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """List the dataset's versions, oldest first."""
+    from ..flows.history import History
+
+    (print_json if as_json else print_table)(History(workspace).versions())
+
+
+@app.command()
+def batches(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """List every batch, here or on the remote."""
+    from ..flows.history import History
+
+    (print_json if as_json else print_table)(History(workspace).batches())
+
+
+@app.command()
+def diff(old: str, new: str, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """Show the batches that one version has and the other lacks."""
+    from ..flows.history import History
+
+    (print_json if as_json else print_table)(History(workspace).difference(old, new))
+
+
+@app.command()
+def retire(
+    batch: str,
+    reason: Annotated[str, typer.Option(help="Kept in the ledger.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Put it back in service.")] = False,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Leave a batch out of new versions. It is not deleted, and older versions keep it."""
+    from ..flows.history import History
+
+    version = History(workspace).retire(batch, reason or "No reason was given.", undo)
+    after = f"The dataset is now version {version}." if version else "The next run makes the new version."
+    print(f"{batch} is {'back in service' if undo else 'retired'}. {after}")
+
+
+@app.command()
+def push(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
+    """Publish the batches that the remote lacks, such as people's recordings."""
+    from ..flows.history import History
+
+    print(f"Published batches: {len(History(workspace).push())}")
+
+
+@app.command()
+def fetch(
+    version: Annotated[str, typer.Argument(help="A dataset version, or the start of one.")],
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Fetch a version from the remote, and make it the one that this workspace trains on."""
+    from ..flows.history import History
+
+    print(f"Version {History(workspace).fetch(version)} is here, and dataset.version in params.yaml now names it.")

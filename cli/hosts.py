@@ -38,7 +38,8 @@ def doctor(
     from ..flows.workspace import params_for
 
     params = params_for(workspace, game, profile)
-    _report(examine(workspace, params.game) + (examine_room(workspace, params) if profile else []), as_json)
+    room = examine_room(workspace, params) if profile else []
+    _report(examine(workspace, params.game, params.operations.role) + room, as_json)
 
 
 @app.command()

@@ -29,11 +29,13 @@ Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopba
 _HOST, _PORT = "127.0.0.1", 8097
 
 
-def open_venue(source: Path, game: str | None, fast: bool, fp8: bool) -> "EngineVenue":
+def open_venue(engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool) -> "EngineVenue":
     from ..api import Engine
+    from ..flows.engines import find_engine
     from ..flows.live import engine_venue
 
-    return engine_venue(Engine.load(source, fast=fast, fp8=fp8), game, source)
+    loaded = Engine.load(find_engine(engine, workspace), fast=fast, fp8=fp8)
+    return engine_venue(loaded, game, engine if engine is not None and engine.is_dir() else workspace)
 
 
 @app.command()
@@ -49,7 +51,7 @@ def play(
     """Serve a page where two people fight inside the neural engine."""
     from ..play.server import serve
 
-    serve(open_venue(engine or workspace, game, fast, fp8), host, port)
+    serve(open_venue(engine, workspace, game, fast, fp8), host, port)
 
 
 @app.command()

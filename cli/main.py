@@ -1,12 +1,11 @@
 """The entry point, which turns faults that a user can mend into one line."""
 
-import errno
 import sys
 
 import typer
 
-from ..episodes.errors import WanToFightError
-from . import bench, data, hosts, live, pipeline, scores, traces
+from ..episodes.errors import WanToFightError, is_disk_full
+from . import bench, data, hosts, live, operations, pipeline, scores, traces
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -15,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(pipeline.app)
+app.add_typer(operations.app)
 app.add_typer(scores.app)
 app.add_typer(live.app)
 app.add_typer(bench.app)
@@ -28,10 +28,16 @@ def main() -> None:
         app()
     except WanToFightError as error:
         sys.exit(f"Error: {error}")
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: this command needs {error.name}, which is not installed. An emulator host only collects.")
+    except Exception as error:
+        if is_disk_full(error):
             sys.exit("Error: the disk is full. Finished episodes and checkpoints are whole. Free space and run again.")
-        sys.exit(f"Error: {error}")
+        if isinstance(error, OSError):
+            sys.exit(f"Error: {error}")
+        if type(error).__module__.startswith("mlflow."):
+            sys.exit(f"Error: MLflow failed: {' '.join(str(error).split())} Check its server, and run again.")
+        raise
 
 
 if __name__ == "__main__":

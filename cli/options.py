@@ -16,11 +16,17 @@ Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
 Bios = Annotated[str | None, typer.Option(help="A built-in game's BIOS.")]
 Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.")]
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
-EngineSource = Annotated[Path | None, typer.Option(help="A bundle or a workspace. By default the workspace.")]
+EngineSource = Annotated[
+    Path | None,
+    typer.Option(help="A bundle, a workspace, models:/NAME@champion or shipped. By default the workspace's."),
+]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
 Fast = Annotated[bool, typer.Option("--fast", help="Compile the engine first. On CUDA a chunk becomes one graph.")]
 Fp8 = Annotated[bool, typer.Option("--fp8", help="Do the large matrix products in 8-bit floats.")]
+OnHosts = Annotated[bool, typer.Option("--remote", help="Have a worker on the Prefect server do it. Ctrl-C cancels.")]
+Detach = Annotated[bool, typer.Option("--detach", help="With --remote, do not wait.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would be done.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy.")]
 

@@ -1,11 +1,15 @@
 """Commands that make a workspace and run its stages."""
 
-from typing import Annotated
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
+from ..episodes.errors import WanToFightError
 from ..flows import paths
-from .options import Bios, Core, Folder, GameName, Json, Profile, Rom, Settings, game_files
+from .operations import on_worker
+from .options import Bios, Core, Detach, DryRun, Folder, GameName, Json, OnHosts, Profile, Rom, Settings, game_files
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -20,11 +24,22 @@ def init(
     bios: Bios = None,
     core: Core = None,
     settings: Settings = None,
+    role: Annotated[
+        Literal["all", "emulator", "trainer"] | None,
+        typer.Option(help="An emulator only collects. A trainer has no game."),
+    ] = None,
+    remote: Annotated[str | None, typer.Option(help="The DVC remote to share: a folder, or s3://BUCKET/PATH.")] = None,
 ) -> None:
-    """Make a workspace, or change its parameters."""
-    from ..flows.launch import initialised
+    """Make a workspace, or change its parameters. A new one with a remote starts from its trainer's parameters."""
+    from ..flows.launch import initialised, joined
 
-    with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
+    changes = [*(settings or ()), *([f"operations.role={role}"] if role else ())]
+    files = game_files(rom, bios, core)
+    with (
+        initialised(workspace, profile, game, changes, files)
+        if remote is None
+        else joined(workspace, remote, profile, game, changes, files)
+    ) as ready:
         print(f"The workspace is {ready.root}. Its parameters are in {paths.PARAMS}.")
 
 
@@ -39,8 +54,12 @@ def run(
     settings: Settings = None,
     until: Annotated[str | None, typer.Option(help="Stop after this stage.")] = None,
     as_json: Json = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Run every stage that is out of date, from recordings to scores."""
+    if dry_run:
+        _show_plan(workspace, profile, game, settings or [], until, as_json)
+        return
     from ..evaluation.report import Report
     from ..evaluation.results import PAGE_FILE
     from ..flows.launch import initialised, launch
@@ -60,16 +79,85 @@ def run(
     print(f"MLflow: run {run_id}; see it with `wantofight ui`")
 
 
+def _show_plan(
+    folder: Path, profile: str | None, game: str | None, settings: list[str], until: str | None, as_json: bool
+) -> None:
+    from ..flows.environment import configure
+    from ..flows.planning import plan
+    from ..flows.workspace import params_for
+
+    configure(folder.resolve())
+    reasons = plan(folder.resolve(), params_for(folder, game, profile, settings), until)
+    if as_json:
+        print_json(reasons)
+    elif reasons:
+        print_table([{"would run": name, "why": reason} for name, reason in reasons.items()])
+    else:
+        print("Every stage is up to date.")
+
+
 @app.command()
-def collect(workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None, as_json: Json = False) -> None:
+def collect(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    settings: Settings = None,
+    as_json: Json = False,
+    hours: Annotated[float, typer.Option(min=0, max=1000, help="Add this much play, as a new dataset version.")] = 0,
+    remote: OnHosts = False,
+    detach: Detach = False,
+) -> None:
     """Verify the game, learn the keyboard policy and play it back: `run` as far as the dataset."""
-    run(workspace, settings=settings, until="playback", as_json=as_json)
+    from ..flows.launch import initialised, launch_collection
+
+    if remote:
+        if not hours > 0 or settings:
+            raise typer.BadParameter("--remote needs --hours, and takes no --set.")
+        on_worker(workspace, "collect", {"hours": hours}, detach, as_json)
+    elif not hours:
+        run(workspace, settings=settings, until="playback", as_json=as_json)
+    else:
+        with initialised(workspace, None, None, settings or (), {}) as ready:
+            version = launch_collection(ready, hours)
+        if as_json:
+            print_json({"workspace": ready.root, "dataset_version": version})
+        else:
+            print(f"The dataset is now version {version}.")
 
 
 @app.command()
 def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None) -> None:
     """Run one stage bare, without Prefect, DVC or MLflow."""
+    from ..flows.processes import end_with_owner
     from ..flows.stages.runner import run_stage
     from ..flows.workspace import Workspace
 
-    run_stage(Workspace.prepare(Workspace.open(workspace).root, settings=settings or ()), name)
+    end_with_owner()
+    root = Workspace.open(workspace).root
+    try:
+        run_stage(Workspace.prepare(root, settings=settings or ()), name)
+    except WanToFightError as error:
+        # A flow shows this on Prefect's page, which has none of a stage's output.
+        with suppress(OSError):
+            (root / paths.FAILURE).write_text(str(error), encoding="utf-8")
+        raise
+
+
+@app.command()
+def pack(
+    out: Annotated[Path, typer.Argument(help="A new folder.")], workspace: Folder = paths.DEFAULT_WORKSPACE
+) -> None:
+    """Pack the parameters, weights and checkpoints as files of at most 16 MB, to train on at another machine."""
+    from ..flows.launch import initialised
+    from ..flows.moving import pack as write_pack
+    from ..flows.workspace import Workspace
+
+    with initialised(Workspace.open(workspace).root, None, None, (), {}) as ready:
+        print(f"Wrote {write_pack(ready, out)} parts to {out}. Carry on with `wantofight unpack {out}`.")
+
+
+@app.command()
+def unpack(folder: Path, workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
+    """Make a new workspace from a pack. `run` then plays its data again and resumes from its checkpoint."""
+    from ..flows.moving import unpack as read_pack
+
+    read_pack(folder, workspace.resolve())
+    print(f"The workspace is {workspace.resolve()}. Carry on with `wantofight run`.")

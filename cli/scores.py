@@ -30,9 +30,10 @@ def evaluate(
     """Score an engine by the paper's protocols, and on control, combat and drift."""
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import PAGE_FILE, Results
+    from ..flows.engines import find_engine
     from ..flows.launch import launch_evaluation
 
-    run_id, folder = launch_evaluation(workspace, engine or workspace, game, settings or ())
+    run_id, folder = launch_evaluation(workspace, find_engine(engine, workspace), game, settings or ())
     results = Results.of(folder)
     if as_json:
         print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})

@@ -27,9 +27,10 @@ def generate(
     from ..api import Engine, WanToFightError
     from ..episodes.trace import read_trace
     from ..episodes.video import write_video
+    from ..flows.engines import find_engine
     from ..models.engine import play_trace
 
-    trace, loaded = read_trace(keys), Engine.load(engine or workspace)
+    trace, loaded = read_trace(keys), Engine.load(find_engine(engine, workspace))
     if start >= len(loaded.starts):
         raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
     write_video(out, play_trace(loaded, loaded.starts[start], trace, seed), len(trace) + 1)

@@ -25,6 +25,7 @@ from ..models.config import CodecConfig
 from ..models.fast import FastStreamer
 from ..models.fp8 import quantise
 from ..models.streaming import Streamer
+from ..models.video_codec import BlockCodec
 from ..models.weights import best_device
 from ..training.config import TrainConfig
 from ..training.denoising import Bidirectional, Causal
@@ -42,7 +43,7 @@ TOLERANCE = 0.1
 
 
 def _decoders(params: Params) -> dict[str, CodecConfig]:
-    if params.codec_model.kind == "small":
+    if params.codec_model.kind != "wan":
         return {"pruned": shrunk_config(params.codec_model, params.decoder)}
     kinds = {kind: params.decoder.model_copy(update={"kind": kind}) for kind in ("pruned", "light")}
     return {"wan": params.codec_model} | {name: shrunk_config(params.codec_model, own) for name, own in kinds.items()}
@@ -113,10 +114,10 @@ def step_rows(params: Params) -> Iterator[tuple[str, Row]]:
             "distill": lambda: Distillation(
                 shape.new_transformer(), clips, cut(params.distill), params.sampler, 0, team
             ),
-            "decoder": lambda: DecoderTuning(
-                new_codec(params.codec_model, shape.size), RandomFrames(shape), cut(params.decoder), 0, team
-            ),
         }
+        # The sprite codec learns from telemetry, which random frames lack.
+        if isinstance(codec := new_codec(params.codec_model, shape.size), BlockCodec):
+            stages["decoder"] = lambda: DecoderTuning(codec, RandomFrames(shape), cut(params.decoder), 0, team)
         for name, objective in stages.items():
             print(f"Timing a step of {name}", file=sys.stderr, flush=True)
             forget_peak(device)

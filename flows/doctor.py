@@ -12,14 +12,15 @@ from ..collectors.game_file import game_sources, is_desktop, load_native, load_o
 from ..episodes.checks import Check, run_checks
 from ..episodes.dataset import check_same_files
 from ..episodes.errors import WanToFightError
+from .config import Role
 from .params import Params
 
-_LIBRARIES = ("torch", "prefect", "dvc", "mlflow", "duckdb", "av")
+_LIBRARIES, _TRAINING_LIBRARIES = ("prefect", "dvc", "duckdb", "av"), ("torch", "mlflow")
 _LEAST_FREE_GB = 2
 
 
-def examine(folder: Path, game: GameConfig) -> list[Check]:
-    checks: dict[str, Callable[[], str]] = {"libraries": _libraries, "disk": partial(_disk, folder)}
+def examine(folder: Path, game: GameConfig, role: Role = "all") -> list[Check]:
+    checks: dict[str, Callable[[], str]] = {"libraries": partial(_libraries, role), "disk": partial(_disk, folder)}
     on_game: dict[str, Callable[[GameConfig], str]] = {
         "files": _files,
         "game": partial(_game, folder),
@@ -28,7 +29,7 @@ def examine(folder: Path, game: GameConfig) -> list[Check]:
     }
     results = run_checks(checks)
     # Each of these needs the one before, whose fault it would only repeat.
-    for name, check in on_game.items():
+    for name, check in on_game.items() if role != "trainer" else ():
         results += run_checks({name: partial(check, game)})
         if not results[-1].passed:
             break
@@ -67,8 +68,9 @@ def _nearest(folder: Path) -> Path:
     return next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
 
 
-def _libraries() -> str:
-    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
+def _libraries(role: Role) -> str:
+    needed = _LIBRARIES + (() if role == "emulator" else _TRAINING_LIBRARIES)
+    if missing := [name for name in needed if find_spec(name) is None]:
         raise WanToFightError(f"Missing: {', '.join(missing)}. Run `pip install -c constraints.txt .` in the checkout.")
     return "all installed"
 

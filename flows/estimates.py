@@ -8,7 +8,7 @@ from torch import nn
 
 from ..episodes.keys import FPS, clip_chunks
 from ..evaluation.benchmarks.chunks import Shape
-from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE, cell_grid
+from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE
 from ..models.layout import bidirectional, paired
 from ..training.config import TrainConfig
 from .params import Params
@@ -30,7 +30,7 @@ def shape_of(params: Params) -> Shape:
         params.game.size,
         params.transformer,
         params.sampler,
-        params.codec_model.channels,
+        params.codec_model,
         (tokens, _ENCODERS[identity.kind]),
     )
 
@@ -57,7 +57,7 @@ def training_bytes(params: Params, processes: int) -> dict[str, float]:
 
     def activations(config: TrainConfig, twice: bool) -> float:
         latents = len((paired if twice else bidirectional)(clip_chunks(config.frames)).times)
-        tokens = clips(config) * latents * math.prod(cell_grid(params.game.size, model.patch))
+        tokens = clips(config) * latents * math.prod(params.codec_model.cells(params.game.size, model.patch))
         block = 48 * model.width + 3 * model.feed_forward
         return tokens * number * (3 * model.width * model.blocks + block if cluster.recompute else block * model.blocks)
 
@@ -68,7 +68,7 @@ def training_bytes(params: Params, processes: int) -> dict[str, float]:
         "causal": _TRAINED_BYTES * weights + activations(params.causal, params.causal.paired),
         # Student and critic, one of which has gradients at a time, and the teacher.
         "distill": 2 * _TRAINED_BYTES * weights + activations(params.distill, True),
-        "decoder": pixels * number * (60 if codec.kind == "small" else 100 * codec.decoder_hidden * decoder.keep),
+        "decoder": pixels * number * (60 if codec.kind != "wan" else 100 * codec.decoder_hidden * decoder.keep),
     }
     return {name: size + _RUNTIME_BYTES for name, size in stages.items()}
 
@@ -76,7 +76,9 @@ def training_bytes(params: Params, processes: int) -> dict[str, float]:
 def play_bytes(params: Params, device: torch.device) -> float:
     """The weights, and the cache with the fast path's copy and a snapshot's."""
     model = params.transformer
-    tokens = (2 * CACHED_CHUNKS + 2) * CHUNK_LATENTS * math.prod(cell_grid(params.game.size, model.patch))
+    tokens = (
+        (2 * CACHED_CHUNKS + 2) * CHUNK_LATENTS * math.prod(params.codec_model.cells(params.game.size, model.patch))
+    )
     number = 2 if device.type == "cuda" and model.backbone == "wan" else 4
     return number * (_parameters(params) + 2 * model.blocks * tokens * model.width) + _RUNTIME_BYTES
 
@@ -86,7 +88,11 @@ def disk_bytes(params: Params) -> dict[str, float]:
     weights = _parameters(params)
     return {
         "episodes": frames * 3 * math.prod(params.game.size) * _STORED_SHARE,
-        "latents": frames / TIME_STRIDE * 2 * params.codec_model.channels * math.prod(cell_grid(params.game.size)),
+        "latents": frames
+        / TIME_STRIDE
+        * 2
+        * params.codec_model.channels
+        * math.prod(params.codec_model.cells(params.game.size)),
         # Four networks' checkpoints, of which two are written again beside the old; five outputs.
         "weights": weights * (6 * 12 + 5 * 4),
         "downloads": _WAN_DOWNLOAD_BYTES * (params.transformer.backbone == "wan"),

@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
-
-import torch
+from typing import TYPE_CHECKING
 
 from ..collectors.arena.game import Stage
 from ..collectors.desktop.recorder import find_window, record_window
@@ -16,17 +15,21 @@ from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
-from ..models.engine import StreamingEngine
 from ..play.recorder import Recorder
 from ..play.setup import Setup
 from ..play.venues import EngineVenue, GameVenue
-from ..policy.model import Policy
+from ..policy.sampler import WEIGHTS_FILE, Sampler
 from . import paths
-from .workspace import Workspace, game_in, params_for
+from .workspace import Workspace, check_game, game_in
+
+if TYPE_CHECKING:
+    from ..models.engine import StreamingEngine
 
 
-def engine_venue(engine: StreamingEngine, game: str | None, folder: Path) -> EngineVenue:
+def engine_venue(engine: "StreamingEngine", game: str | None, folder: Path) -> EngineVenue:
     """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
+    import torch
+
     # The browser needs cores too.
     torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     info = engine.bundle.cast.game
@@ -46,8 +49,7 @@ def engine_venue(engine: StreamingEngine, game: str | None, folder: Path) -> Eng
 def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:
     """Makes the workspace if it is new. One that exists keeps its game."""
     if (folder / paths.PARAMS).exists():
-        if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
-            raise WanToFightError(f"{folder} is a workspace for {own}. Record {game} in another --workspace.")
+        check_game(folder, game)
         game = game if files else None
     workspace = Workspace.prepare(folder, game=game, files=files)
     with load_native(workspace.params().game) as opened:
@@ -59,7 +61,7 @@ def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str]
 def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
     """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
-    policy = Policy.load(root / paths.POLICY) if (root / paths.POLICY).exists() else None
+    policy = Sampler.load(root / paths.POLICY / WEIGHTS_FILE) if (root / paths.POLICY).exists() else None
     setup = None if config.name in (ARENA, *BUILT_IN) else Setup(Path(config.name))
     with closing(Recorder(root, config)) as recorder:
         yield GameVenue(partial(load_game, config.name, None, config.stage), policy, recorder, setup)

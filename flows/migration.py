@@ -1,4 +1,4 @@
-"""Brings a workspace of format 1 up to date. It only adds, so the user's values, comments and stages stay."""
+"""Brings an older workspace up to date. It only adds, so the user's values, comments and stages stay."""
 
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -9,13 +9,23 @@ from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
 from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, lookup
 
-_NEW_PARAMETERS = (
-    "pretrained", "identity.kind", "codec_model.kind", "transformer.backbone", "transformer.text_width",
-    "transformer.shift", "bidirectional.control_boost", "causal.control_boost", "decoder.kind", "decoder.light_width",
-    "cluster", "evaluation.drift_seconds", "protocols", "sessions", "examples", "reader", "perceptual", "judge",
+# By the format that they came with.
+_NEW_PARAMETERS = {
+    2: (
+        "pretrained", "identity.kind", "codec_model.kind", "transformer.backbone", "transformer.text_width",
+        "transformer.shift", "bidirectional.control_boost", "causal.control_boost", "decoder.kind",
+        "decoder.light_width", "cluster", "evaluation.drift_seconds", "protocols", "sessions", "examples", "reader",
+        "perceptual", "judge",
+    ),
+    3: (
+        "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
+        "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
+    ),
+}  # fmt: skip
+_NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
+_WIDER_STAGES = (
+    "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
 )  # fmt: skip
-_NEW_STAGES = ("backbone", "protocols", "sessions", "examples", "reader")
-_WIDER_STAGES = ("codec", "latents", "bidirectional", "engine", "evaluate")
 
 
 def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
@@ -26,13 +36,15 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         raise WanToFightError(
             f"{folder / paths.PARAMS} has format {version}, newer than this release. Upgrade wantofight."
         )
-    if version == 1:
-        template = read_yaml(TEMPLATES / paths.PARAMS)
-        if (profile := str(document.get("profile"))) in read_yaml(PROFILES):
-            apply_profile(template, profile)
-        for name in ("format", *_NEW_PARAMETERS):
-            assign(document, name, lookup(template, name))
-    return document, version == 1
+    if not isinstance(version, int) or version not in range(1, FORMAT):
+        return document, False
+    template = read_yaml(TEMPLATES / paths.PARAMS)
+    # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
+    if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
+        apply_profile(template, profile)
+    for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
+        assign(document, name, lookup(template, name))
+    return document, True
 
 
 def upgrade_graph(root: Path) -> None:

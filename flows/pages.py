@@ -50,6 +50,8 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
         for name, server in servers.items():
             server.wait()
             print(f"{name + ':':9}{server.link}{pages[name]}", flush=True)
+        if "Prefect" in servers:
+            print(f"For `deploy` and `worker`: export PREFECT_API_URL={servers['Prefect'].link}api")
         if servers:
             print("Ctrl-C stops them.", flush=True)
         while servers:

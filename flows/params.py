@@ -17,12 +17,13 @@ from ..evaluation.config import (
     ExampleConfig,
     JudgeConfig,
     PerceptualConfig,
+    PromotionConfig,
     ProtocolCounts,
     ReaderConfig,
     SessionConfig,
     SuiteConfig,
 )
-from ..models.config import CodecConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig, cell_grid
+from ..models.config import CodecConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig
 from ..policy.config import PolicyConfig
 from ..training.config import (
     BidirectionalTraining,
@@ -32,20 +33,22 @@ from ..training.config import (
     DecoderTraining,
     DistillationTraining,
 )
+from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[1]
-FORMAT = 2
+FORMAT = 3
 PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Params(Config):
-    format: Literal[2]
+    format: Literal[3]
     profile: str
     seed: NonNegativeInt
     game: GameConfig
     recordings: RecordingConfig
     policy: PolicyConfig
     playback: PlaybackConfig
+    dataset: DatasetConfig
     pretrained: PretrainedConfig
     identity: IdentityConfig
     codec_model: CodecConfig
@@ -59,6 +62,8 @@ class Params(Config):
     cluster: ClusterConfig
     suite: SuiteConfig
     evaluation: EvaluationConfig
+    operations: OperationsConfig
+    promotion: PromotionConfig
     protocols: ProtocolCounts
     sessions: SessionConfig
     examples: ExampleConfig
@@ -68,8 +73,10 @@ class Params(Config):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        cell_grid(self.game.size, self.transformer.patch)
+        self.codec_model.cells(self.game.size, self.transformer.patch)
         longest = max(stage.frames for stage in (self.bidirectional, self.causal, self.distill))
+        if (self.distill.rollout_frames or 0) > 1 + max(self.playback.episode_frames.values()):
+            raise ValueError("distill.rollout_frames takes its keys from an episode, so it cannot be longer than all")
         if longest > 1 + min(self.playback.episode_frames.values()):
             raise ValueError(
                 f"clips of {longest} frames need every playback.episode_frames to be {longest - 1} or more"
@@ -132,7 +139,12 @@ def apply_setting(document: MutableMapping[str, Any], setting: str) -> None:
         equals = ""
     if not equals:
         raise WanToFightError(f"--set takes section.name=value, such as causal.steps=500; got {setting!r}.")
-    assign(document, name.strip(), value)
+    # YAML would read a version such as 123e45678901 as a number.
+    assign(
+        document,
+        name.strip(),
+        text.strip() if name.strip() == "dataset.version" and isinstance(value, int | float) else value,
+    )
 
 
 def apply_profile(document: MutableMapping[str, Any], profile: str) -> None:

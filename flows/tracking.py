@@ -13,12 +13,13 @@ from ..episodes.errors import WanToFightError
 from .environment import local_tracking_uri, tracking_uri
 
 EXPERIMENT = "wantofight"
+_OWNER = "owner"
 _SEARCHED_RUNS, _LISTED_RUNS = 50_000, 8
 
 
 class Run:
     def __init__(self, client: MlflowClient, experiment: str, name: str, tags: dict[str, str]) -> None:
-        self._client, self._experiment = client, experiment
+        self._client, self._experiment, self._owner = client, experiment, tags[_OWNER]
         self.id: str = client.create_run(experiment, tags=tags, run_name=name).info.run_id
         self._sent: dict[tuple[str, int], float] = {}
 
@@ -35,7 +36,7 @@ class Run:
             self._client.set_terminated(self.id, status)
 
     def nested(self, name: str) -> "Run":
-        return Run(self._client, self._experiment, name, {"mlflow.parentRunId": self.id})
+        return Run(self._client, self._experiment, name, {"mlflow.parentRunId": self.id, _OWNER: self._owner})
 
     def log_params(self, values: Mapping[str, Any]) -> None:
         self._client.log_batch(self.id, params=[Param(name, str(value)) for name, value in values.items()])
@@ -57,6 +58,11 @@ class Run:
         for path in filter(Path.is_file, folder.glob("[!.]*")):
             self._client.log_artifact(self.id, str(path))
 
+    def log_folder(self, folder: Path, name: str) -> str:
+        """Gives its address."""
+        self._client.log_artifacts(self.id, str(folder), name)
+        return f"{self._client.get_run(self.id).info.artifact_uri}/{name}"
+
     def tag(self, tags: Mapping[str, str]) -> None:
         self._client.log_batch(self.id, tags=[RunTag(name, value) for name, value in tags.items()])
 
@@ -70,8 +76,16 @@ def experiment_id(root: Path) -> str:
     return str(client.create_experiment(EXPERIMENT, (root / "mlartifacts").as_uri() if local else None))
 
 
-def pipeline_run(root: Path, name: str, tags: dict[str, str]) -> Run:
-    return Run(MlflowClient(tracking_uri(root)), experiment_id(root), name, tags)
+def close_stale_runs(root: Path, owner: str) -> None:
+    """An owner has one run at a time, so any of its runs that is still open was killed."""
+    client = MlflowClient(tracking_uri(root))
+    for run in client.search_runs([experiment_id(root)], f"tags.{_OWNER} = '{owner}' and status = 'RUNNING'"):
+        client.set_terminated(run.info.run_id, "KILLED")
+
+
+def pipeline_run(root: Path, name: str, tags: dict[str, str], owner: str) -> Run:
+    close_stale_runs(root, owner)
+    return Run(MlflowClient(tracking_uri(root)), experiment_id(root), name, tags | {_OWNER: owner})
 
 
 def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> None:

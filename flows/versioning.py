@@ -1,47 +1,91 @@
 """The workspace as a DVC repository."""
 
+import json
+import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
+from typing import Any
 
 import psutil
 
-from ..episodes.dataset import finished_batches
-from ..episodes.errors import WanToFightError
-from .processes import stop_family
+from ..episodes.errors import WanToFightError, is_disk_full
+from ..episodes.stored import atomic
+from . import paths
+from .processes import ownership, stop_family
 
 _IGNORED = ("/work/", "/mlartifacts/", "/.prefect/", ".partial-*")
 _POLL_SECONDS = 5
 
 
-def initialise(root: Path) -> None:
+@contextmanager
+def repository(root: Path) -> Iterator[Any]:
+    """DVC's own interface, which spares a process for each command. Its errors become ours."""
+    from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    try:
+        with Repo(str(root), _wait_for_lock=True) as opened:
+            yield opened
+    except DvcException as error:
+        if is_disk_full(error):
+            raise
+        raise WanToFightError(f"DVC failed in {root}: {' '.join(str(error).split())}") from error
+
+
+def initialise(root: Path) -> None:
     if not (root / ".dvc").is_dir():
         if not dvc(root, "init", "--no-scm"):
             raise WanToFightError(f"DVC could not set up {root}; its error is above.")
-        with Repo(str(root)) as repository, repository.config.edit() as config:
+        with repository(root) as opened, opened.config.edit() as config:
             config["core"]["check_update"] = False
             # Links, so that the cache does not hold a second copy of every episode.
             config["cache"]["type"] = "reflink,hardlink,copy"
         (root / ".dvcignore").write_text("\n".join(_IGNORED) + "\n", encoding="utf-8")
 
 
-def track_batches(root: Path) -> None:
-    """Give each finished batch its own .dvc file."""
-    new = [batch for batch in finished_batches(root) if not batch.with_name(f"{batch.name}.dvc").exists()]
-    if new and not dvc(root, "add", *(str(batch.relative_to(root)) for batch in new)):
-        raise WanToFightError("DVC could not add the new batches; its error is above. The episodes are safe.")
+def mend_claims(root: Path) -> None:
+    """DVC rewrites its list of paths in use in place, and stops for good if a kill or a full disk cuts that short."""
+    try:
+        json.loads((claims := root / ".dvc/tmp/rwlock").read_bytes())
+    except (FileNotFoundError, ValueError):
+        claims.unlink(missing_ok=True)
+
+
+def mend_lock(root: Path) -> None:
+    """So too with dvc.lock. This copies a whole one, and puts the copy back over one that was cut short."""
+    from dvc.dvcfile import Lockfile
+    from dvc.exceptions import DvcException
+
+    with repository(root) as opened:
+        try:
+            whole = bool(Lockfile(opened, str(root / paths.LOCK)).load())
+        except DvcException:
+            whole = False
+    if whole:
+        with atomic(root / paths.LOCK_COPY) as partial:
+            partial.write_bytes((root / paths.LOCK).read_bytes())
+    elif (root / paths.LOCK).exists():
+        (root / paths.LOCK).unlink()
+        with suppress(FileNotFoundError):
+            (root / paths.LOCK_COPY).rename(root / paths.LOCK)
+
+
+def status(root: Path, stages: Iterable[str]) -> dict[str, list[Any]]:
+    """What DVC finds changed in each of those stages. One that is up to date is absent."""
+    with repository(root) as opened:
+        wanted = set(stages)
+        named = (stage for stage in opened.index.stages if not stage.is_data_source and stage.name in wanted)
+        with opened.lock:
+            return {stage.name: changes for stage in named for changes in stage.status().values()}
 
 
 def stages_until(root: Path, *wanted: str) -> list[str]:
     """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
-    from dvc.repo import Repo
-
-    with Repo(str(root)) as repository:
-        graph = repository.index.graph
+    with repository(root) as opened:
+        graph = opened.index.graph
     needs = {
         stage.name: [other.name for other in graph.successors(stage)] for stage in graph if not stage.is_data_source
     }
@@ -62,7 +106,8 @@ def stages_until(root: Path, *wanted: str) -> list[str]:
 
 def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: None) -> bool:
     """Run a DVC command and say whether it succeeded. Progress and errors show; DVC's hints do not."""
-    process = psutil.Popen([sys.executable, "-m", "dvc", "--wait-for-lock", *arguments], cwd=root, stdout=DEVNULL)
+    command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
+    process = psutil.Popen(command, cwd=root, stdout=DEVNULL, env=os.environ | ownership())
     try:
         while True:
             with suppress(TimeoutExpired, psutil.TimeoutExpired):

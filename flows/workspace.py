@@ -13,6 +13,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
 from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
+from .ledger import Ledger
 from .migration import current_document, upgrade_graph
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
 
@@ -26,11 +27,18 @@ def game_in(root: Path, game: str) -> str:
     return str(_own_copy(root, game)) if game in BUILT_IN and _own_copy(root, game).exists() else portable_name(game)
 
 
-def params_for(folder: Path, game: str | None, profile: str | None = None) -> Params:
-    """Those of the workspace, or of a new one, on `game` and `profile` if given. Nothing is written."""
+def check_game(folder: Path, game: str | None) -> None:
+    if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
+        raise WanToFightError(f"{folder} is a workspace for {own}. Use {game} in another --workspace.")
+
+
+def params_for(folder: Path, game: str | None, profile: str | None = None, settings: Sequence[str] = ()) -> Params:
+    """Those of the workspace, or of a new one, with these changes. Nothing is written."""
     document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
     if profile is not None:
         apply_profile(document, profile)
+    for setting in settings:
+        apply_setting(document, setting)
     if game is not None:
         assign(document, "game.name", game_in(folder, game))
     return parse_params(document)
@@ -73,13 +81,13 @@ class Workspace:
                 raise WanToFightError(f"--rom, --bios and --core go with --game {' or '.join(BUILT_IN)}.")
             parse_params(document)
             adopt(BUILT_IN[game], _own_copy(root, game), files)
+        has_game = parse_params(document).operations.role != "trainer"
         if game is not None:
-            assign(document, "game.name", game_in(root, game))
+            assign(document, "game.name", game_in(root, game) if has_game else game)
         changed = not exists or profile or game or settings
-        name = parse_params(document).game.name
-        if changed:
-            assign(document, "game.name", portable_name(name))
-        if game is not None:
+        if changed and has_game:
+            assign(document, "game.name", portable_name(parse_params(document).game.name))
+        if game is not None and has_game:
             load_native(parse_params(document).game).close()
         # The graph goes first, because the format in params.yaml speaks for both.
         if outdated and (root / paths.GRAPH).exists():
@@ -89,13 +97,16 @@ class Workspace:
         if not (root / paths.GRAPH).exists():
             with atomic(root / paths.GRAPH) as partial:
                 shutil.copyfile(TEMPLATES / paths.GRAPH, partial)
+        (root / paths.WARM_START).mkdir(exist_ok=True)
         return cls(root)
 
     def params(self) -> Params:
         return params_for(self.root, None)
 
     def manifest(self) -> Manifest:
-        """The dataset. Before playback has run it is the recordings, which need no run to be listed."""
+        """The dataset as of the last run. Before playback has run it is the recordings, or a fetched version."""
+        if version := self.params().dataset.version:
+            return Ledger(self.root).version(version).manifest
         for path in (paths.DATASET, paths.RECORDINGS):
             if (self.root / path).exists():
                 return Manifest.read(self.root / path)
@@ -107,7 +118,7 @@ class Workspace:
         return dict(read_yaml(self.root / paths.GRAPH)["stages"])
 
     def default_stages(self) -> list[str]:
-        """Those that `run` runs. The rest serve the full evaluation."""
+        """Those that `run` runs. The rest serve promotion and the full evaluation."""
         return [name for name, stage in self.stages().items() if not stage.get("meta", {}).get("on_request")]
 
     def stage(self, name: str) -> dict[str, Any]:

@@ -21,7 +21,6 @@ from .access import Access, Guard
 from .connection import Connection
 from .protocol import encode_picture
 from .recorder import Recorder
-from .replay import write_replay
 from .session import Trace
 from .setup import Setup
 from .venues import EngineVenue, GameVenue, Venue
@@ -105,6 +104,9 @@ def _cast_routes(venue: Venue) -> APIRouter:
 
 
 def _replay_routes(venue: EngineVenue, traces: deque[Trace]) -> APIRouter:
+    # Here, so that recording needs no torch.
+    from .replay import write_replay
+
     routes, one_at_a_time = APIRouter(), asyncio.Lock()
 
     @routes.get("/matches/{name}.zip")

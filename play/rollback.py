@@ -9,14 +9,16 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from statistics import median
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES, FPS, ROW, Keys
-from ..models.engine import Match
 from .screens import Screen
+
+if TYPE_CHECKING:
+    from ..models.engine import Match
 
 Chunks = Literal["auto", "rollback", "plain"]
 # In frames' time for one chunk. Keys change on a minority of frames, so the clock can make up for a little over one.
@@ -25,7 +27,7 @@ _TIMINGS = 15
 
 
 class NeuralScreen(Screen):
-    def __init__(self, match: Match, chunks: Chunks, chunk_seconds: float) -> None:
+    def __init__(self, match: "Match", chunks: Chunks, chunk_seconds: float) -> None:
         """`chunk_seconds` is what a chunk is expected to cost, until this screen has timed its own."""
         self._match, self._auto = match, chunks == "auto"
         has_headroom = chunk_seconds * FPS <= _ROLLBACK_BELOW

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from statistics import median
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import Forbidden
 from ..episodes.game import Game, Start
 from ..episodes.keys import CHUNK_FRAMES, ROW
-from ..models.engine import StreamingEngine
-from ..policy.model import Policy
+from ..policy.sampler import Sampler
 from .protocol import Begin
 from .recorder import Recorder
 from .rollback import NeuralScreen
 from .screens import Beside, GameScreen, Screen
 from .setup import Setup
+
+if TYPE_CHECKING:
+    from ..models.engine import StreamingEngine
 
 OpenGame = Callable[[], Game]
 _WARM_UP_CHUNKS = 7
@@ -26,7 +29,7 @@ _WARM_UP_CHUNKS = 7
 
 class Venue(ABC):
     cast: Cast
-    policy: Policy | None
+    policy: Sampler | None
     open_game: OpenGame | None
     forbidden = Forbidden()
 
@@ -49,9 +52,9 @@ class Venue(ABC):
 
 
 class EngineVenue(Venue):
-    def __init__(self, engine: StreamingEngine, open_game: OpenGame | None) -> None:
+    def __init__(self, engine: "StreamingEngine", open_game: OpenGame | None) -> None:
         self.engine, self.open_game = engine, open_game
-        self.cast, self.policy = engine.bundle.cast, engine.bundle.policy
+        self.cast, self.policy = engine.bundle.cast, engine.bundle.policy.sampler()
         self.chunk_seconds = _time_a_chunk(engine)
         if open_game is not None:
             with open_game() as game:
@@ -66,7 +69,7 @@ class GameVenue(Venue):
     open_game: OpenGame
 
     def __init__(
-        self, open_game: OpenGame, policy: Policy | None, recorder: Recorder | None = None, setup: Setup | None = None
+        self, open_game: OpenGame, policy: Sampler | None, recorder: Recorder | None = None, setup: Setup | None = None
     ) -> None:
         self.open_game, self.policy, self.recorder, self.setup = open_game, policy, recorder, setup
         self.read_game()
@@ -84,7 +87,7 @@ class GameVenue(Venue):
         return GameScreen(game) if self.recorder is None else self.recorder.screen(game, request.seats)
 
 
-def _time_a_chunk(engine: StreamingEngine) -> float:
+def _time_a_chunk(engine: "StreamingEngine") -> float:
     match, timings = engine.start(engine.starts[0]), []
     for _ in range(_WARM_UP_CHUNKS):
         began = time.perf_counter()

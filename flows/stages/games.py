@@ -1,19 +1,14 @@
-"""The stages that run the real game and need no torch."""
+"""The stages that run the real game. They need no torch."""
 
-import math
-from typing import get_args
-
-from ...collectors.collection import bot_jobs, collect
 from ...collectors.game_file import load_game
-from ...collectors.recording import at_size, recover
+from ...collectors.recording import recover
 from ...episodes.cast import Cast
-from ...episodes.dataset import BATCHES, Manifest, finished_batches, in_split
+from ...episodes.dataset import BATCHES, Manifest, batch_episodes
 from ...episodes.game import Game
-from ...episodes.header import Split
-from ...episodes.stored import short_hash, tree_hash
 from ...evaluation.suite import render_suite
-from ...policy.corpus import active_minutes
 from .. import paths
+from ..ledger import COLLECTED, Ledger
+from ..orders import bots_order, playback_order, recorded_batches, recorded_minutes
 from .context import Context
 
 
@@ -28,28 +23,45 @@ def cast(context: Context) -> None:
 
 
 def recordings(context: Context) -> None:
-    root, params = context.root, context.params
-    recover(root)
-    batches = [at_size(batch, params.game) for batch in finished_batches(root, "recorded")]
-    rounds = Manifest.of(batches).episodes(root)
-    by_split = [active_minutes(in_split(rounds, split)) for split in get_args(Split)]
-    recorded = sum(by_split)
-    # In whole minutes, so that a short recording leaves the bots' batch as it is.
-    lacking = params.recordings.minutes - math.floor(recorded)
-    if not all(by_split):
-        # The policy needs play to learn from and play to be scored on. The smallest batch of bots has both.
-        lacking = max(lacking, 1 / 60)
-    if lacking > 0:
-        config = params.recordings.model_copy(update={"minutes": lacking})
-        name = short_hash(params.seed, params.game, config, tree_hash(root / paths.CODE / "games"))
-        batches.append(root / BATCHES / f"bots-{name}")
-        collect(batches[-1], "bots", params.game, lambda: bot_jobs(config, params.seed))
-    manifest = Manifest.of(batches)
+    root, params, figures = context.root, context.params, {}
+    if params.dataset.version:
+        entries = Ledger(root).version(params.dataset.version).manifest.batches
+        # A version of nothing but collected batches was played by bots.
+        own = tuple(entry for entry in entries if not entry.name.startswith(("playback-", COLLECTED)))
+        manifest = Manifest(batches=own or entries)
+    else:
+        recover(root)
+        minutes = recorded_minutes(root, batches := recorded_batches(root, params))
+        if order := bots_order(root, params, minutes):
+            batches.append(order.fill(root, params))
+        manifest, figures = Manifest.of(batches), {"recorded_minutes": sum(minutes)}
     episodes = manifest.episodes(root)
     manifest.write(root / paths.RECORDINGS)
-    context.log(0, {"recorded_minutes": recorded, "episodes": len(episodes)})
+    context.log(0, figures | {"episodes": len(episodes)})
+
+
+def playback(context: Context) -> None:
+    root, params, ledger = context.root, context.params, Ledger(context.root)
+    if params.dataset.version:
+        manifest = ledger.version(params.dataset.version).manifest
+        episodes = manifest.episodes(root)
+    else:
+        order = playback_order(root, params, context.work.name)
+        base = Manifest.read(root / paths.RECORDINGS).batches + Manifest.of([order.fill(root, params)]).batches
+        header = batch_episodes(root / BATCHES / base[0].name)[0].header
+        manifest = ledger.with_collected(base, header.game, header.size)
+        episodes = manifest.episodes(root)
+        ledger.add_version(manifest, order.recipe)
+    manifest.write(root / paths.DATASET)
+    context.log(0, {"episodes": len(episodes), "frames": sum(episode.header.frames for episode in episodes)})
 
 
 def ground_truth(context: Context) -> None:
     with open_sized(context) as game:
         render_suite(game, context.params.suite, context.root / paths.SUITE)
+
+
+def validation(context: Context) -> None:
+    with open_sized(context) as game:
+        config = context.params.suite.model_copy(update={"name": "validation"})
+        render_suite(game, config, context.root / paths.VALIDATION)

@@ -1,11 +1,9 @@
-"""The stages that learn the keyboard policy and play it back."""
+"""The stage that learns the keyboard policy."""
 
-from ...collectors.collection import collect, playback_jobs
-from ...episodes.dataset import BATCHES, Manifest, in_split
+from ...episodes.dataset import Manifest, in_split
 from ...policy.assessment import assess
 from ...policy.corpus import sequences
 from ...policy.fitting import fit
-from ...policy.model import Policy
 from .. import paths
 from .context import Context
 
@@ -16,14 +14,3 @@ def policy(context: Context) -> None:
     fitted = fit(train, params.policy, params.seed)
     fitted.save(context.root / paths.POLICY)
     context.log(0, assess(fitted, train, held_out, params.seed))
-
-
-def playback(context: Context) -> None:
-    root, params = context.root, context.params
-    batch = root / BATCHES / context.work.name
-    sample = Policy.load(root / paths.POLICY).sample
-    collect(batch, "playback", params.game, lambda: playback_jobs(params.playback, params.seed, sample))
-    manifest = Manifest(batches=Manifest.read(root / paths.RECORDINGS).batches + Manifest.of([batch]).batches)
-    episodes = manifest.episodes(root)
-    manifest.write(root / paths.DATASET)
-    context.log(0, {"episodes": len(episodes), "frames": sum(episode.header.frames for episode in episodes)})

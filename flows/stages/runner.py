@@ -1,6 +1,7 @@
 """Runs one stage by name, importing only what that stage needs."""
 
 from importlib import import_module
+from shutil import unpack_archive
 
 from ...episodes.errors import WanToFightError
 from ..workspace import Workspace
@@ -9,8 +10,8 @@ from .context import Context
 
 STAGES = {
     "sources": ("code",),
-    "games": ("cast", "recordings", "ground_truth"),
-    "keyboard": ("policy", "playback"),
+    "games": ("cast", "recordings", "playback", "ground_truth", "validation"),
+    "keyboard": ("policy",),
     "pinning": ("pin",),
     "networks": (
         "identities",
@@ -28,20 +29,35 @@ STAGES = {
     "judging": ("reader",),
 }
 """The stage functions in each module of this package."""
+RENDERED = ("cast", "ground_truth", "validation", "protocols", "sessions", "examples")
+"""These need the game and nothing but their parameters. A trainer gets their outputs from an emulator host."""
+RENDER_FILE = "render.zip"
+
+
+def call_stage(name: str, context: Context) -> None:
+    module = next(module for module, names in STAGES.items() if name in names)
+    getattr(import_module(f".{module}", __package__), name)(context)
+
+
+def _unpack_render(name: str, context: Context) -> None:
+    if not (context.work / RENDER_FILE).exists():
+        raise WanToFightError(f"A trainer has no game for stage {name}. `wantofight run` asks a host to render it.")
+    unpack_archive(context.work / RENDER_FILE, context.root)
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
     declared = workspace.stage_params(name)
-    module = next((module for module, names in STAGES.items() if name in names), None)
-    if module is None:
+    if not any(name in names for names in STAGES.values()):
         raise WanToFightError(
             f"Stage {name} is in dvc.yaml but is not one of wantofight's. Run it with `dvc repro {name}`."
         )
     context = Context(workspace.root, workspace.params(), workspace.work_folder(name))
     if name in SHARED_STAGES and context.params.cluster.processes and not under_torchrun():
         run_on_cluster(context.params.cluster, workspace.root, name, context.work.name)
+    elif name in RENDERED and context.params.operations.role == "trainer":
+        _unpack_render(name, context)
     else:
-        getattr(import_module(f".{module}", __package__), name)(context)
+        call_stage(name, context)
     # DVC would record the new values against this output.
     if workspace.stage_params(name) != declared:
         raise WanToFightError(f"params.yaml changed while stage {name} ran. Run again to use the new values.")

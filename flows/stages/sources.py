@@ -1,12 +1,16 @@
 """The stage that hashes the installed code, since a workspace has no source files for DVC to watch."""
 
-from ...collectors.game_file import game_sources
+from pathlib import Path
+
+from ...collectors.game_file import game_version
+from ...episodes.errors import WanToFightError
 from ...episodes.stored import file_hash, short_hash
 from .. import paths
-from ..params import TEMPLATES
+from ..ledger import HostedGame, Ledger
+from ..params import TEMPLATES, Params
 from .context import Context
 
-_GAMES = ("episodes/*.py", "collectors/**/*.py", "evaluation/suite.py", "flows/stages/games.py")
+_GAMES = ("episodes/*.py", "collectors/**/*.py", "evaluation/suite.py", "flows/orders.py", "flows/stages/games.py")
 _TRAINING = ("episodes/*.py", "models/**/*.py", "training/*.py", "flows/stages/networks.py")
 _SCORING = ("flows/entrant.py", "flows/scorecard.py", "flows/stages/scoring.py")
 _STAGING = tuple(f"evaluation/protocols/{name}.py" for name in ("scenes", "sequences", "staging", "tracks"))
@@ -21,12 +25,27 @@ _GROUPS = {
 }
 
 
+def _game_version(root: Path, params: Params) -> str:
+    if params.operations.role != "trainer":
+        return game_version(params.game.name)
+    if (hosted := Ledger(root).latest(HostedGame)) is None:
+        raise WanToFightError(
+            "A trainer has no game, and no emulator host has reported one. "
+            "Start `wantofight worker --role emulator` on a host with the same remote."
+        )
+    return hosted.version
+
+
+def code_hashes(root: Path, params: Params) -> dict[str, str]:
+    hashes = {}
+    for group, patterns in _GROUPS.items():
+        names = sorted(file.relative_to(TEMPLATES).as_posix() for own in patterns for file in TEMPLATES.glob(own))
+        game = [_game_version(root, params)] if group == "games" else []
+        hashes[group] = short_hash([file_hash(TEMPLATES / name) for name in names], *game)
+    return hashes
+
+
 def code(context: Context) -> None:
     (context.root / paths.CODE).mkdir(parents=True, exist_ok=True)
-    for group, patterns in _GROUPS.items():
-        files = [file for pattern in patterns for file in sorted(TEMPLATES.glob(pattern))]
-        if group == "games":
-            files += game_sources(context.params.game.name)
-        (context.root / paths.CODE / group).write_text(
-            short_hash([file_hash(file) for file in files]), encoding="utf-8"
-        )
+    for group, value in code_hashes(context.root, context.params).items():
+        (context.root / paths.CODE / group).write_text(value, encoding="utf-8")

@@ -39,7 +39,12 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("cluster.processes=3", r"causal\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
         ("cluster.precision=bfloat16", "need processes"),
-        ("format=3", "format"),
+        ("format=4", "format"),
+        ("operations.timezone=Mars/Base", "no time zone"),
+        ("operations.name=it's", r"operations\.name"),
+        ("dataset.version=latest", r"dataset\.version"),
+        ("promotion.gain=beauty", r"promotion\.gain"),
+        ("distill.rollout_frames=41", "at least 16 more than frames"),
         ("game.name=tekken", "Unknown game 'tekken'"),
     ],
 )
@@ -63,7 +68,15 @@ def test_the_graph_and_the_stage_functions_agree(tmp_path):
     workspace = Workspace.prepare(tmp_path)
     assert sorted(workspace.stages()) == sorted(name for names in STAGES.values() for name in names)
     used = {section for name in workspace.stages() for section in workspace.stage_params(name)}
-    assert set(workspace.params().model_dump()) - used == {"format", "profile", "cluster", "perceptual", "judge"}
+    assert set(workspace.params().model_dump()) - used == {
+        "format",
+        "profile",
+        "cluster",
+        "operations",
+        "promotion",
+        "perceptual",
+        "judge",
+    }
 
 
 def test_a_stage_without_its_inputs_says_how_to_make_them(tmp_path):
@@ -79,3 +92,8 @@ def test_editing_params_during_a_stage_fails_it(tmp_path, monkeypatch):
     )
     with pytest.raises(WanToFightError, match="changed while stage cast ran"):
         run_stage(workspace, "cast")
+
+
+@pytest.mark.parametrize("version", ["123456789012", "123e45678901", "000000000012", "abcdef012345"])
+def test_a_dataset_version_that_looks_like_a_number_stays_text(tmp_path, version):
+    assert Workspace.prepare(tmp_path, settings=[f"dataset.version={version}"]).params().dataset.version == version

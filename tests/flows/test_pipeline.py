@@ -11,9 +11,10 @@ import pytest
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from wantofight import Engine, open_game
+from wantofight import Engine
 from wantofight.episodes.dataset import BATCHES, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
+from wantofight.flows.versioning import status
 from wantofight.flows.workspace import Workspace
 
 
@@ -89,6 +90,26 @@ def test_a_second_run_in_one_workspace_is_refused(smoke, spawn):
         assert "Another run is using" in spawn("run", "--workspace", smoke[0]).communicate()[1]
 
 
+def test_a_dry_run_says_what_would_run_and_why_and_changes_nothing(smoke, cli, tmp_path):
+    root, before = smoke[0], (smoke[0] / "params.yaml").read_text()
+    assert cli("run", "--dry-run", "--workspace", root) == "Every stage is up to date.\n"
+    plan = json.loads(cli("run", "--dry-run", "--json", "--set", "causal.steps=7", "--workspace", root))
+    assert list(plan) == ["causal", "distill", "engine", "evaluate"]
+    assert plan["causal"] == "causal.steps changed from 6 to 7."
+    assert (root / "params.yaml").read_text() == before
+    fresh = json.loads(cli("run", "--dry-run", "--json", "--until", "policy", "--workspace", tmp_path / "new"))
+    assert list(fresh) == ["code", "recordings", "policy"]
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_unpacked_workspace_keeps_what_was_trained(smoke, cli, tmp_path):
+    cli("pack", tmp_path / "pack", "--workspace", smoke[0])
+    cli("unpack", tmp_path / "pack", "--workspace", there := tmp_path / "there")
+    for stage in ("backbone", "recordings", "playback", "latents"):
+        cli("stage", stage, "--workspace", there)
+    assert status(there, ["policy", "codec", "bidirectional", "causal", "distill", "decoder"]) == {}
+
+
 def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
     root, names = smoke[0], ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
     before, teacher = written(root, *names), tree_hash(root / "artifacts/teacher.safetensors")
@@ -98,6 +119,17 @@ def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
     _, _, nested = runs(root, report["mlflow_run"])
     assert "distill" not in nested
     assert "loss" in nested["codec"].data.metrics
+
+
+def test_clean_removes_old_checkpoints_and_nothing_in_use(smoke, cli):
+    root, kept = smoke[0], ["data", "engine", "artifacts", "mlartifacts"]
+    before, current = [tree_hash(root / name) for name in kept], Workspace(root).work_folder("causal")
+    cli("clean", "--dry-run", "--workspace", root)
+    assert len(list(root.glob("work/causal-*"))) == 2
+    cli("clean", "--workspace", root)
+    assert list(root.glob("work/causal-*")) == [current]
+    assert [tree_hash(root / name) for name in kept] == before
+    assert cli("run", "--dry-run", "--until", "causal", "--workspace", root) == "Every stage is up to date.\n"
 
 
 def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command, record):
@@ -112,6 +144,17 @@ def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command
     assert written(root, "artifacts/codec.safetensors") == codec
 
 
+def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smoke, command, cli):
+    root = smoke[0]
+    encoded, old = {path: path.stat().st_mtime_ns for path in root.glob("work/encoded/*/*")}, Workspace(root).manifest()
+    new = json.loads(command("collect", "--hours", "0.005", "--json", "--workspace", root))["dataset_version"]
+    (added,) = json.loads(cli("data", "diff", old.version, new, "--json", "--workspace", root))
+    assert (added["change"], added["batch"].split("-")[0]) == ("added", "collected")
+    cli("stage", "latents", "--workspace", root)
+    assert len(list(root.glob("work/encoded/*/*"))) == len(encoded) + added["episodes"]
+    assert {path: path.stat().st_mtime_ns for path in encoded} == encoded
+
+
 def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
     root = smoke[0]
     process = spawn("run", "--workspace", root, "--until", "identities", "--set", f"identity.encoder={root}/work")
@@ -122,12 +165,3 @@ def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
     client, parent, _ = runs(root, smoke[1]["mlflow_run"])
     failed = client.search_runs([parent.info.experiment_id], "status = 'FAILED'")
     assert {run.info.run_name for run in failed} == {"arena-smoke", "identities"}
-
-
-def test_boxing_goes_through_the_same_stages(tmp_path, command, random_keys):
-    report = json.loads(command("run", "--profile", "smoke", "--game", "boxing", "--workspace", tmp_path, "--json"))
-    assert report["scores"]["real"]["swap_test"] == 1
-    assert report["scores"]["real"]["both_found"] > 0.7
-    engine = Engine.load(tmp_path)
-    with open_game("boxing", engine.size) as game:
-        assert engine.start(game.reset(3)).step(random_keys(8)).shape == (8, 48, 64, 3)

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from wantofight import WanToFightError
 from wantofight.evaluation.report import Report
 from wantofight.flows import paths
 from wantofight.flows.entrant import Entrant
@@ -24,3 +27,44 @@ def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tm
         (None,) * 4
     }
     assert any("no telemetry" in warning for warning in stats["warnings"])
+
+
+SPRITES = [
+    "codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]",
+    "transformer.patch=[1,1]", "transformer.weigh_input=true", "distill.rollout_frames=57",
+]  # fmt: skip
+
+
+def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path, cli, monkeypatch):
+    here, there = Workspace.prepare(tmp_path / "here", "smoke", settings=SPRITES), Workspace(tmp_path / "there")
+    for stage in here.default_stages():
+        run_stage(here, stage)
+    assert Report.read(here.root / paths.SCORES).scores["codec"]["psnr"] > 10
+    monkeypatch.setattr("wantofight.flows.moving.MOST_BYTES", 1_000_000)
+    cli("pack", tmp_path / "pack", "--workspace", here.root)
+    parts = sorted((tmp_path / "pack").glob("part-*"))
+    assert len(parts) > 2 and max(part.stat().st_size for part in parts) == 1_000_000
+    cli("unpack", tmp_path / "pack", "--workspace", there.root)
+    (there.root / paths.TEACHER).unlink()
+    # With no way left to take a step, the teacher can only come from the checkpoint.
+    monkeypatch.delattr("wantofight.training.team.Team.update")
+    for stage in ("recordings", "playback", "latents", "causal"):
+        run_stage(there, stage)
+    assert there.manifest() == here.manifest()
+    assert (there.root / paths.TEACHER).read_bytes() == (here.root / paths.TEACHER).read_bytes()
+    parts[1].write_bytes(b"cut")
+    assert "part-00001 is missing or has changed" in cli(
+        "unpack", tmp_path / "pack", "--workspace", tmp_path / "no", fails=True
+    )
+    assert not (tmp_path / "no").exists()
+
+
+def test_the_sprite_codec_says_what_it_lacks(tmp_path, blind_boxing):
+    for game, setting, cause in [
+        (blind_boxing, "seed=0", "some episodes have none"),
+        ("arena", "codec_model.sprite_size=[16,16]", "Raise codec_model.sprite_size"),
+    ]:
+        workspace = Workspace.prepare(tmp_path / cause, "smoke", game, [*SPRITES, setting])
+        with pytest.raises(WanToFightError, match=cause):
+            for stage in workspace.default_stages():
+                run_stage(workspace, stage)

@@ -1,0 +1,170 @@
+"""Commands for running unattended: deploy, serve, retrain, roll back and clean."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ..episodes.errors import WanToFightError
+from ..flows import paths
+from .options import Detach, DryRun, Folder, Json, OnHosts, Settings
+from .printing import print_json, print_table
+
+app = typer.Typer()
+
+
+def _name(folder: Path) -> str:
+    """Also gets the environment ready. A machine that only gives orders needs no workspace."""
+    from ..flows.environment import configure
+    from ..flows.workspace import params_for
+
+    configure(folder.resolve() if (folder / paths.PARAMS).exists() else Path.home())
+    return params_for(folder, None).operations.name
+
+
+def on_worker(
+    folder: Path, job: Literal["collect", "retrain"], parameters: dict[str, Any], detach: bool, as_json: bool
+) -> None:
+    name = _name(folder)
+    from ..episodes.progress import progress
+    from ..flows.hosts.dispatch import follow, submit
+    from ..flows.hosts.server import require_hosts, server
+
+    with server() as client:
+        require_hosts(client, name, job)
+        run = submit(name, job, parameters)
+        if not detach:
+            with progress(job, 100, unit="%", shown=job == "collect") as bar:
+                follow([run], lambda share: bar.update(round(100 * share) - bar.n), retry=False)
+        state = client.read_flow_run(run).state
+    text = f"Started run {run}." if detach or state is None else state.message
+    if as_json:
+        print_json({"prefect_run": run, "text": text})
+    else:
+        print(text)
+
+
+@app.command()
+def deploy(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    cron: Annotated[str | None, typer.Option(help="When to retrain, or `never`. By default operations.cron.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The schedule's, such as Europe/Lisbon.")] = None,
+    hours: Annotated[float | None, typer.Option(help="To collect before each scheduled retraining.")] = None,
+) -> None:
+    """Register the flows and the retraining schedule on the Prefect server. Running it again updates them."""
+    import json
+
+    from ..flows.workspace import Workspace, params_for
+
+    _name(root := Workspace.open(workspace).root)
+    from ..flows.hosts.deploying import deploy as register
+
+    given = {name: own for name, own in {"cron": cron, "timezone": timezone, "hours": hours}.items() if own is not None}
+    settings = [f"operations.{name}={json.dumps(None if own == 'never' else own)}" for name, own in given.items()]
+    config = params_for(root, None, settings=settings).operations
+    print(*(f"Deployed {name}" for name in register(config)), sep="\n")
+    Workspace.prepare(root, settings=settings)
+    print(f"Retraining runs at {config.cron}, {config.timezone}." if config.cron else "Retraining has no schedule.")
+
+
+@app.command()
+def worker(
+    role: Annotated[Literal["emulator", "trainer"], typer.Option(help="Which flows to serve.")],
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Serve one role for the Prefect server, from this workspace."""
+    from filelock import FileLock, Timeout
+
+    from ..flows.sharing.batches import mend
+    from ..flows.workspace import Workspace
+
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "INFO")
+    opened = Workspace.prepare(Workspace.open(workspace).root)
+    _name(opened.root)
+    from ..flows.hosts.working import serve
+
+    lock = FileLock(opened.root / paths.WORK / f"{role}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise WanToFightError(f"Another {role} worker is using {workspace}.") from None
+    mend(opened.root)
+    serve(opened, role)
+
+
+@app.command()
+def retrain(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    hours: Annotated[float, typer.Option(min=0, max=1000, help="Collect this much play first.")] = 0,
+    from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not start from the champion.")] = False,
+    settings: Settings = None,
+    remote: OnHosts = False,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> None:
+    """Train on what is new, register the engine, and make it the champion if it is better."""
+    from ..flows.launch import initialised, require_training
+
+    if remote:
+        if settings:
+            raise typer.BadParameter("--remote takes no --set: the trainer has its own params.yaml.")
+        on_worker(workspace, "retrain", {"hours": hours, "from_scratch": from_scratch}, detach, as_json)
+        return
+    with initialised(workspace, None, None, settings or (), {}) as ready:
+        require_training(ready)
+        from ..flows.retraining import retraining
+
+        outcome = retraining(ready.root, hours, from_scratch)
+    if as_json:
+        print_json(asdict(outcome))
+    else:
+        print(outcome.text)
+
+
+@app.command()
+def engines(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """List the registered engines, with each one's decision and its reason."""
+    name = _name(workspace)
+    from ..flows.registry import CHAMPION, Registry
+
+    registry = Registry.existing(workspace.resolve(), name)
+    champion = registry.find(CHAMPION)
+    rows = [
+        {"version": int(own.version), "champion": champion is not None and own.version == champion.version}
+        | {tag: own.tags.get(tag) for tag in ("dataset_version", "start", "decision", "reason", "restored")}
+        | {"mlflow_run": own.run_id}
+        for own in registry.versions()
+    ]
+    (print_json if as_json else print_table)(rows)
+
+
+@app.command()
+def rollback(
+    to: Annotated[int | None, typer.Option(min=1, help="A version. By default the last champion.")] = None,
+    reason: Annotated[str, typer.Option(help="Kept with that version.")] = "",
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Make an earlier engine the champion again."""
+    name = _name(workspace)
+    from ..flows.registry import Registry
+
+    old, new = Registry.existing(workspace.resolve(), name).roll_back(to, reason)
+    print(f"The champion of {name} is now version {new.version}, in place of version {old.version}.")
+
+
+@app.command()
+def clean(
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    remote: Annotated[bool, typer.Option("--remote", help="Old checkpoints and latents on the remote too.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+) -> None:
+    """Remove old checkpoints, latents and caches. Episodes and registered engines stay."""
+    from ..flows.cleaning import clean as remove_old
+    from ..flows.launch import initialised
+    from ..flows.workspace import Workspace
+
+    with initialised(Workspace.open(workspace).root, None, None, (), {}) as ready:
+        (print_json if as_json else print_table)(remove_old(ready, remote, dry_run))

@@ -1,0 +1,107 @@
+"""Hands work to workers, follows it, and tries again what crashed or failed."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, cast
+from uuid import UUID
+
+import httpx
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId, ArtifactFilterType
+from prefect.client.schemas.objects import FlowRun
+from prefect.deployments import run_deployment
+from prefect.exceptions import TerminationSignal
+from prefect.runtime import flow_run
+from prefect.states import AwaitingRetry, Cancelling
+
+from ...episodes.errors import WanToFightError
+from ...episodes.progress import Report
+from .server import Job, deployment_name, server
+
+_POLL_SECONDS = 2
+_RETRY_SECONDS = (10, 30, 60, 120)
+
+
+def submit(name: str, job: Job, parameters: Mapping[str, Any], label: str | None = None) -> UUID:
+    """A `label` that this flow run has used before gives the same run again."""
+    key = None if label is None else f"{flow_run.id}-{label}"
+    run = run_deployment(
+        deployment_name(name, job), parameters=dict(parameters), flow_run_name=label, idempotency_key=key, timeout=0
+    )
+    return cast(FlowRun, run).id
+
+
+def share_done(client: SyncPrefectClient, run: FlowRun) -> float:
+    if run.state and run.state.is_completed():
+        return 1
+    own = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[run.id]), type=ArtifactFilterType(any_=["progress"]))
+    return max((cast(float, artifact.data) / 100 for artifact in client.read_artifacts(artifact_filter=own)), default=0)
+
+
+def progress_report() -> Report:
+    """Shows on this flow run's page. It is not worth failing for."""
+    artifact, shown_at = cast(UUID, create_progress_artifact(0.0)), time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal shown_at
+        if share == 1 or time.monotonic() - shown_at >= _POLL_SECONDS:
+            with suppress(httpx.HTTPError):
+                update_progress_artifact(artifact, 100 * share)
+            shown_at = time.monotonic()
+
+    return report
+
+
+def is_cancelled() -> bool:
+    """This flow run. A worker that stops sends the same signal."""
+    with suppress(WanToFightError, httpx.HTTPError), server() as client:
+        state = client.read_flow_run(UUID(flow_run.id)).state
+        return state is not None and (state.is_cancelling() or state.is_cancelled())
+    return False
+
+
+def cancel(client: SyncPrefectClient, runs: Sequence[UUID]) -> None:
+    for run in map(client.read_flow_run, runs):
+        if run.state and not run.state.is_final():
+            client.set_flow_run_state(run.id, Cancelling())
+
+
+def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool:
+    """Unless it has had its tries."""
+    if run.run_count > len(_RETRY_SECONDS):
+        return False
+    client.set_flow_run_state(
+        run.id, AwaitingRetry(scheduled_time=datetime.now(UTC) + timedelta(seconds=seconds)), True
+    )
+    return True
+
+
+def follow(runs: Sequence[UUID], report: Report = lambda _: None, retry: bool = True) -> None:
+    """Until all have completed. Ctrl-C, or cancelling the flow that follows them, cancels them."""
+    waiting, tries = list(runs), dict.fromkeys(runs, 0)
+    with server() as client:
+        try:
+            while waiting:
+                time.sleep(_POLL_SECONDS)
+                # The work goes on while the server is away.
+                with suppress(httpx.TransportError):
+                    seen = [client.read_flow_run(own) for own in waiting]
+                    report((len(runs) - len(seen) + sum(share_done(client, run) for run in seen)) / len(runs))
+                    waiting = [run.id for run in seen if not _has_ended(client, run, tries if retry else None)]
+        except (KeyboardInterrupt, TerminationSignal) as stop:
+            if isinstance(stop, KeyboardInterrupt) or is_cancelled():
+                cancel(client, waiting)
+            raise
+
+
+def _has_ended(client: SyncPrefectClient, run: FlowRun, tries: dict[UUID, int] | None) -> bool:
+    if (state := run.state) is None or not state.is_final() or state.is_completed():
+        return state is not None and state.is_completed()
+    if tries is not None and not state.is_cancelled() and tries[run.id] < len(_RETRY_SECONDS):
+        tries[run.id] += 1
+        if requeue(client, run, _RETRY_SECONDS[tries[run.id] - 1]):
+            return False
+    raise WanToFightError(f"Run {run.name} ended as {state.name}. {state.message or ''}".strip())

@@ -1,0 +1,75 @@
+"""What a machine with the game does for others: fills orders, and renders a stage's ground truth."""
+
+from pathlib import Path
+from shutil import make_archive
+from tempfile import TemporaryDirectory
+
+from ...episodes.errors import WanToFightError
+from ...episodes.progress import Report
+from ...episodes.stored import remove
+from .. import paths
+from ..orders import Order
+from ..params import Params
+from ..sharing.batches import is_published, publish, read_ledger
+from ..sharing.remote import Remote
+from ..stages.context import Context
+from ..stages.runner import RENDER_FILE, RENDERED, call_stage
+from ..stages.sources import code_hashes
+from ..workspace import Workspace
+
+_ORDERS = Path("data/orders")
+
+
+def game_code(workspace: Workspace) -> str:
+    return code_hashes(workspace.root, workspace.params())["games"]
+
+
+def check_game_code(workspace: Workspace, expected: str) -> None:
+    if game_code(workspace) != expected:
+        raise WanToFightError(
+            "This host has another release of wantofight, or other game files, than the machine that asked. "
+            "Install the same release and game everywhere, and restart the workers."
+        )
+
+
+def _note(root: Path, order: Order) -> Path:
+    return root / _ORDERS / f"{order.batch}.json"
+
+
+def drop_order(root: Path, order: Order) -> None:
+    """Its episodes stay where they are, and join no dataset."""
+    _note(root, order).unlink(missing_ok=True)
+
+
+def fill_orders(workspace: Workspace, orders: list[Order], report: Report = lambda _: None) -> None:
+    """Collect and publish these, after any that this host began and did not finish."""
+    root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
+    unfinished = [Order.read(path) for path in sorted((root / _ORDERS).glob("[!.]*.json"))]
+    if remote is not None:
+        read_ledger(remote)
+    for order in orders:
+        order.write(_note(root, order))
+    for order in {own.batch: own for own in unfinished + orders}.values():
+        if remote is None or not is_published(remote, order.batch):
+            order.fill(root, params, report if order in orders else lambda _: None)
+        elif not order.is_filled(root):
+            # Another host took it over, and played the same episodes.
+            remove(order.folder(root))
+        publish(root, remote)
+        drop_order(root, order)
+
+
+def render_key(folder: str) -> str:
+    return f"renders/{folder}"
+
+
+def render(workspace: Workspace, stage: str, folder: str, params: Params) -> None:
+    """Run `stage` with a trainer's parameters on this host's game, and put its outputs on the remote."""
+    if stage not in RENDERED or (remote := Remote.of(workspace.root)) is None:
+        raise WanToFightError(f"A host renders {', '.join(RENDERED)}, and needs the trainer's remote to do so.")
+    game = params.game.model_copy(update={"name": workspace.params().game.name})
+    with TemporaryDirectory(prefix=".render-", dir=workspace.root / paths.WORK) as name:
+        scratch = Path(name)
+        call_stage(stage, Context(scratch / "outputs", params.model_copy(update={"game": game}), scratch))
+        make_archive(str((scratch / RENDER_FILE).with_suffix("")), "zip", scratch / "outputs")
+        remote.put(scratch, [RENDER_FILE], render_key(folder))

@@ -1,0 +1,66 @@
+"""The Prefect server in PREFECT_API_URL, and the names of what `deploy` puts on it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import httpx
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import WorkerStatus
+from prefect.exceptions import ObjectNotFound
+
+from ...episodes.errors import WanToFightError
+
+Job = Literal["collect", "batch", "render", "retrain"]
+Host = Literal["emulator", "trainer"]
+QUEUES: dict[Job, tuple[Host, str]] = {
+    "collect": ("emulator", "collections"),
+    "batch": ("emulator", "game"),
+    "render": ("emulator", "game"),
+    "retrain": ("trainer", "training"),
+}
+"""A collection only waits for its batches. In their queue, it would hold the one place that they need."""
+
+
+def pool_name(name: str, role: Host) -> str:
+    return f"{name}-{role}"
+
+
+def deployment_name(name: str, job: Job) -> str:
+    return f"wantofight-{job}/{name}"
+
+
+@contextmanager
+def server() -> Iterator[SyncPrefectClient]:
+    if not (address := os.environ.get("PREFECT_API_URL")):
+        raise WanToFightError(
+            "This needs a Prefect server in PREFECT_API_URL. On one machine, `wantofight ui` starts one and prints it."
+        )
+    try:
+        with get_client(sync_client=True) as client:
+            yield client
+    except httpx.HTTPStatusError as error:
+        if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            raise WanToFightError(f"Prefect at {address} refused us. Check PREFECT_API_AUTH_STRING.") from None
+        raise
+    except httpx.TransportError as error:
+        raise WanToFightError(f"Prefect at {address} does not answer: {error}. Start it, and run again.") from None
+
+
+def hosts_online(client: SyncPrefectClient, name: str, job: Job) -> int:
+    """The workers that take that job. Prefect calls one offline after three missed heartbeats."""
+    role, queue = QUEUES[job]
+    try:
+        client.read_deployment_by_name(deployment_name(name, job))
+        workers = client.read_workers_for_work_pool(pool_name(name, role))
+    except ObjectNotFound:
+        raise WanToFightError(f"The server has no deployments named {name}. Run `wantofight deploy`.") from None
+    return sum(worker.status == WorkerStatus.ONLINE and worker.name.endswith(f"-{queue}") for worker in workers)
+
+
+def require_hosts(client: SyncPrefectClient, name: str, job: Job) -> int:
+    if not (count := hosts_online(client, name, job)):
+        role = QUEUES[job][0]
+        raise WanToFightError(f"No {role} worker is online. Start one with `wantofight worker --role {role}`.")
+    return count

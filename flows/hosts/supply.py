@@ -1,0 +1,94 @@
+"""Gets what needs the game: from the remote if it is there, and otherwise from this machine or a host."""
+
+import secrets
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...episodes.errors import WanToFightError
+from ...episodes.progress import Report
+from .. import paths
+from ..ledger import Ledger
+from ..orders import Order, bots_order, hourly_orders, latest_recipe, playback_order, recorded_batches, recorded_minutes
+from ..sharing.batches import fetch, gathered, is_here, publish, read_ledger
+from ..sharing.remote import Remote
+from ..stages.runner import RENDER_FILE, RENDERED
+from ..workspace import Workspace
+from .dispatch import follow, submit
+from .emulator import fill_orders, game_code, render_key
+from .server import require_hosts, server
+
+
+def new_label() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def _hosts(workspace: Workspace) -> int:
+    with server() as client:
+        return require_hosts(client, workspace.params().operations.name, "batch")
+
+
+def _order_from_hosts(workspace: Workspace, orders: list[Order], report: Report = lambda _: None) -> None:
+    name, code = workspace.params().operations.name, game_code(workspace)
+    follow(
+        [submit(name, "batch", {"order": own.model_dump(mode="json"), "code": code}, own.batch) for own in orders],
+        report,
+    )
+
+
+def collect_hours(
+    workspace: Workspace, hours: float, label: str, on_hosts: bool, report: Report = lambda _: None
+) -> str | None:
+    """Add that much play to the dataset, and give the new version."""
+    root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
+    publish(root, remote)
+    if on_hosts:
+        _order_from_hosts(workspace, hourly_orders(root, params, hours, label, _hosts(workspace)), report)
+    else:
+        fill_orders(workspace, hourly_orders(root, params, hours, label), report)
+    publish(root, remote)
+    version = Ledger(root).advance(latest_recipe(root, params))
+    publish(root, remote)
+    return version
+
+
+def supply(workspace: Workspace, stage: str, remote: Remote | None) -> None:
+    """Before `stage` runs. Where this machine has the game, the stage itself collects what is still lacking."""
+    root, params = workspace.root, workspace.params()
+    trainer = params.operations.role == "trainer"
+    if remote is None:
+        if trainer:
+            raise WanToFightError("A trainer needs a remote. Give it one with `wantofight init --remote ADDRESS`.")
+        return
+    order = None
+    if stage == "code":
+        read_ledger(remote)
+    elif stage == "recordings":
+        fetch(remote, gathered(root, params))
+        if not params.dataset.version:
+            order = bots_order(root, params, recorded_minutes(root, recorded_batches(root, params)))
+    elif stage == "playback" and not params.dataset.version:
+        order = playback_order(root, params, workspace.work_folder(stage).name)
+    elif stage in RENDERED and trainer:
+        _get_render(workspace, stage, remote, workspace.work_folder(stage))
+    if order is not None and not is_here(root, order.batch):
+        publish(root, remote)
+        if trainer and not Ledger(root).record_of(order.batch).exists():
+            _hosts(workspace)
+            _order_from_hosts(workspace, [order])
+            read_ledger(remote)
+        if Ledger(root).record_of(order.batch).exists():
+            fetch(remote, [order.batch])
+    if stage == "playback":
+        # Hosts may have published more since the run began.
+        fetch(remote, gathered(root, params))
+
+
+def _get_render(workspace: Workspace, stage: str, remote: Remote, folder: Path) -> None:
+    if (folder / RENDER_FILE).exists():
+        return
+    if not remote.has(f"{render_key(folder.name)}/{RENDER_FILE}"):
+        _hosts(workspace)
+        params, code = workspace.params(), (workspace.root / paths.CODE / "games").read_text("utf-8")
+        parameters = {"stage": stage, "folder": folder.name, "params": params.model_dump(mode="json"), "code": code}
+        follow([submit(params.operations.name, "render", parameters, folder.name)])
+    remote.get(render_key(folder.name), [RENDER_FILE], folder)

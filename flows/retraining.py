@@ -1,0 +1,125 @@
+"""Retraining: take in new data, train from the champion, register the engine, and promote it if it is better."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mlflow.entities.model_registry import ModelVersion
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+
+from ..collectors.recording import recover
+from ..episodes.dataset import Manifest
+from ..episodes.stored import remove, short_hash, tree_hash
+from ..evaluation.promotion import Decision, contest
+from ..evaluation.suite import Suite
+from ..models.bundle import Bundle
+from ..models.weights import best_device
+from . import paths
+from .hosts.supply import collect_hours, new_label
+from .ledger import Ledger
+from .params import Params
+from .pipeline import run_stages, start_run
+from .registry import CHAMPION, Registry
+from .sharing.batches import gathered, publish
+from .sharing.handover import Handover
+from .sharing.remote import Remote
+from .tracking import Run, close_stale_runs
+from .versioning import stages_until
+from .warm_start import fits, save_warm_start
+from .workspace import Workspace
+
+_SCRATCH = "scratch"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    text: str
+    version: int | None = None
+    promoted: bool = False
+    mlflow_run: str | None = None
+
+
+def _inputs(workspace: Workspace, params: Params) -> str:
+    """All the data and parameters that decide an engine and its promotion."""
+    values = [workspace.stage_params(name) for name in stages_until(workspace.root, "engine")]
+    retired = sorted(Ledger(workspace.root).retired())
+    return short_hash(values, params.promotion, gathered(workspace.root, params), retired)
+
+
+def retrain_once(workspace: Workspace, hours: float, from_scratch: bool) -> Outcome:
+    """Inside a flow, with the workspace's lock held."""
+    root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
+    registry, owner = Registry(root, params.operations.name), f"retrain-{params.operations.name}"
+    close_stale_runs(root, owner)
+    registry.settle()
+    recover(root)
+    publish(root, remote)
+    if hours:
+        collect_hours(workspace, hours, new_label(), params.operations.role == "trainer")
+    inputs = _inputs(workspace, params)
+    for version in registry.versions():
+        if version.tags.get("inputs") == inputs and (not from_scratch or version.tags.get("start") == _SCRATCH):
+            return Outcome(
+                f"Nothing to do: version {version.version} was trained on this data with these parameters, "
+                f"and was {version.tags.get('decision')}."
+            )
+    handover = None if remote is None else Handover(workspace, params, remote)
+    if handover:
+        handover.adopt()
+    with start_run(workspace, "retrain", owner).open() as run:
+        run.log_params(params.flat())
+        early = stages_until(root, "latents", "identities")
+        run_stages(workspace, early, run, params, handover)
+        # Hosts may have added batches until the dataset was listed.
+        listed = {entry.name for entry in Manifest.read(root / paths.DATASET).batches}
+        inputs = _inputs(workspace, params) if listed.issuperset(gathered(root, params)) else inputs
+        start = choose_start(workspace, params, registry, None if from_scratch else registry.find(CHAMPION))
+        run.tag({"start": start})
+        rest = [name for name in stages_until(root, "validation", *workspace.default_stages()) if name not in early]
+        run_stages(workspace, rest, run, params, handover)
+        return promote(workspace, params, registry, run, {"inputs": inputs, "start": start})
+
+
+@task(cache_policy=NO_CACHE)
+def choose_start(workspace: Workspace, params: Params, registry: Registry, champion: ModelVersion | None) -> str:
+    """Put the champion's teacher where stage 1 reads it, if it fits. Says what training starts from."""
+    folder = workspace.root / paths.WARM_START
+    with TemporaryDirectory(prefix=".champion-", dir=workspace.root / paths.WORK) as scratch:
+        theirs = None if champion is None else registry.download(champion, paths.WARM_START, Path(scratch))
+        remove(folder)
+        if champion is None or theirs is None or not fits(workspace.root, params, theirs):
+            folder.mkdir()
+            return _SCRATCH
+        theirs.rename(folder)
+        return f"version {champion.version}"
+
+
+@task(cache_policy=NO_CACHE)
+def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, tags: dict[str, str]) -> Outcome:
+    root, champion = workspace.root, registry.find(CHAMPION)
+    with TemporaryDirectory(prefix=".champion-", dir=root / paths.WORK) as name:
+        scratch, candidate = Path(name), Bundle.load(root / paths.ENGINE, best_device())
+        decision = Decision(True, "There was no champion.", {})
+        if champion is not None:
+            theirs = Bundle.load(registry.download(champion, paths.ENGINE, scratch), best_device())
+            cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluation")
+            decision = contest(
+                candidate, theirs, Suite(root / paths.VALIDATION), params.evaluation, params.promotion, cache
+            )
+        save_warm_start(root, params, scratch / paths.WARM_START)
+        run.log_folder(scratch / paths.WARM_START, paths.WARM_START.name)
+    verdict = {"decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
+    run.tag(verdict)
+    run.log_points({(f"over_champion/{name}", 0): change.value for name, change in decision.changes.items()})
+    tags |= verdict | {"dataset_version": candidate.dataset_version}
+    if champion is not None:
+        tags["replaced" if decision.promoted else "lost_to"] = str(champion.version)
+    version = registry.register(run.log_folder(root / paths.ENGINE, paths.ENGINE.name), run.id, tags)
+    text = f"Version {version.version}, trained from {tags['start']}, was {tags['decision']}: {decision.reason}"
+    return Outcome(text, int(version.version), decision.promoted, run.id)
+
+
+@flow(name="wantofight-retrain-here")
+def retraining(folder: Path, hours: float = 0, from_scratch: bool = False) -> Outcome:
+    return retrain_once(Workspace.open(folder), hours, from_scratch)

@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+from wantofight import Engine
+from wantofight.flows.registry import CHAMPION, Registry
+from wantofight.flows.tracking import close_stale_runs, pipeline_run
+from wantofight.flows.workspace import Workspace
+
+
+@pytest.fixture
+def registry(tmp_path, bundle, monkeypatch):
+    """Version 1 was champion, 2 was refused, and 3 replaced 1."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    root = Workspace.prepare(tmp_path / "workspace").root
+    registry = Registry(root, "wantofight")
+    for tags in ({"decision": "promoted"}, {"decision": "refused"}, {"decision": "promoted", "replaced": "1"}):
+        with pipeline_run(root, "run", {}, "owner").open() as run:
+            registry.register(run.log_folder(bundle, "engine"), run.id, tags | {"reason": "Because."})
+    return registry
+
+
+def champions(cli):
+    return [row["version"] for row in json.loads(cli("engines", "--json")) if row["champion"]]
+
+
+def test_one_command_rolls_back_and_the_next_retraining_leaves_it_so(registry, cli):
+    assert champions(cli) == [3]
+    assert "now version 1" in cli("rollback", "--reason", "It flickers.")
+    registry.settle()
+    assert champions(cli) == [1]
+    assert "in place of version 3. It flickers." in registry.find(CHAMPION).tags["restored"]
+    assert "replaced no champion" in cli("rollback", fails=True)
+    assert "has no version 9" in cli("rollback", "--to", 9, fails=True)
+    cli("rollback", "--to", 2)
+    assert champions(cli) == [2]
+
+
+def test_the_champion_loads_by_its_alias(registry, bundle, random_keys, cli, tmp_path):
+    engines = Engine.load("models:/wantofight@champion"), Engine.load("models:/wantofight/2"), Engine.load(bundle)
+    first, *others = (engine.start(engine.starts[0]).step(random_keys(8)) for engine in engines)
+    assert all(np.array_equal(first, other) for other in others)
+    for address, cause in [("models:/other@champion", "The registry has no"), ("models:/wantofight", "Write models:/")]:
+        assert cause in cli("play", "--engine", address, fails=True)
+
+
+def test_a_promotion_that_a_crash_cut_short_is_carried_out(registry, monkeypatch):
+    first = registry.find("1")
+    with monkeypatch.context() as patch:
+        patch.setattr(Registry, "settle", lambda _: None)
+        registry.register(first.source, first.run_id, {"decision": "promoted", "reason": "Because."})
+    assert int(registry.find(CHAMPION).version) == 3
+    registry.settle()
+    assert int(registry.find(CHAMPION).version) == 4
+
+
+def test_only_an_owner_s_own_open_runs_are_closed_as_killed(registry, tmp_path):
+    runs = [pipeline_run(tmp_path / "workspace", "run", {}, owner) for owner in ("dead", "alive")]
+    runs.append(runs[0].nested("stage"))
+    close_stale_runs(tmp_path / "workspace", "dead")
+    assert [registry._client.get_run(run.id).info.status for run in runs] == ["KILLED", "RUNNING", "KILLED"]

@@ -1,0 +1,162 @@
+"""Dataset versions between workspaces that share only a remote: a folder, or S3 on a local server."""
+
+import json
+from pathlib import Path
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from wantofight.episodes.dataset import BATCHES, Manifest, seal_batch
+from wantofight.episodes.stored import remove, tree_hash
+from wantofight.flows import paths
+from wantofight.flows.hosts.emulator import fill_orders
+from wantofight.flows.orders import hourly_orders
+from wantofight.flows.sharing.remote import Remote
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.workspace import Workspace
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    values = {"ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}", "EC2_METADATA_DISABLED": "true"}
+    for name, value in (values | {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "hush-hush"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    boto3.client("s3", region_name="us-east-1").create_bucket(Bucket="fights")
+    yield "s3://fights/arena"
+    server.stop()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return str(tmp_path / "a share")
+
+
+@pytest.fixture
+def join(tmp_path, cli):
+    def make(name, remote, *options):
+        cli("init", "--profile", "smoke", "--remote", remote, "--workspace", tmp_path / name, *options)
+        return Workspace(tmp_path / name)
+
+    return make
+
+
+@pytest.fixture
+def data(cli):
+    return lambda workspace, *words: json.loads(cli("data", *words, "--json", "--workspace", workspace.root))
+
+
+def stages(workspace, *names):
+    for name in names:
+        run_stage(workspace, name)
+
+
+def collected(cli, workspace):
+    return json.loads(cli("collect", "--hours", 0.003, "--json", "--workspace", workspace.root))["dataset_version"]
+
+
+def objects(workspace):
+    remote = Remote.of(workspace.root)
+    found = remote.files.fs.find(remote.files.join(remote.files.parent(remote.base), "files"))
+    return {path: (own := remote.files.fs.info(path)).get("mtime") or own["LastModified"] for path in found}
+
+
+@pytest.mark.parametrize("kind", ["folder", "s3"])
+def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request, join, cli, data):
+    remote = request.getfixturevalue(kind)
+    first, host = join("first", remote), join("host", remote, "--role", "emulator")
+    stages(first, "code", "recordings", "policy", "playback")
+    cli("data", "push", "--workspace", first.root)
+    before, version = objects(first), collected(cli, host)
+    assert [own["version"] for own in data(first, "versions")] == [first.manifest().version, version]
+    (added,) = data(first, "diff", first.manifest().version[:8], version)
+    # Three files an episode, batch.json and DVC's listing. Nothing older was sent again.
+    assert len(objects(first)) == len(before) + 3 * added["episodes"] + 2
+    assert objects(first).items() > before.items()
+    collected(cli, host)
+
+    blank = join("blank", remote)
+    cli("data", "fetch", version, "--workspace", blank.root)
+    stages(blank, *blank.default_stages()[: blank.default_stages().index("bidirectional") + 1])
+    assert Manifest.read(blank.root / paths.DATASET).version == version
+    assert {own["p1_source"] for own in data(blank, "sql", "from episodes where batch like 'collected%'")} == {"policy"}
+    assert len([own for own in data(blank, "batches") if not own["here"]]) == 1
+    assert not any(b"hush-hush" in path.read_bytes() for path in blank.root.rglob("*") if path.is_file())
+
+
+def test_a_retired_batch_leaves_new_versions_and_is_not_deleted(join, folder, cli, data):
+    host, other = join("host", folder, "--role", "emulator"), join("other", folder)
+    old, both = collected(cli, host), collected(cli, host)
+    (bad,) = (own["batch"] for own in data(other, "diff", old, both))
+    assert f"version {old}" in cli("data", "retire", bad, "--reason", "a stuck key", "--workspace", other.root)
+    assert {own["batch"]: own["retired"] for own in data(host, "batches") if not own["in_latest"]} == {
+        bad: "a stuck key"
+    }
+    cli("data", "fetch", both, "--workspace", other.root)
+    assert tree_hash(other.root / BATCHES / bad) == tree_hash(host.root / BATCHES / bad)
+    assert f"version {both}" in cli("data", "retire", bad, "--undo", "--workspace", host.root)
+    assert "no batch 'nothing'" in cli("data", "retire", "nothing", "--workspace", host.root, fails=True)
+
+
+def test_the_pipeline_s_own_batch_is_played_again_from_other_seeds_when_retired(join, folder, cli):
+    workspace = join("own", folder)
+    stages(workspace, "code", "recordings")
+    before = workspace.manifest()
+    cli("data", "retire", before.batches[0].name, "--workspace", workspace.root)
+    stages(workspace, "recordings")
+    old, new = ({own.start_state for own in one.episodes(workspace.root)} for one in (before, workspace.manifest()))
+    assert new and not old & new
+
+
+def test_a_recording_is_published_like_any_batch(join, folder, cli, data, record):
+    host, trainer = join("host", folder, "--role", "emulator"), join("trainer", folder, "--role", "trainer")
+    record(host.root / BATCHES / "recorded-1" / "recorded-1")
+    seal_batch(host.root / BATCHES / "recorded-1", "recorded")
+    assert [cli("data", "push", "--workspace", host.root) for _ in range(2)] == [
+        f"Published batches: {n}\n" for n in (1, 0)
+    ]
+    assert [(own["kind"], own["here"]) for own in data(trainer, "batches")] == [("recorded", False)]
+
+
+def test_no_two_orders_share_a_seed_and_they_add_up(tmp_path, smoke_params):
+    orders = [own for label in "ab" for own in hourly_orders(tmp_path, smoke_params(), 40.5, label, 3)]
+    assert len({order.seed for order in orders}) == len(orders) == 82
+    assert sum(order.bots.minutes for order in orders) == pytest.approx(2 * 40.5 * 60)
+
+
+def test_an_unmounted_share_is_not_filled_and_the_next_run_publishes(join, folder, cli, data):
+    host = join("host", folder, "--role", "emulator")
+    orders = hourly_orders(host.root, host.params(), 0.003, "a")
+    orders[0].write(host.root / "data/orders" / f"{orders[0].batch}.json")
+    orders[0].fill(host.root, host.params())
+    away = Path(folder).rename(f"{folder}-away")
+    Path(folder).mkdir()
+    assert "Check that it is mounted" in cli("data", "push", "--workspace", host.root, fails=True)
+    Path(folder).rmdir()
+    away.rename(folder)
+    fill_orders(host, [])
+    assert [own["batch"] for own in data(join("other", folder), "batches")] == [orders[0].batch]
+
+
+def test_what_a_kill_cut_short_is_mended(join, folder, cli, data):
+    host, other = join("host", folder, "--role", "emulator"), join("other", folder)
+    version = collected(cli, host)
+    cli("data", "fetch", version, "--workspace", other.root)
+    (batch,) = (other.root / BATCHES).glob("collected-*/")
+    remove(next(batch.glob("*/")))
+    batch.with_name(f".{batch.name}.fetching").touch()
+    (other.root / ".dvc/tmp/rwlock").write_text("")
+    (other.root / "dvc.lock").write_text("schema: '2.0'\nstages:\n  code:\n    cmd: [")
+    cli("init", "--workspace", other.root)
+    cli("data", "fetch", version, "--workspace", other.root)
+    assert tree_hash(batch) == tree_hash(host.root / BATCHES / batch.name)
+
+
+def test_a_password_in_an_address_is_refused_and_not_shown(tmp_path, cli, monkeypatch):
+    errors = cli("init", "--remote", "ssh://me:hush@127.0.0.1/data", "--workspace", tmp_path / "new", fails=True)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://me:hush@127.0.0.1:9")
+    errors += cli("engines", "--workspace", tmp_path / "new", fails=True)
+    assert "password in the environment" in errors and "MLFLOW_TRACKING_PASSWORD" in errors and "hush" not in errors
+    assert not (tmp_path / "new").exists()
