@@ -1,0 +1,44 @@
+"""The short drill, from a wheel that is installed outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from pathlib import Path
+
+from wantofight.flows.params import TEMPLATES as ROOT
+
+
+def test_the_wheel_passes_the_short_drill(tmp_path):
+    leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=leave)
+    shutil.copytree(ROOT / "ops", tmp_path / "elsewhere/ops")
+    pip, python = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"], tmp_path / "venv/bin/python"
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, tmp_path / "source"], check=True)
+    shutil.rmtree(tmp_path / "source")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    subprocess.run([*pip, "--python", python, "install", "--no-deps", *tmp_path.glob("*.whl")], check=True)
+    # The dependencies are borrowed. A path in a .pth file does not bring the editable install with it.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
+
+    def run(*arguments):
+        return subprocess.run(
+            [python, *arguments], cwd=tmp_path / "elsewhere", env=local, stdout=subprocess.PIPE, check=True
+        ).stdout
+
+    where = run("-c", "import wantofight as own; assert own.Engine.load().size == (128, 96); print(own.__file__)")
+    assert Path(where.decode().strip()).is_relative_to(packages)
+    counts = json.loads(run("-m", "ops.drill", tmp_path / "drill", "--short"))
+    assert sum(counts["faults"].values()) == 2 and counts["episodes"] > 0
+    assert len(counts["broken"]) == 8 and not any(counts["broken"].values())
+
+
+def test_an_emulator_host_installs_some_of_the_same_requirements():
+    host = [line for line in (ROOT / "ops/emulator-requirements.txt").read_text().splitlines() if line[0] != "#"]
+    assert set(host) < set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    assert not any(line.startswith(("torch", "mlflow", "transformers")) for line in host)
