@@ -12,7 +12,7 @@ from .environment import configure
 from .launch import initialised
 from .ledger import COLLECTED, BatchRecord, Ledger, Retirement, Version
 from .orders import recipe_of
-from .sharing.batches import fetch, is_here, publish, read_ledger, track_batches
+from .sharing.batches import fetch, is_here, publish, publish_version, read_ledger, track_batches
 from .sharing.remote import Remote
 from .versioning import initialise
 from .workspace import Workspace
@@ -66,9 +66,8 @@ class History:
         if name not in self._records:
             raise WanToFightError(f"There is no batch {name!r}. `wantofight data batches` lists them.")
         self.ledger.add(Retirement(batch=name, retired=not undo, reason=reason), name)
-        version = self.ledger.advance() if name.startswith(COLLECTED) else None
         publish(self.root, self.remote)
-        return version
+        return publish_version(self.root, self.remote) if name.startswith(COLLECTED) else None
 
     def push(self) -> list[str]:
         if self.remote is None:

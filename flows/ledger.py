@@ -5,7 +5,7 @@ Each fact is a small file that is never changed, so two machines agree once each
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from shutil import copyfile
 from typing import Annotated, TypeVar
@@ -138,7 +138,9 @@ class Ledger:
     def add_version(self, manifest: Manifest, recipe: Recipe) -> None:
         latest = self.latest(Version)
         if latest is None or (latest.manifest, latest.recipe) != (manifest, recipe):
-            self.add(Version(manifest=manifest, recipe=recipe), manifest.version)
+            # The machine that wrote the latest may have a clock that is ahead.
+            time = max(datetime.now(UTC), latest.time + timedelta(microseconds=1)) if latest else datetime.now(UTC)
+            self.add(Version(time=time, manifest=manifest, recipe=recipe), manifest.version)
 
     def with_collected(self, base: Iterable[BatchEntry], game: GameInfo, size: Size) -> Manifest:
         """`base`, and then all that was collected by the hour on that game at that size. Nothing retired."""

@@ -59,7 +59,8 @@ def _needed(stages: dict[str, Any], wanted: list[str]) -> list[str]:
 
 
 def _changed_values(record: Any, params: Params) -> Iterator[str]:
-    values = params.model_dump(mode="json")
+    # DVC records what the file holds, and no default.
+    values = params.model_dump(mode="json", exclude_unset=True)
     for section, recorded in record.get("params", {}).get(str(paths.PARAMS), {}).items():
         old, new = (dict(leaves({section: own})) for own in (recorded, lookup(values, section)))
         yield from (f"{name} changed from {old.get(name)} to {new[name]}" for name in new if old.get(name) != new[name])

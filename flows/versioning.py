@@ -1,6 +1,7 @@
 """The workspace as a DVC repository."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +27,8 @@ def repository(root: Path) -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
+    # Its remarks are about commands that the user did not give, and some go to standard output.
+    logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         with Repo(str(root), _wait_for_lock=True) as opened:
             yield opened

@@ -1,7 +1,7 @@
 """Hands work to workers, follows it, and tries again what crashed or failed."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
@@ -32,6 +32,15 @@ def submit(name: str, job: Job, parameters: Mapping[str, Any], label: str | None
         deployment_name(name, job), parameters=dict(parameters), flow_run_name=label, idempotency_key=key, timeout=0
     )
     return cast(FlowRun, run).id
+
+
+def remembered(name: str, count: Callable[[], int]) -> int:
+    """A second try of this flow run gets what the first one counted."""
+    with server() as client:
+        run, label = client.read_flow_run(UUID(flow_run.id)), f"wantofight.{name}"
+        value = cast(int, run.labels.get(label)) or count()
+        client.update_flow_run_labels(run.id, {label: value})
+    return value
 
 
 def share_done(client: SyncPrefectClient, run: FlowRun) -> float:

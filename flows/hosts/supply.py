@@ -9,11 +9,11 @@ from ...episodes.progress import Report
 from .. import paths
 from ..ledger import Ledger
 from ..orders import Order, bots_order, hourly_orders, latest_recipe, playback_order, recorded_batches, recorded_minutes
-from ..sharing.batches import fetch, gathered, is_here, publish, read_ledger
+from ..sharing.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
 from ..sharing.remote import Remote
 from ..stages.runner import RENDER_FILE, RENDERED
 from ..workspace import Workspace
-from .dispatch import follow, submit
+from .dispatch import follow, remembered, submit
 from .emulator import fill_orders, game_code, render_key
 from .server import require_hosts, server
 
@@ -42,13 +42,11 @@ def collect_hours(
     root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
     publish(root, remote)
     if on_hosts:
-        _order_from_hosts(workspace, hourly_orders(root, params, hours, label, _hosts(workspace)), report)
+        hosts = remembered("hosts", lambda: _hosts(workspace))
+        _order_from_hosts(workspace, hourly_orders(root, params, hours, label, hosts), report)
     else:
         fill_orders(workspace, hourly_orders(root, params, hours, label), report)
-    publish(root, remote)
-    version = Ledger(root).advance(latest_recipe(root, params))
-    publish(root, remote)
-    return version
+    return publish_version(root, remote, latest_recipe(root, params))
 
 
 def supply(workspace: Workspace, stage: str, remote: Remote | None) -> None:

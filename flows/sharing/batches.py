@@ -11,7 +11,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.stored import remove
 from ...episodes.yaml_file import read_yaml, write_yaml
 from .. import paths
-from ..ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, HostedGame, Ledger
+from ..ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, HostedGame, Ledger, Recipe, Version
 from ..params import Params
 from ..versioning import mend_claims, repository
 from .remote import Remote
@@ -105,6 +105,16 @@ def publish(root: Path, remote: Remote | None) -> list[str]:
     remote.put(root / LEDGER, {f"{_RECORDS}/{name}.json" for name in names} | policies, _LEDGER)
     remote.put(root / LEDGER, new - records - policies, _LEDGER)
     return names
+
+
+def publish_version(root: Path, remote: Remote | None, recipe: Recipe | None = None) -> str | None:
+    """Publish, with the version that follows. Another machine may be doing so too, so whoever writes looks again."""
+    ledger = Ledger(root)
+    while True:
+        publish(root, remote)
+        known, version = ledger.latest(Version), ledger.advance(recipe)
+        if ledger.latest(Version) == known:
+            return version
 
 
 def report_game(root: Path, params: Params) -> None:

@@ -19,9 +19,8 @@ def suite(tmp_path_factory, arena):
 @pytest.fixture(scope="session")
 def protocol(tmp_path_factory, arena):
     folder = tmp_path_factory.mktemp("protocol")
-    render_protocol(
-        arena, "validation", dict.fromkeys(SCENES, 26) | {"basic": 32, "knockout": 8, "long": 2}, folder, 70
-    )
+    counts = dict.fromkeys(SCENES, 26) | {"basic": 32, "knockout": 8, "assault": 4, "long": 2}
+    render_protocol(arena, "validation", counts, folder, 70)
     return Protocol(folder)
 
 

@@ -11,6 +11,7 @@ from wantofight.episodes.dataset import BATCHES, Manifest, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
 from wantofight.flows import paths
 from wantofight.flows.hosts.emulator import fill_orders
+from wantofight.flows.ledger import Ledger
 from wantofight.flows.orders import hourly_orders
 from wantofight.flows.sharing.remote import Remote
 from wantofight.flows.stages.runner import run_stage
@@ -84,6 +85,21 @@ def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request
     assert {own["p1_source"] for own in data(blank, "sql", "from episodes where batch like 'collected%'")} == {"policy"}
     assert len([own for own in data(blank, "batches") if not own["here"]]) == 1
     assert not any(b"hush-hush" in path.read_bytes() for path in blank.root.rglob("*") if path.is_file())
+
+
+def test_the_latest_version_holds_two_collections_that_end_together(join, folder, cli, data, monkeypatch):
+    slow, quick = (join(name, folder, "--role", "emulator") for name in ("slow", "quick"))
+    advance = Ledger.advance
+
+    def overtaken(ledger, recipe):
+        monkeypatch.setattr(Ledger, "advance", advance)
+        collected(cli, quick)
+        return advance(ledger, recipe)
+
+    monkeypatch.setattr(Ledger, "advance", overtaken)
+    version = collected(cli, slow)
+    assert [own["in_latest"] for own in data(quick, "batches")] == [True, True]
+    assert data(quick, "versions")[-1]["version"] == version
 
 
 def test_a_retired_batch_leaves_new_versions_and_is_not_deleted(join, folder, cli, data):
