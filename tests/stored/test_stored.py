@@ -1,5 +1,6 @@
 """Files written by each format version. They are never rewritten: a new version adds a folder."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -79,3 +80,19 @@ def test_a_stored_journal_becomes_its_round(version, tmp_path):
     recover(tmp_path)
     (episode,) = Manifest.of(finished_batches(tmp_path)).episodes(tmp_path)
     assert np.array_equal(episode.keys(), cancel_opposites(np.load(version / "drawn.npz")["keys"]).reshape(32, 2, 8))
+
+
+@versions_of("remote")
+def test_a_stored_remote_gives_its_version(version, tmp_path, cli):
+    here = ["--workspace", tmp_path / "new"]
+    cli("init", "--profile", "smoke", "--remote", shutil.copytree(version / "remote", tmp_path / "remote"), *here)
+    (listed,) = json.loads(cli("data", "versions", "--json", *here))
+    cli("data", "fetch", listed["version"], *here)
+    episodes = Workspace(tmp_path / "new").manifest().episodes(tmp_path / "new")
+    assert [len(episode.frames()) for episode in episodes] == [33] * listed["episodes"] != []
+
+
+@versions_of("pack")
+def test_a_stored_pack_unpacks(version, tmp_path, cli):
+    cli("unpack", version / "pack", "--workspace", tmp_path / "new")
+    assert Workspace.open(tmp_path / "new").params().profile == "smoke"
