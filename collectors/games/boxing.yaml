@@ -5,6 +5,7 @@ name: boxing
 backend: libretro
 core: package:stable_retro/cores/stella_libretro.so
 rom: package:ale_py/roms/boxing.bin
+junk: [{offset: 377, bytes: 16}]
 frame_skip: 2
 overhead: true
 buttons:

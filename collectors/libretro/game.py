@@ -32,6 +32,8 @@ class LibretroGame(Game):
         self._offsets = spec.offsets()
         self._pins = {offset: value for pin in spec.pins for offset, value in pin.values(spec.ram).items()}
         self._console.core.check_offsets([*self._offsets, *self._pins])
+        if (end := max((own.offset + own.bytes for own in spec.junk), default=0)) > len(self._console.booted.core):
+            raise WanToFightError(f"`junk` ends at byte {end} of a state that has {len(self._console.booted.core)}.")
         self._saved = [self._read_start(start) for start in spec.starts]
         self._crossed: dict[int, State] = {}
         first = next(iter(self._saved), self._console.booted)
@@ -138,7 +140,10 @@ class LibretroGame(Game):
         return self._fighters[0].centre[0] < self._fighters[1].centre[0] if self._fighters else None
 
     def _state(self) -> State:
-        return State(self._machine.save(), self._frame, self._names, self._rows_after_ko)
+        core = bytearray(self._machine.save())
+        for span in self._spec.junk:
+            core[span.offset : span.offset + span.bytes] = bytes(span.bytes)
+        return State(bytes(core), self._frame, self._names, self._rows_after_ko)
 
     def _load(self, state: State) -> None:
         self._machine.load(state.core)

@@ -34,6 +34,13 @@ class Hold(Config):
     p2: tuple[KeyName, ...] = ()
 
 
+class Span(Config):
+    """Of a core's saved state."""
+
+    offset: NonNegativeInt
+    bytes: PositiveInt
+
+
 class SavedStart(Config):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -66,6 +73,7 @@ class LibretroSpec(Config):
     rom: str
     bios: str | None = None
     options: dict[str, str] = Field(default_factory=dict)
+    junk: tuple[Span, ...] = ()
     frame_skip: Annotated[int, Field(ge=1, le=8)]
     lag: NonNegativeInt = 0
     display: Size | None = None

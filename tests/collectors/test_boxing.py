@@ -1,5 +1,9 @@
 """On the real Stella core and ROM."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -48,6 +52,12 @@ def test_the_round_ends_with_the_clock(tmp_path, boxing, record):
     assert episode.header.frames / boxing.info.fps == pytest.approx(118, abs=3)
 
 
+def test_a_start_is_the_same_bytes_whatever_was_in_memory(boxing):
+    script = "import wantofight; print(wantofight.open_game('boxing').reset(3).state.hex())"
+    other = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"MALLOC_PERTURB_": "17"})
+    assert bytes.fromhex(other.decode()) == boxing.reset(3).state
+
+
 def test_another_games_state_is_refused(boxing, arena):
     with pytest.raises(WanToFightError, match="not saved by this core and ROM"):
         boxing.reset(state=arena.reset().state)
@@ -66,6 +76,7 @@ def test_another_games_state_is_refused(boxing, arena):
         ("{address: 18, equals: 192}", "{address: 18}", "needs equals, at_most or at_least"),
         ("warm_up: 48", "warm_up: 48\npins: [{address: 17, value: 300}]", "does not fit"),
         ("warm_up: 48", "warm_up: 48\n#" + "x" * 300_000, "over the limit"),
+        ("offset: 377", "offset: 466", "`junk` ends at byte 482 of a state that has 481"),
         ("buttons:", "buttons: [", "not valid YAML"),
     ],
     ids=lambda text: text[:30],
