@@ -21,6 +21,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
 from .server import Job, deployment_name, server
 
+WORKER_LABEL = "wantofight.worker"
 _POLL_SECONDS = 2
 _RETRY_SECONDS = (10, 30, 60, 120)
 
@@ -79,7 +80,8 @@ def cancel(client: SyncPrefectClient, runs: Sequence[UUID]) -> None:
 
 
 def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool:
-    """Unless it has had its tries."""
+    """Unless it has had its tries. Its last worker loses its claim, or on restarting would take it from the next."""
+    client.update_flow_run_labels(run.id, {WORKER_LABEL: ""})
     if run.run_count > len(_RETRY_SECONDS):
         return False
     client.set_flow_run_state(

@@ -21,10 +21,9 @@ from ..sharing.batches import publish, read_ledger, report_game
 from ..sharing.remote import Remote
 from ..workspace import Workspace
 from .deployed import WORKSPACE_VARIABLE
-from .dispatch import requeue
+from .dispatch import WORKER_LABEL, requeue
 from .server import QUEUES, Host, hosts_online, pool_name, server
 
-_LABEL = "wantofight.worker"
 _COLLECTIONS_AT_ONCE, _HEARTBEAT_SECONDS = 4, 10
 
 
@@ -39,7 +38,7 @@ class _Worker(ProcessWorker):
     async def run(
         self, flow_run: FlowRun, configuration: ProcessJobConfiguration, task_status: Any = None
     ) -> ProcessWorkerResult:
-        await self.client.update_flow_run_labels(flow_run.id, {_LABEL: self.name})
+        await self.client.update_flow_run_labels(flow_run.id, {WORKER_LABEL: self.name})
         return await super().run(flow_run, configuration, task_status)
 
 
@@ -96,10 +95,9 @@ def _take_up_again(name: str, role: Host, workers: list[str]) -> None:
             ),
         )
         for run in runs:
-            if run.labels.get(_LABEL) in workers and run.state is not None:
+            if run.labels.get(WORKER_LABEL) in workers and run.state is not None:
                 if run.state.is_cancelling():
                     client.set_flow_run_state(run.id, Cancelled(), force=True)
                     continue
                 client.set_flow_run_state(run.id, Crashed(message="Its worker stopped."), force=True)
-                client.update_flow_run_labels(run.id, {_LABEL: ""})
                 requeue(client, run)

@@ -1,0 +1,42 @@
+import os
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from wantofight.flows.environment import configure
+
+
+class OneRun:
+    """As much of Prefect's client as a worker's restart uses."""
+
+    def __init__(self, run):
+        self.run = run
+
+    def read_flow_runs(self, **_):
+        return [self.run]
+
+    def update_flow_run_labels(self, _, labels):
+        self.run.labels |= labels
+
+    def set_flow_run_state(self, _, state, force):
+        self.run.state = state
+
+
+@pytest.mark.parametrize(("taken_over", "expected"), [(False, "AwaitingRetry"), (True, "Pending")])
+def test_a_restarted_worker_queues_its_run_again_unless_another_has_it(taken_over, expected, monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    configure(tmp_path)
+    from prefect.states import Pending, Running
+
+    from wantofight.flows.hosts import dispatch, working
+
+    client = OneRun(run := SimpleNamespace(id=1, run_count=1, state=Running(), labels={dispatch.WORKER_LABEL: "own"}))
+    monkeypatch.setattr(working, "server", lambda: nullcontext(client))
+    monkeypatch.setattr(working, "hosts_online", lambda *_: 1)
+    if taken_over:
+        # The other worker signs a run only some time after it has made it Pending.
+        dispatch.requeue(client, run)
+        run.state = Pending()
+    working._take_up_again("wantofight", "emulator", ["own"])
+    assert run.state.name == expected
