@@ -22,7 +22,8 @@ test: .venv/.developing
 ifdef ARGS
 	"$(BIN)/pytest" $(ARGS)
 else
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile $(addprefix --ignore=,$(LIVE_TESTS))
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+		$(addprefix --ignore=,$(LIVE_TESTS))
 	"$(BIN)/pytest" $(LIVE_TESTS)
 endif
 

@@ -37,6 +37,11 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 expect.set_options(timeout=60_000)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that two processes end together."""
+    items.sort(key=lambda item: (item.path.name != "test_drill.py", item.path.parent.name != "flows"))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if reporter and reporter.stats.get("skipped"):

@@ -15,7 +15,7 @@ from .stack import HOSTS, SERVERS, TRAINER, Stack
 
 # A dozen traces make the guards too coarse to use. The first decoder is spoilt, so that the next is clearly better.
 _SETTINGS = ("promotion.guards={}", "promotion.slowdown=0.9", "cluster.checkpoint_minutes=0.01", "decoder.steps=0")
-_SHORT = ("kill during collection", "kill during decoder")
+_SHORT = ("kill during collection",)
 
 
 def _expect(words: str, text: str) -> None:
@@ -69,7 +69,7 @@ def main(
     folder: Annotated[
         Path, typer.Argument(help="A new folder. In an earlier drill's, it goes straight to the faults.")
     ],
-    short: Annotated[bool, typer.Option("--short", help="Two faults, and no need to be root.")] = False,
+    short: Annotated[bool, typer.Option("--short", help="One fault, and no need to be root.")] = False,
     game: str = "boxing",
     seed: int = 0,
     only: Annotated[list[str] | None, typer.Option(help="Strike with this fault alone. Can be repeated.")] = None,
