@@ -8,7 +8,7 @@ from filelock import FileLock
 from ...collectors.game_file import game_version
 from ...episodes.dataset import BATCH_FILE, BATCHES
 from ...episodes.errors import WanToFightError
-from ...episodes.stored import remove
+from ...episodes.stored import file_hash, remove
 from ...episodes.yaml_file import read_yaml, write_yaml
 from .. import paths
 from ..ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, HostedGame, Ledger, Recipe, Version
@@ -24,7 +24,7 @@ def _pointer(root: Path, name: str) -> Path:
 
 
 def _marker(root: Path, name: str, doing: str) -> Path:
-    """It is there while DVC may have left the batch's folder or pointer half written."""
+    """It is there while the batch's folder or pointer may be half written, or not be what the remote has."""
     return root / BATCHES / f".{name}.{doing}"
 
 
@@ -59,6 +59,8 @@ def track_batches(root: Path) -> None:
         if new := [name for name in names if not _pointer(root, name).exists()]:
             for name in new:
                 _marker(root, name, "adding").touch()
+                if name.startswith(COLLECTED):
+                    _marker(root, name, "unsettled").touch()
             # Linking replaces each file in turn, so it waits until the pointer can bring one back.
             with repository(root) as opened:
                 opened.add([str(root / BATCHES / name) for name in new], relink=False)
@@ -89,6 +91,19 @@ def is_published(remote: Remote, name: str) -> bool:
     return remote.has(f"{_LEDGER}/{_RECORDS}/{name}.json")
 
 
+def _settle(remote: Remote) -> None:
+    """Two hosts can both play a batch, and a core can make their bytes differ. The remote's copy is the batch."""
+    root = remote.root
+    with _one_at_a_time(root):
+        for name in sorted(own for own in _marked(root, "unsettled") if is_published(remote, own)):
+            remote.get(_LEDGER, [f"{_RECORDS}/{name}.json"], root / LEDGER)
+            published, folder = BatchRecord.read(Ledger(root).record_of(name)), root / BATCHES / name
+            if not is_here(root, name) or file_hash(folder / BATCH_FILE) != published.hash:
+                remove(folder)
+                _pointer(root, name).unlink(missing_ok=True)
+            _marker(root, name, "unsettled").unlink()
+
+
 def publish(root: Path, remote: Remote | None) -> list[str]:
     """Track and push every finished batch, and give the names of those that the remote lacked.
 
@@ -97,6 +112,7 @@ def publish(root: Path, remote: Remote | None) -> list[str]:
     track_batches(root)
     if remote is None:
         return []
+    _settle(remote)
     new = _local_facts(root) - read_ledger(remote)
     records = {name for name in new if name.startswith(f"{_RECORDS}/")}
     if names := sorted(own for name in records if is_here(root, own := Path(name).stem)):

@@ -102,6 +102,17 @@ def test_the_latest_version_holds_two_collections_that_end_together(join, folder
     assert data(quick, "versions")[-1]["version"] == version
 
 
+def test_of_two_hosts_that_played_one_batch_differently_the_second_takes_the_first_s(join, folder, cli, data):
+    first, second = (join(name, folder, "--role", "emulator") for name in ("first", "second"))
+    (order,) = hourly_orders(first.root, first.params(), 0.003, "twice")
+    order.model_copy(update={"seed": 1}).fill(second.root, second.params())
+    fill_orders(first, [order])
+    cli("data", "fetch", version := collected(cli, second), "--workspace", first.root)
+    assert Ledger(first.root).version(version).manifest.episodes(first.root)
+    assert Ledger(second.root).batches()[order.batch] == Ledger(first.root).batches()[order.batch]
+    assert not order.is_filled(second.root)
+
+
 def test_a_retired_batch_leaves_new_versions_and_is_not_deleted(join, folder, cli, data):
     host, other = join("host", folder, "--role", "emulator"), join("other", folder)
     old, both = collected(cli, host), collected(cli, host)
