@@ -30,14 +30,14 @@ def rounds(health: Numbers, least_loss: float) -> list[bool]:
     A round ends when both bars are full again after one was empty. Refilling may take a chunk, and no longer.
     """
     held = np.stack([held_health(own, least_loss) for own in health.T], axis=1)
-    empty, full = (held < least_loss / 2).any(axis=1), (held > 1 - least_loss / 2).all(axis=1)
+    empty, full = np.asarray([(held < least_loss / 2).any(axis=1), (held > 1 - least_loss / 2).all(axis=1)])
     risen, refilled = [False], 0
     for frame in np.flatnonzero((np.diff(held, axis=0) > 0).any(axis=1)) + 1:
         if frame <= refilled:
             continue
         if empty[frame - 1] and (soon := full[frame : frame + CHUNK_FRAMES]).any():
             risen.append(False)
-            refilled = frame + soon.argmax()
+            refilled = int(frame + soon.argmax())
         else:
             risen[-1] = True
     return risen

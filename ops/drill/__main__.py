@@ -85,7 +85,7 @@ def main(
         for name in () if short else (*HOSTS, TRAINER):
             (disk := stack.folder / name).mkdir(exist_ok=True)
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "tmpfs", disk], check=True)
-            cleanup.callback(subprocess.run, ["umount", "--lazy", disk])
+            cleanup.callback(subprocess.run, ["umount", "--lazy", str(disk)])
         cleanup.callback(stack.stop)
         set_up(stack)
         if not used:
