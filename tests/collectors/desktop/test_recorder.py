@@ -94,7 +94,7 @@ def test_a_late_frame_is_a_gap_that_no_clip_spans(scene):
 
     (episode,) = scene.record(script, 24)
     assert episode.header.gaps == (12,)
-    index, random = ClipIndex([episode.header], 9, 1, ""), np.random.default_rng(0)
+    index, random = ClipIndex([(0, episode.header.frames, episode.header.gaps)], 9, 1, ""), np.random.default_rng(0)
     assert {index.draw(random)[1] for _ in range(200)} == {*range(4), *range(12, 17)}
 
 
