@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS
-from .tracks import HELD_FRAMES, STEP, Finding, Numbers, Track, runs
+from .tracks import HELD_FRAMES, STEP, Finding, Flags, Numbers, Track, runs
 
 _ON_TIME, _SLIDE_FRAMES = 2, 6
 
@@ -24,13 +25,24 @@ def health_drops(health: Numbers, least_loss: float) -> list[int]:
     return [int(frame) + 1 for frame in np.flatnonzero(np.diff(held_health(health, least_loss)) < 0)]
 
 
+def _empty_and_full(health: Numbers, least_loss: float) -> Flags:
+    """[2, T]: whether either bar is empty, and whether both are full."""
+    return np.asarray([(health < least_loss / 2).any(axis=1), (health > 1 - least_loss / 2).all(axis=1)])
+
+
+def between_rounds(health: Numbers, least_loss: float) -> Flags:
+    """[T]: the frames that are within a chunk of both an empty bar and two full ones."""
+    near = maximum_filter1d(_empty_and_full(health, least_loss), 2 * CHUNK_FRAMES + 1)
+    return np.asarray(near.all(axis=0))
+
+
 def rounds(health: Numbers, least_loss: float) -> list[bool]:
     """For each round in a match's readings [T, players], whether health rose in it.
 
     A round ends when both bars are full again after one was empty. Refilling may take a chunk, and no longer.
     """
     held = np.stack([held_health(own, least_loss) for own in health.T], axis=1)
-    empty, full = np.asarray([(held < least_loss / 2).any(axis=1), (held > 1 - least_loss / 2).all(axis=1)])
+    empty, full = _empty_and_full(held, least_loss)
     risen, refilled = [False], 0
     for frame in np.flatnonzero((np.diff(held, axis=0) > 0).any(axis=1)) + 1:
         if frame <= refilled:

@@ -13,10 +13,10 @@ from ..judges.reader import Reader
 from ..judges.spoiling import FAULTS, spoil
 from ..measures import time_part
 from ..samples import Sample
-from .combat import blows, knockout, rounds
+from .combat import between_rounds, blows, knockout, rounds
 from .control import likeness, response
 from .sequences import BINDING_PERIODS, Drawn, Stretch
-from .tracks import Finding, Numbers, Track, runs
+from .tracks import Finding, Flags, Numbers, Track, runs
 
 _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
@@ -48,6 +48,7 @@ def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
     """A session keeps its binding if every probe of its first 71 seconds is obeyed."""
     bound: dict[str, bool] = {}
     health: dict[str, list[Numbers]] = defaultdict(list)
+    least_loss = reader.header.least_loss
     for number, (stretch, videos) in enumerate(drawn):
         rows = stretch.keys.shape[1]
         time = time_part((stretch.row + rows) / FPS)
@@ -59,18 +60,25 @@ def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
             yield Sample("drift/obeys", time, sequence, obeyed)
             yield Sample("drift/whole", time, sequence, seen.whole[1:].all(axis=1).mean())
             yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * FPS / rows)
+            if least_loss:
+                mid_round = glitches(seen, ~between_rounds(seen.health, least_loss))
+                yield Sample("drift/glitches_mid_round", time, sequence, mid_round * 60 * FPS / rows)
     yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())
-    if least_loss := reader.header.least_loss:
+    if least_loss:
         for sequence, parts in health.items():
             for rose in rounds(np.concatenate(parts), least_loss):
                 yield Sample("combat/health_rises", "", sequence, rose)
 
 
-def glitches(seen: Track) -> int:
-    """How often a fighter stops being whole for more than a flicker, or is whole in two far places in a row."""
-    lost = sum(int((runs(~whole) > 0).sum()) for whole in seen.whole.T)
+def glitches(seen: Track, counted: Flags | None = None) -> int:
+    """How often a fighter stops being whole for more than a flicker, or is whole in two far places in a row.
+
+    `counted` [T] are the frames in which that may begin. By default all are.
+    """
     leaps = np.abs(np.diff(seen.centres, axis=0)).max(axis=-1) > _LEAP
-    return lost + int((leaps & seen.whole[1:] & seen.whole[:-1]).sum())
+    leapt = np.nonzero(leaps & seen.whole[1:] & seen.whole[:-1])[0] + 1
+    frames = np.concatenate([leapt, *(runs(~whole) for whole in seen.whole.T)])
+    return int(((frames > 0) & (counted is None or counted[frames])).sum())
 
 
 def audit(reader: Reader, drawn: Drawn) -> Iterator[Sample]:

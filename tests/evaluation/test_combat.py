@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from wantofight.evaluation.protocols.combat import blows, health_drops, knockout, rounds
+from wantofight.evaluation.protocols.combat import between_rounds, blows, health_drops, knockout, rounds
 from wantofight.evaluation.protocols.control import response
 from wantofight.evaluation.protocols.reading import glitches
 from wantofight.evaluation.protocols.tracks import Track
@@ -89,6 +89,15 @@ def test_a_fighter_that_vanishes_and_returns_or_leaps_is_a_glitch(stretches):
     assert glitches(track) == glitches(replace(track, whole=(frames != 9) | [False, True])) == 0
     assert glitches(replace(track, whole=(frames // 4 != 3) | [False, True])) == 1
     assert glitches(replace(track, boxes=track.boxes + 0.4 * ((frames > 9) & [True, False])[..., None])) == 1
+
+
+def test_the_return_to_the_marks_is_no_glitch_and_hides_no_other(stretches):
+    tracks = [reel.telemetry[index] for reel in stretches("assault") for index in range(len(reel.cues))]
+    assert sum(map(glitches, tracks)) > 0
+    for track in tracks:
+        mid_round, frames = ~between_rounds(track.health, LEAST_LOSS), np.arange(len(track.whole))[:, None]
+        assert glitches(track, mid_round) == 0
+        assert glitches(replace(track, whole=(frames // 4 != 3) | [False, True]), mid_round) == 1
 
 
 @pytest.mark.parametrize(
