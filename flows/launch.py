@@ -13,6 +13,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic
 from . import paths
 from .environment import configure
+from .processes import leaving_no_orphans
 from .sharing.batches import mend
 from .sharing.handover import TrainerState, state_key
 from .sharing.remote import connect
@@ -39,6 +40,7 @@ def initialised(
             raise Busy(f"Another run is using {folder}. Wait for it, or pass another --workspace.") from None
         workspace = Workspace.prepare(folder, profile, game, settings, files)
         configure(workspace.root)
+        stack.enter_context(leaving_no_orphans())
         initialise(workspace.root)
         mend(workspace.root)
         mend_lock(workspace.root)

@@ -3,8 +3,11 @@
 import os
 import signal
 import socket
+import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
 
 import psutil
@@ -42,3 +45,28 @@ def _watch(pid: int) -> None:
         while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
             time.sleep(1)
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+@contextmanager
+def leaving_no_orphans() -> Iterator[None]:
+    """For children that cannot call `end_with_owner`, such as Prefect's temporary server.
+
+    A guard holds a pipe from this process, and ends them if it closes.
+    """
+    os.environ.update(ownership())
+    with Popen([sys.executable, "-m", __name__], stdin=PIPE, stdout=DEVNULL, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+
+
+def _guard() -> None:
+    sys.stdin.read()
+    for process in psutil.process_iter(["environ"], ad_value={}):
+        if process.pid != os.getpid() and process.info["environ"].get(_OWNER) == os.environ[_OWNER]:
+            stop_family(process)
+
+
+if __name__ == "__main__":
+    _guard()

@@ -7,6 +7,7 @@ import sys
 
 import av
 import numpy as np
+import psutil
 import pytest
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -153,6 +154,18 @@ def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smok
     cli("stage", "latents", "--workspace", root)
     assert len(list(root.glob("work/encoded/*/*"))) == len(encoded) + added["episodes"]
     assert {path: path.stat().st_mtime_ns for path in encoded} == encoded
+
+
+def test_a_killed_run_leaves_no_process(smoke, spawn):
+    run, family = spawn("run", "--workspace", smoke[0], "--until", "cast"), []
+    for line in run.stderr:
+        if line.startswith("[1/"):
+            family = psutil.Process(run.pid).children(recursive=True)
+            break
+    assert any("prefect.server.api.server:create_app" in own.cmdline() for own in family)
+    run.kill()
+    # Each of them holds this pipe, so it closes when the last has ended.
+    run.communicate(timeout=300)
 
 
 def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
