@@ -1,4 +1,4 @@
-"""Builds the networks that a config describes, and chooses and the precision that a device plays in."""
+"""Builds the networks that a config describes, and chooses the precision that a device plays in."""
 
 import torch
 

@@ -14,6 +14,7 @@ from ..episodes.game import Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
 from .bundle import Bundle
 from .fast import FastStreamer
+from .graph import with_graph
 from .identity import players_of
 from .streaming import Streamer, StreamState
 
@@ -51,6 +52,8 @@ class StreamingEngine:
             streamer = FastStreamer(bundle.streamer.codec, bundle.streamer.transformer, bundle.streamer.sampler)
             self.bundle = replace(bundle, streamer=streamer)
             streamer.warm_up(self._begin(self.starts[:1], [0]))
+        else:
+            self.bundle = replace(bundle, streamer=with_graph(bundle.streamer))
 
     @property
     def size(self) -> Size:

@@ -14,7 +14,8 @@ def rotations(times: Tensor, grid: tuple[int, int], head_width: int, base: float
         places[:, axis, None] * base ** (-torch.arange(count, device=times.device) / count)
         for axis, count in enumerate(pairs)
     ]
-    return torch.view_as_real(torch.exp(1j * torch.cat(angles, dim=-1))[:, None])
+    turned = torch.cat(angles, dim=-1)[:, None]
+    return torch.stack([turned.cos(), turned.sin()], dim=-1)
 
 
 def rotate(x: Tensor, by: Tensor) -> Tensor:
