@@ -15,7 +15,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
-from prefect.states import AwaitingRetry, Cancelling
+from prefect.states import AwaitingRetry, Cancelled, Cancelling
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
@@ -59,7 +59,8 @@ def progress_report() -> Report:
         nonlocal shown_at
         if share == 1 or time.monotonic() - shown_at >= _POLL_SECONDS:
             with suppress(httpx.HTTPError):
-                update_progress_artifact(artifact, 100 * share)
+                # Prefect's list of artifacts shows the description, and not the value.
+                update_progress_artifact(artifact, 100 * share, f"{share:.0%} done")
             shown_at = time.monotonic()
 
     return report
@@ -76,7 +77,8 @@ def is_cancelled() -> bool:
 def cancel(client: SyncPrefectClient, runs: Sequence[UUID]) -> None:
     for run in map(client.read_flow_run, runs):
         if run.state and not run.state.is_final():
-            client.set_flow_run_state(run.id, Cancelling())
+            # A run that waits for another try has no worker to finish its cancelling.
+            client.set_flow_run_state(run.id, Cancelled() if run.state.is_scheduled() else Cancelling())
 
 
 def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool:

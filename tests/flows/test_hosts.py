@@ -8,7 +8,7 @@ from wantofight.flows.environment import configure
 
 
 class OneRun:
-    """As much of Prefect's client as a worker's restart uses."""
+    """As much of Prefect's client as cancelling and a worker's restart use."""
 
     def __init__(self, run):
         self.run = run
@@ -16,17 +16,36 @@ class OneRun:
     def read_flow_runs(self, **_):
         return [self.run]
 
+    def read_flow_run(self, _):
+        return self.run
+
     def update_flow_run_labels(self, _, labels):
         self.run.labels |= labels
 
-    def set_flow_run_state(self, _, state, force):
+    def set_flow_run_state(self, _, state, force=False):
         self.run.state = state
 
 
-@pytest.mark.parametrize(("taken_over", "expected"), [(False, "AwaitingRetry"), (True, "Pending")])
-def test_a_restarted_worker_queues_its_run_again_unless_another_has_it(taken_over, expected, monkeypatch, tmp_path):
+@pytest.fixture(autouse=True)
+def configured(monkeypatch, tmp_path):
     monkeypatch.setattr(os, "environ", os.environ.copy())
     configure(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("Running", "Cancelling"), ("AwaitingRetry", "Cancelled"), ("Completed", "Completed")]
+)
+def test_cancelling_waits_for_a_worker_only_where_there_is_one(before, after):
+    from prefect import states
+
+    from wantofight.flows.hosts.dispatch import cancel
+
+    cancel(OneRun(run := SimpleNamespace(id=1, state=getattr(states, before)())), [1])
+    assert run.state.name == after
+
+
+@pytest.mark.parametrize(("taken_over", "expected"), [(False, "AwaitingRetry"), (True, "Pending")])
+def test_a_restarted_worker_queues_its_run_again_unless_another_has_it(taken_over, expected, monkeypatch):
     from prefect.states import Pending, Running
 
     from wantofight.flows.hosts import dispatch, working
