@@ -62,13 +62,10 @@ def with_graph(streamer: Streamer, folder: Path = GRAPHS) -> Streamer:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    options, data = (
-        onnxruntime.SessionOptions(),
-        b"".join(own.numpy().tobytes() for own in weights_of(streamer).values()),
-    )
+    options = onnxruntime.SessionOptions()
+    data = b"".join(own.numpy().tobytes() for own in weights_of(streamer).values())
     options.add_external_initializers_from_files_in_memory([WEIGHTS], [data], [len(data)])
-    options.intra_op_num_threads = torch.get_num_threads()
-    # Idle threads would take a core from the browser.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # One is enough for rollback, and the browser needs the rest.
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
     return GraphStreamer(streamer.codec, streamer.transformer, streamer.sampler, session)

@@ -33,6 +33,7 @@ def test_the_wheel_passes_the_short_drill(tmp_path):
 
     where = run("-c", "import wantofight as own; assert own.Engine.load().size == (128, 96); print(own.__file__)")
     assert Path(where.decode().strip()).is_relative_to(packages)
+    assert len(list(packages.glob("wantofight/models/graphs/*.onnx"))) == 1
     counts = json.loads(run("-m", "ops.drill", tmp_path / "drill", "--short"))
     assert sum(counts["faults"].values()) == 1 and counts["episodes"] > 0
     assert len(counts["broken"]) == 8 and not any(counts["broken"].values())
