@@ -79,7 +79,7 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     page.goto((tmp_path / "report.html").as_uri())
     assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [512] * 20
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
-    assert page.locator("img").count() == 4
+    assert page.locator("img").count() == 5
     expect(page.locator(".doubt")).to_contain_text("distrust")
     assert [url for url in asked if not url.startswith("data:")] == [page.url]
 
