@@ -34,7 +34,10 @@ def frames(page, count):
     target = shown(page) + count
     page.locator("#stage").evaluate(
         """async (stage, target) => {
-            while (!(stage.dataset.frame >= target)) await new Promise((wake) => setTimeout(wake, 5));
+            for (const deadline = Date.now() + 120_000; !(stage.dataset.frame >= target); ) {
+                if (Date.now() > deadline) throw Error(`${document.body.dataset.state} at ${stage.dataset.frame}`);
+                await new Promise((wake) => setTimeout(wake, 5));
+            }
         }""",
         target,
     )
