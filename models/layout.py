@@ -48,13 +48,3 @@ def paired(chunks: int) -> Layout:
     age = chunk_of(times)[:, None] - chunk_of(times)
     itself = (age == 0) & (is_context[:, None] == is_context)
     return Layout(times, itself | (is_context & (age > 0) & (age <= CACHED_CHUNKS)))
-
-
-def continued(chunks: int) -> Layout:
-    """`paired` for the middle of a match: no first frame, and two more chunks in front that are context alone."""
-    whole = paired(CACHED_CHUNKS + chunks)
-    first_target = context_length(CACHED_CHUNKS + chunks) + CACHED_CHUNKS * CHUNK_LATENTS
-    kept = torch.cat(
-        [torch.arange(1, context_length(CACHED_CHUNKS + chunks)), torch.arange(first_target, len(whole.times))]
-    )
-    return Layout(whole.times[kept], None if whole.visible is None else whole.visible[kept][:, kept])

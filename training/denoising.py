@@ -102,7 +102,8 @@ class Causal(Denoising):
 
     def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         config = self.config
-        inputs = damage(latents, config.damage, draws)[:, self.layout.times]
+        damaged = damage(latents, config.damage, draws, lambda some: self.data.sample(some, self.chunks).latents)
+        inputs = damaged[:, self.layout.times]
         context = chunk_levels(config.context_noise * draws.uniform(self.chunks))
         target = chunk_levels(draw_levels(draws, self.chunks, config.pure_noise, config.context_noise))
         if config.paired:

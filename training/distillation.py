@@ -6,7 +6,6 @@ Self-Forcing the student's own.
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
 from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, shifted
-from ..models.layout import Layout, continued, paired
+from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
 from ..models.transformer import Transformer
 from .clips import Clips, ClipSource
@@ -23,12 +22,13 @@ from .denoising import chunk_levels, denoise, error
 from .draws import Draws
 from .objective import Objective, Update
 from .optimizers import Optimizer
-from .self_forcing import roll_out
+from .self_forcing import Rollout
 from .team import Team
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
 """(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0."""
 _SCORED_LEVELS = (0.2, 0.98)
+"""The least and the most noise at which a sample is scored, after the shift."""
 
 
 class Distillation(Objective):
@@ -72,20 +72,9 @@ class Distillation(Objective):
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
 
-    def _clips(self, draws: Draws) -> tuple[Clips, Layout]:
-        if self.config.rollout_frames is None:
-            return self.data.sample(draws, self.chunks), paired(self.chunks)
-        window = CACHED_CHUNKS + self.chunks
-        clips = self.data.sample(draws, int(draws.shared.integers(window, 1 + clip_chunks(self.config.rollout_frames))))
-        layout, skipped = continued(self.chunks), clips.latents.shape[1] - 1 - CHUNK_LATENTS * window
-        own = clips._replace(latents=roll_out(self.student, self.sampler, clips, draws))
-        return own, replace(layout, times=layout.times + skipped)
-
-    def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
-        """Run the student from noise to a random step, which alone gets a gradient."""
-        clips, layout = self._clips(draws)
-        length = len(layout.times) - CHUNK_LATENTS * self.chunks
-        before, targets = (clips.latents[:, times] for times in (layout.times[:length], layout.times[length:]))
+    def _after_real_chunks(self, draws: Draws) -> tuple[Clips, Denoiser]:
+        clips, layout, length = self.data.sample(draws, self.chunks), paired(self.chunks), context_length(self.chunks)
+        before = clips.latents[:, :length]
         # The context is as noisy as the input of the step that fills the cache in play. A first frame is clean.
         cached = self.sampler.levels[self.sampler.cached_step] * (layout.times[:length] > 0)
         context_levels = cached.to(before.device).expand(len(before), -1)
@@ -95,10 +84,22 @@ class Distillation(Objective):
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
             return denoise(model, clips, layout, inputs, all_levels)[:, length:]
 
+        return clips, denoiser
+
+    def _after_rollout(self, draws: Draws, frames: int) -> tuple[Clips, Denoiser]:
+        chunks = int(draws.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames)))
+        clips = self.data.sample(draws, chunks)
+        return clips, Rollout(self.student, self.sampler, clips, self.chunks, draws).denoise
+
+    def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
+        """Run the student from noise to a random step, which alone gets a gradient."""
+        frames = self.config.rollout_frames
+        clips, denoiser = self._after_real_chunks(draws) if frames is None else self._after_rollout(draws, frames)
+
         def predict(step: int) -> Tensor:
             return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
 
-        noisy = draws.normal_like(targets)
+        noisy = draws.normal_like(clips.latents[:, -CHUNK_LATENTS * self.chunks :])
         last = int(draws.shared.integers(len(self.sampler.levels)))
         for step in range(last):
             with torch.no_grad():
@@ -106,8 +107,7 @@ class Distillation(Objective):
         return denoiser, predict(last)
 
     def _renoise(self, sample: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        low, high = _SCORED_LEVELS
-        levels = chunk_levels(shifted(low + (high - low) * draws.uniform(self.chunks), self.teacher.config.shift))[
-            :, 1:
-        ]
+        shift = self.teacher.config.shift
+        low, high = (shifted(level, 1 / shift) for level in _SCORED_LEVELS)
+        levels = chunk_levels(shifted(low + (high - low) * draws.uniform(self.chunks), shift))[:, 1:]
         return add_noise(sample, draws.normal_like(sample), levels), levels

@@ -1,6 +1,9 @@
 """Randomness that depends only on (seed, stream, step, sample), so that resuming changes nothing."""
 
 import zlib
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,6 +18,12 @@ class Draws:
         key = (seed, zlib.crc32(stream.encode()), step)
         self.shared = np.random.default_rng([*key, 0])
         self.samples = [np.random.default_rng([*key, 1 + index]) for index in samples]
+
+    def only(self, indices: Sequence[int]) -> Self:
+        """The generators of some of these samples, counted from 0."""
+        some = copy(self)
+        some.samples = [self.samples[index] for index in indices]
+        return some
 
     def uniform(self, *shape: int) -> Tensor:
         """[batch, *shape], from 0 to 1."""

@@ -1,6 +1,7 @@
 """Training the codec, and pruning and fine-tuning its decoder (paper, 3.2.1, stage 3)."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import TypeVar, cast
 
 import torch
@@ -23,6 +24,8 @@ from .team import Team
 
 AnyCodec = TypeVar("AnyCodec", bound=VideoCodec)
 _CALIBRATION_BATCHES = 32
+_SCALE_RATE = 0.25
+"""How far the latents' scale moves toward a batch's in one step."""
 
 
 class Reconstruction(Objective):
@@ -75,21 +78,40 @@ class CodecFitting(Reconstruction):
 
     def __init__(self, codec: Codec, data: FrameSource, config: CodecTraining, seed: int) -> None:
         super().__init__("codec", codec, codec, data, config, seed)
+        self._powers: list[float] = []
         # The median leaves the fighters out, so a still stage costs the networks nothing.
         codec.mean_frame.copy_(
             torch.cat([clips[:, 0] for clips in self.calibration_clips()]).float().median(dim=0).values
         )
 
+    def updates(self, step: int) -> Iterator[Update]:
+        """The latents' scale follows earlier steps' batches, since one part of a batch cannot know the rest's power."""
+        if step == 0:
+            self._measure_scale()
+        self._powers.clear()
+        yield from super().updates(step)
+        scale = self.codec.latent_scale
+        scale.lerp_(scale.new_tensor(fmean(self._powers) ** 0.5), _SCALE_RATE)
+
     def codes(self, pixels: Tensor) -> Tensor:
-        # At unit power, the encoder cannot outgrow the noise.
+        # At unit power, the encoder cannot outgrow the noise. The second factor is 1, and cancels the gradient toward
+        # a larger scale, as in Ioffe's batch renormalisation with each clip as its own batch.
         raw = self.codec.encode_raw(pixels)
-        return raw / raw.square().mean().sqrt()
+        power = raw.square().mean(dim=(1, 2, 3, 4), keepdim=True)
+        self._powers.extend(power.detach().flatten().tolist())
+        return raw / self.codec.latent_scale * (power.detach() / power).sqrt()
+
+    @torch.no_grad()
+    def _measure_scale(self) -> Tensor:
+        """Also gives the raw codes that it was measured on."""
+        raw = torch.cat([self.codec.encode_raw(self.codec.centre(clips)) for clips in self.calibration_clips()])
+        self.codec.latent_scale.copy_(raw.square().mean().sqrt())
+        return raw
 
     @torch.no_grad()
     def calibrate(self) -> None:
         """Fix the latents' scale and mean image, once training is over."""
-        raw = torch.cat([self.codec.encode_raw(self.codec.centre(clips)) for clips in self.calibration_clips()])
-        self.codec.latent_scale.copy_(raw.square().mean().sqrt())
+        raw = self._measure_scale()
         self.codec.latent_mean.copy_(raw.mean(dim=(0, 1)) / self.codec.latent_scale)
 
 

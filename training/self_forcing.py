@@ -3,29 +3,72 @@
 Distillation then goes on from the end of that rollout, so the student meets its own errors in training.
 """
 
+from collections import deque
+
 import torch
+from einops import rearrange
 from torch import Tensor
 
 from ..models.config import CHUNK_LATENTS, SamplerConfig
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout
-from ..models.rolling_cache import RollingCache
-from ..models.streaming import sample_chunk
-from ..models.transformer import Transformer
+from ..models.rolling_cache import KeysValues, RollingCache
+from ..models.schedule import next_input
+from ..models.transformer import Prediction, Transformer
 from .clips import Clips
 from .draws import Draws
 
 
-@torch.no_grad()
-def roll_out(student: Transformer, sampler: SamplerConfig, clips: Clips, draws: Draws) -> Tensor:
-    """The clips' latents as play would draw them, from the first frame and the keys alone."""
-    latents, windows = [clips.latents[:, :1]], clip_key_windows(clips.keys)
-    levels = latents[0].new_zeros(len(windows), 1)
-    first = student(latents[0], levels, windows[:, :1], clips.identities, Layout(torch.arange(1)))
-    cache = RollingCache().push(first.keys_values)
-    for own in torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1):
-        noise = torch.stack([draws.normal_like(clips.latents[:, :CHUNK_LATENTS]) for _ in sampler.levels])
-        clean, cached = sample_chunk(student, sampler, noise, own, clips.identities, cache)
-        latents.append(clean)
-        cache = cache.push(cached)
-    return torch.cat(latents, dim=1)
+class Rollout:
+    """The student's play from the clips' first frames and keys alone. Any network can denoise its last `chunks` again.
+
+    Every block looks two chunks back, so a cache depends on far more than the two chunks in it. Each network therefore
+    fills its cache from the start, with the inputs that the student's cached step had.
+    """
+
+    def __init__(self, student: Transformer, sampler: SamplerConfig, clips: Clips, chunks: int, draws: Draws) -> None:
+        windows = clip_key_windows(clips.keys)
+        self._windows = [windows[:, :1], *torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1)]
+        self._sampler, self._clips, self._chunks, self._draws = sampler, clips, chunks, draws
+        self._inputs = [clips.latents[:, :1]]
+        self._caches = {student: self._play(student)}
+
+    def denoise(self, model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
+        """The x0 for the last chunks, `noisy` [B, 2n, C, h, w] at `levels` [B, 2n]. No gradient reaches the cache."""
+        if model not in self._caches:
+            self._caches[model] = self._play(model)
+        noisy, levels = (rearrange(part, "b (n l) ... -> (n b) l ...", n=self._chunks) for part in (noisy, levels))
+        windows, identities = torch.cat(self._windows[-self._chunks :]), [self._clips.identities] * self._chunks
+        layout = Layout(torch.arange(CHUNK_LATENTS))
+        clean: Tensor = model(noisy, levels, windows, torch.cat(identities), layout, self._caches[model]).clean
+        return rearrange(clean, "(n b) l ... -> b (n l) ...", n=self._chunks)
+
+    @torch.no_grad()
+    def _play(self, model: Transformer) -> RollingCache:
+        """The caches before each of the last chunks, as one batch. The first network to play draws the inputs."""
+        caches = deque([RollingCache()], maxlen=self._chunks)
+        for chunk in range(len(self._windows) - 1):
+            if chunk == len(self._inputs):
+                self._inputs.append(self._draw(model, chunk, caches[-1]))
+            level = self._sampler.levels[self._sampler.cached_step] if chunk else 0
+            cached = self._predict(model, chunk, self._inputs[chunk], level, caches[-1]).keys_values
+            caches.append(caches[-1].push(cached))
+        ages = zip(*(cache.chunks for cache in caches), strict=True)
+        return RollingCache(tuple(tuple(map(_batched, zip(*age, strict=True))) for age in ages))
+
+    def _draw(self, student: Transformer, chunk: int, cache: RollingCache) -> Tensor:
+        """The cached step's input. Later steps leave no trace in play's state."""
+        noisy = self._draws.normal_like(self._clips.latents[:, :CHUNK_LATENTS])
+        for step, level in enumerate(self._sampler.levels[: self._sampler.cached_step]):
+            clean = self._predict(student, chunk, noisy, level, cache).clean
+            noisy = next_input(self._sampler, step, noisy, clean, self._draws.normal_like(noisy))
+        return noisy
+
+    def _predict(self, model: Transformer, chunk: int, noisy: Tensor, level: float, cache: RollingCache) -> Prediction:
+        levels, layout = noisy.new_full(noisy.shape[:2], level), Layout(torch.arange(noisy.shape[1]))
+        prediction: Prediction = model(noisy, levels, self._windows[chunk], self._clips.identities, layout, cache)
+        return prediction
+
+
+def _batched(parts: tuple[KeysValues, ...]) -> KeysValues:
+    return torch.cat([keys for keys, _ in parts]), torch.cat([values for _, values in parts])

@@ -76,7 +76,15 @@ def test_a_samples_draws_do_not_depend_on_the_batch():
 
 def test_damage_reaches_its_share_of_clips_and_spares_the_first_frame():
     latents = torch.ones(400, 9, 2, 6, 8)
-    changed = damage(latents, 0.4, draws(400)) != latents
+    changed = damage(latents, 0.4, draws(400), lambda some: latents[: len(some.samples)]) != latents
     assert not changed[:, 0].any()
     assert changed.flatten(1).any(dim=1).float().mean() == pytest.approx(0.4, abs=0.07)
     assert not changed.flatten(2).all(dim=2).any()
+
+
+def test_half_of_the_damaged_clips_get_a_stranger_even_in_a_batch_of_one():
+    def strangers(some):
+        return torch.ones(len(some.samples), 9, 2, 6, 8)
+
+    visited = [bool(damage(torch.zeros(1, 9, 2, 6, 8), 1, draws(1, step), strangers).any()) for step in range(400)]
+    assert np.mean(visited) == pytest.approx(0.5, abs=0.1)

@@ -1,14 +1,13 @@
 from types import SimpleNamespace
 
+import pytest
 import torch
 
 from wantofight.models.keyboard import clip_key_windows
-from wantofight.models.layout import continued, paired
+from wantofight.models.streaming import sample_chunk
 from wantofight.training.clips import Clips
-from wantofight.training.denoising import denoise
 from wantofight.training.distillation import Distillation
 from wantofight.training.draws import Draws
-from wantofight.training.self_forcing import roll_out
 
 
 def clips_of(random_keys, chunks, batch=1):
@@ -18,31 +17,40 @@ def clips_of(random_keys, chunks, batch=1):
 
 
 @torch.no_grad()
-def test_a_rollout_is_what_play_draws(make_streamer, random_keys):
-    streamer, clips = make_streamer("transformer.weigh_input=true"), clips_of(random_keys, 6)
-    frame = torch.randint(256, (1, 48, 64, 3), dtype=torch.uint8)
+@pytest.mark.parametrize(
+    "settings", [[], ["sampler.cached_step=0"], ["sampler.cached_step=3", "sampler.renoise=false"]]
+)
+def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, random_keys, smoke_params, settings):
+    # Each block looks two chunks further back, so only several show a context that was cut short.
+    streamer = make_streamer("transformer.blocks=3", "transformer.weigh_input=true", *settings)
+    clips, frame = clips_of(random_keys, 7), torch.randint(256, (1, 48, 64, 3), dtype=torch.uint8)
     clips.latents[:, :1] = streamer.codec.encode(frame[:, None])
-    noise = (step for chunk in range(1, 7) for step in streamer.noise([3], chunk))
-    latents = roll_out(
-        streamer.transformer, streamer.sampler, clips, SimpleNamespace(normal_like=lambda _: next(noise))
+    # Every chunk and step gets this noise, so the order of the draws does not matter.
+    noise = torch.randn(1, 2, 8, 6, 8)
+    state, played = streamer.begin(frame, clips.identities, [0]), []
+    cache = state.cache
+    for windows in clip_key_windows(clips.keys)[:, 1:].split(2, dim=1):
+        clean, cached = sample_chunk(
+            streamer.transformer, streamer.sampler, torch.stack([noise] * 4), windows, state.given, cache
+        )
+        played.append(clean)
+        cache = cache.push(cached)
+
+    config = smoke_params("distill.frames=17", "distill.rollout_frames=57").distill
+    objective = Distillation(
+        streamer.transformer, SimpleNamespace(sample=lambda *_: clips), config, streamer.sampler, 0
     )
-    state, played = streamer.begin(frame, clips.identities, [3]), []
-    for keys in clips.keys.split(8, dim=1):
-        frames, state = streamer.advance(state, keys)
-        played.append(frames)
-    assert (streamer.codec.decode(latents)[:, 1:].int() - torch.cat(played, dim=1)).abs().max() <= 1
+    draws = SimpleNamespace(
+        normal_like=lambda like: noise.repeat(1, like.shape[1], 1, 1, 1)[:, : like.shape[1]],
+        shared=SimpleNamespace(integers=lambda *bounds: bounds[-1] - 1),
+    )
+    denoiser, sample = objective._generate(draws)
+    torch.testing.assert_close(sample, torch.cat(played[-2:], dim=1), atol=1e-4, rtol=1e-4)
 
+    def estimate(model):
+        return denoiser(model, sample, torch.full((1, 4), 0.5))
 
-@torch.no_grad()
-def test_the_middle_of_a_match_is_denoised_as_in_the_whole_clip(make_streamer, random_keys):
-    # One block sees two chunks back and no further, so cutting off what lies before changes nothing.
-    model, clips = make_streamer("transformer.blocks=1").transformer, clips_of(random_keys, 4)
-    outputs = []
-    for layout in (paired(4), continued(2)):
-        levels = torch.full((1, len(layout.times)), 0.3)
-        outputs.append(denoise(model, clips, layout, clips.latents[:, layout.times], levels)[:, -4:])
-    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
-    assert clip_key_windows(clips.keys).shape[1] == 9
+    torch.testing.assert_close(estimate(objective.teacher), estimate(objective.student))
 
 
 def test_only_plain_dmd_reads_real_frames_after_the_first(make_streamer, random_keys, smoke_params):
