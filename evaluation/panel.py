@@ -11,6 +11,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import short_hash
 from .config import CATEGORIES, SCENARIOS, JudgeConfig, PerceptualConfig
 from .examining import Examiner
+from .judges.backdrops import Backdrops
 from .judges.backends import endpoint, local_model
 from .judges.reader import Reader
 from .judges.vision import VisionJudge
@@ -55,13 +56,14 @@ class Panel:
             return []
         if reader.header.least_loss is None:
             self.unavailable["combat"] = "The game's telemetry shows no loss of health."
-        version = short_hash(weights_hash(reader), reader.header)
-        short = (*CATEGORIES, "knockout", *SCENARIOS)
+        backdrops = Backdrops.load(folder)
+        version = short_hash(weights_hash(reader), reader.header, backdrops.version)
+        short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
         return [
-            Examiner(f"sequences {version}", short, (*_RANKED, *_JUDGED), partial(read_sequences, reader)),
-            Examiner(f"assaults {version}", ["assault"], (STUDENT, "real"), partial(read_sequences, reader)),
+            Examiner(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
+            Examiner(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),
             Examiner(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
-            Examiner(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader)),
+            Examiner(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader, backdrops)),
         ]
 
     def vision(self, config: JudgeConfig, overhead: bool) -> Examiners:

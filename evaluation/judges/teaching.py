@@ -16,12 +16,12 @@ from ...training.objective import Objective, Update
 from ...training.optimizers import Optimizer
 from ..config import ReaderConfig
 from ..protocols.tracks import Flags, Numbers
+from .backdrops import Backdrops, median_frame
 from .examples import Examples
 from .reader import GRID, OWN_CELLS, Reader, ReaderHeader
 from .spoiling import FAULTS, Spoilt, soften, spoil
 
 _SPOILT_SHARE, _SOFTENED_SHARE = 0.4, 0.6
-_STAGE_FRAMES = 500
 _PEAK_SPREAD, _PEAK_REACH = 0.8, 1.2
 """In cells: the width of a map's peak, and how far from the centre the findings may be read."""
 
@@ -46,15 +46,15 @@ def new_reader(examples: Examples, identities: Sequence[str], width: int) -> Rea
     )
     torch.manual_seed(0)
     reader = Reader(header)
-    spread = examples.frames[:: max(len(examples.frames) // _STAGE_FRAMES, 1)]
-    reader.stage.copy_(torch.from_numpy(np.median(spread, axis=0)))
+    reader.stage.copy_(torch.from_numpy(median_frame(examples.frames)))
     return reader
 
 
 class Teaching(Objective):
     def __init__(self, reader: Reader, examples: Examples, config: ReaderConfig) -> None:
         super().__init__("reader", reader, config, seed=0)
-        self.reader, self.examples, self.stage = reader, examples, reader.stage.cpu().numpy()
+        self.reader, self.examples = reader, examples
+        self.backdrops = Backdrops(examples.frames, examples.telemetry.boxes)
         self.optimizers = {"loss": Optimizer(reader, config.optimizer, config.rate)}
         header, telemetry = reader.header, examples.telemetry
         self.identities, self.actions, self.boxes, self.health = (
@@ -75,7 +75,8 @@ class Teaching(Objective):
         spoilt = Spoilt(self.examples.frames[index], [])
         if random.random() < _SPOILT_SHARE:
             boxes = self.examples.telemetry.boxes[index]
-            spoilt = spoil(spoilt.frame, self.stage, boxes, int(random.integers(PLAYERS)), fault, random)
+            stage = self.backdrops.behind(spoilt.frame, boxes)
+            spoilt = spoil(spoilt.frame, stage, boxes, int(random.integers(PLAYERS)), fault, random)
         hit = np.array([player in spoilt.players for player in range(PLAYERS)])
         frame = soften(spoilt.frame, random) if random.random() < _SOFTENED_SHARE else spoilt.frame
         shifts = (hit * spoilt.copy_shift * GRID[0]).astype(np.float32)

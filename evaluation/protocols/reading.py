@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...episodes.frames import resize, size_of
+from ...episodes.frames import Frames, resize, size_of
 from ...episodes.keys import FPS, PLAYERS
 from ..config import CATEGORIES
+from ..judges.backdrops import Backdrops
 from ..judges.examples import READER_SIZE
 from ..judges.reader import Reader
 from ..judges.spoiling import FAULTS, spoil
 from ..measures import time_part
 from ..samples import Sample
+from .camera import ground_rows, on_stage
 from .combat import between_rounds, blows, knockout, rounds
 from .control import likeness, response
 from .sequences import BINDING_PERIODS, Drawn, Stretch
@@ -22,20 +24,22 @@ _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
 
 
-def read_sequences(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+def read_sequences(reader: Reader, backdrops: Backdrops, drawn: Drawn) -> Iterator[Sample]:
     for stretch, videos in drawn:
         for index, video in enumerate(videos):
-            seen = reader.read(video, stretch.names(index))
-            for measure, part, value in _findings(seen, stretch, index, reader.header.least_loss):
+            for measure, part, value in _findings(reader, backdrops, video, stretch, index):
                 yield Sample(measure, part, stretch.sequence(index), value)
 
 
-def _findings(seen: Track, stretch: Stretch, index: int, least_loss: float | None) -> Iterator[Finding]:
+def _findings(reader: Reader, backdrops: Backdrops, video: Frames, stretch: Stretch, index: int) -> Iterator[Finding]:
+    seen, least_loss = reader.read(video, stretch.names(index)), reader.header.least_loss
     kind, real, cue = stretch.kind, stretch.telemetry[index], stretch.cues[index]
     if kind in CATEGORIES:
         yield from likeness(seen, real, kind, size_of(stretch.truth))
         yield from response(seen, cue) if cue else ()
-        yield from blows(seen, real, least_loss) if least_loss else ()
+        if least_loss:
+            rows = ground_rows(real, backdrops.moving_rows)
+            yield from blows(on_stage(seen, video, rows), on_stage(real, stretch.truth[index], rows), least_loss)
     elif cue:
         yield "binding/reader", kind, cue.obeyed_in(seen)
     elif least_loss and kind == "assault":
@@ -81,16 +85,15 @@ def glitches(seen: Track, counted: Flags | None = None) -> int:
     return int(((frames > 0) & (counted is None or counted[frames])).sum())
 
 
-def audit(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+def audit(reader: Reader, backdrops: Backdrops, drawn: Drawn) -> Iterator[Sample]:
     """Spoils one real frame of each sequence in each way."""
-    stage = reader.stage.cpu().numpy()
     for stretch, videos in drawn:
         for index, video in enumerate(videos):
             random = np.random.default_rng(stretch.seeds[index])
             for fault in FAULTS:
                 frame, player = int(random.integers(len(video))), int(random.integers(PLAYERS))
-                boxes = stretch.telemetry.boxes[index, frame]
-                spoilt = spoil(resize(video[frame], READER_SIZE), stage, boxes, player, fault, random)
+                picture, boxes = resize(video[frame], READER_SIZE), stretch.telemetry.boxes[index, frame]
+                spoilt = spoil(picture, backdrops.behind(picture, boxes), boxes, player, fault, random)
                 if spoilt.players:
                     whole = reader.read(spoilt.frame[None], stretch.names(index)).whole[0, spoilt.players]
                     yield Sample("reader/rejects", fault, stretch.sequence(index), not whole.all())

@@ -16,5 +16,7 @@ def reader(context: Context) -> None:
         ReaderHeader(width=config.width, identities=(), actions=(), least_loss=None).save(root / paths.READER)
         return
     model = new_reader(examples, list(Cast.load(root / paths.CAST).portraits), config.width).to(best_device())
-    train(Teaching(model, examples, config), context.work, context.log)
+    teaching = Teaching(model, examples, config)
+    train(teaching, context.work, context.log)
+    teaching.backdrops.save(root / paths.READER)
     model.save(root / paths.READER)

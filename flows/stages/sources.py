@@ -14,7 +14,7 @@ _GAMES = ("episodes/*.py", "collectors/**/*.py", "evaluation/suite.py", "flows/o
 _TRAINING = ("episodes/*.py", "models/**/*.py", "training/*.py", "flows/stages/networks.py")
 _SCORING = ("flows/entrant.py", "flows/scorecard.py", "flows/stages/scoring.py")
 _STAGING = tuple(f"evaluation/protocols/{name}.py" for name in ("scenes", "sequences", "staging", "tracks"))
-_READER = tuple(f"evaluation/judges/{name}.py" for name in ("reader", "spoiling", "teaching"))
+_READER = tuple(f"evaluation/judges/{name}.py" for name in ("backdrops", "reader", "spoiling", "teaching"))
 _GROUPS = {
     "games": _GAMES,
     "policy": ("episodes/*.py", "policy/*.py", "flows/stages/keyboard.py"),

@@ -36,7 +36,9 @@ def folder(tmp_path_factory, arena):
     examples = Examples.load(folder / "examples.npz")
     reader = new_reader(examples, list(arena.portraits), 48)
     config = ReaderConfig(width=48, steps=1250, batch=48, optimizer="muon", rate=0.006)
-    train(Teaching(reader, examples, config), folder / "work", lambda *_: None)
+    teaching = Teaching(reader, examples, config)
+    train(teaching, folder / "work", lambda *_: None)
+    teaching.backdrops.save(folder)
     reader.save(folder)
     return folder
 
