@@ -1,25 +1,38 @@
 """Builds the networks that a config describes, and chooses the precision that a device plays in."""
 
+from collections.abc import Callable
+
 import torch
 
 from ..episodes.frames import Size
+from ..episodes.keys import PLAYERS
 from .codec import Codec
 from .config import CodecConfig, TransformerConfig
+from .layered.codec import LayeredCodec
 from .sprites.codec import SpriteCodec
 from .streaming import Streamer
 from .transformer import Transformer
 from .video_codec import VideoCodec
 from .wan.vae import WanCodec
 
+_CODECS: dict[str, Callable[[CodecConfig, Size], VideoCodec]] = {
+    "layered": LayeredCodec,
+    "small": Codec,
+    "sprites": SpriteCodec,
+    "wan": WanCodec,
+    "wan_light": WanCodec,
+}
+
 
 def new_codec(config: CodecConfig, size: Size) -> VideoCodec:
-    if config.kind == "sprites":
-        return SpriteCodec(config, size)
-    return (Codec if config.kind == "small" else WanCodec)(config, size)
+    return _CODECS[config.kind](config, size)
 
 
 def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, identity_width: int) -> Transformer:
-    return Transformer(config, size, codec.channels, identity_width, grid=codec.cells(size, config.patch))
+    grid = codec.cells(size, config.patch)
+    if codec.kind == "layered":
+        return Transformer(config, size, codec.channels, identity_width, grid=(1, PLAYERS), pose_width=codec.pose_width)
+    return Transformer(config, size, codec.channels, identity_width, grid=grid)
 
 
 def for_play(streamer: Streamer, device: torch.device) -> Streamer:

@@ -19,6 +19,8 @@ CHUNK_LATENTS = CHUNK_FRAMES // TIME_STRIDE
 CACHED_CHUNKS = 2
 KEY_WINDOW = 3
 TEXT_TOKENS = 512
+GAUGES, SCENE_WIDTH = 4, 4
+"""In a layered latent: the most gauges, and the numbers that describe the scene."""
 
 Association = Literal["paper", "routed", "none"]
 Level = Annotated[float, Field(gt=0, le=1)]
@@ -31,7 +33,7 @@ def shifted(level: Levels, shift: float) -> Levels:
 
 
 class CodecConfig(Config):
-    kind: Literal["small", "sprites", "wan", "wan_light"] = "small"
+    kind: Literal["layered", "small", "sprites", "wan", "wan_light"] = "small"
     """For Wan's, `width` and `decoder_hidden` are the base widths of its encoder and decoder."""
     channels: PositiveInt
     width: PositiveInt
@@ -48,23 +50,27 @@ class CodecConfig(Config):
     def _has_room_for_sprites(self) -> Self:
         if self.kind == "sprites" and (self.channels % TIME_STRIDE or self.pose_width < 1):
             raise ValueError(f"channels must be {TIME_STRIDE} times (2 + actions + health_steps + a pose's numbers)")
+        if self.kind == "layered" and (self.channels % (TIME_STRIDE * PLAYERS) or self.pose_width < 1):
+            raise ValueError("a layered codec's channels must be 64 and 8 more for each number in a pose")
         if any(side % SPACE_STRIDE for side in self.sprite_size):
             raise ValueError(f"sprite_size must be multiples of {SPACE_STRIDE}")
         return self
 
     @property
     def pose_width(self) -> int:
-        """What a sprite codec's latent has left for a frame's pose, after its place, action and health."""
+        """What a layered or sprite codec's latent has left for one fighter's pose in one frame."""
+        if self.kind == "layered":
+            return (self.channels // TIME_STRIDE - SCENE_WIDTH - 2 * GAUGES) // PLAYERS - 2
         return self.channels // TIME_STRIDE - 2 - self.actions - self.health_steps
 
     def cells(self, size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
         """Rows and columns of one latent, counted in patches."""
-        if self.kind != "sprites":
+        if self.kind not in ("layered", "sprites"):
             return cell_grid(size, patch)
         cell_grid(size)
         if patch != (1, 1):
-            raise WanToFightError("a sprite codec's latent has one cell a player, so transformer.patch must be [1, 1]")
-        return 1, PLAYERS
+            raise WanToFightError(f"a {self.kind} codec has one token a player, so transformer.patch must be [1, 1]")
+        return 1, PLAYERS if self.kind == "sprites" else 1
 
 
 class IdentityConfig(Config):

@@ -32,6 +32,11 @@ def block_causal(chunks: int) -> Layout:
     return Layout(times, (age >= 0) & (age <= CACHED_CHUNKS))
 
 
+def previous_chunks(times: Tensor) -> Tensor:
+    """[L] -> the times [L, 2] of the chunk before each latent's. The first frame stands for all that is earlier."""
+    return (CHUNK_LATENTS * (chunk_of(times)[:, None] - 2) + 1 + torch.arange(CHUNK_LATENTS)).clamp(min=0)
+
+
 def context_length(chunks: int) -> int:
     """How many latents of a `paired` layout are context: all but the last chunk, which nothing reads."""
     return 1 + CHUNK_LATENTS * (chunks - 1)

@@ -38,6 +38,11 @@ class Drawn(NamedTuple):
     history: History
 
 
+def for_each_latent(chunk: Tensor | None, latents: int = CHUNK_LATENTS) -> Tensor | None:
+    """A chunk [B, 2, C, h, w] as the `previous` of that many latents."""
+    return None if chunk is None else chunk[:, None].expand(-1, latents, -1, -1, -1, -1)
+
+
 def sample_chunk(
     model: Transformer,
     sampler: SamplerConfig,
@@ -45,11 +50,13 @@ def sample_chunk(
     windows: Tensor,
     given: Tensor | tuple[Given, ...],
     cache: RollingCache,
+    previous: Tensor | None = None,
 ) -> Prediction:
     """A chunk's latents after all the steps, with the attention keys and values of the cached step."""
     noisy, layout = noise[0], Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
     for step, level in enumerate(sampler.levels):
-        clean, keys_values = model(noisy, noisy.new_full(noisy.shape[:2], level), windows, given, layout, cache)
+        levels = noisy.new_full(noisy.shape[:2], level)
+        clean, keys_values, _ = model(noisy, levels, windows, given, layout, cache, previous)
         if step == sampler.cached_step:
             cached = keys_values
         if step + 1 < len(sampler.levels):
@@ -69,9 +76,10 @@ class Streamer:
         latent, given = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
         no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
-        first = self.transformer(latent, levels, windows, given, Layout(torch.arange(1)))
-        cache, history = RollingCache().push(first.keys_values), self.codec.begin(latent, identities)
-        return StreamState(tuple(seeds), given, 1, cache, no_keys, history)
+        history = self.codec.begin(latent, identities)
+        previous = for_each_latent(self.codec.last_chunk(history), 1)
+        first = self.transformer(latent, levels, windows, given, Layout(torch.arange(1)), previous=previous)
+        return StreamState(tuple(seeds), given, 1, RollingCache().push(first.keys_values), no_keys, history)
 
     @torch.inference_mode()
     def advance(self, state: StreamState, keys: Tensor) -> tuple[Tensor, StreamState]:
@@ -90,7 +98,8 @@ class Streamer:
 
         `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
         """
-        clean, cached = sample_chunk(self.transformer, self.sampler, noise, key_windows(rows), given, cache)
+        windows, previous = key_windows(rows), for_each_latent(self.codec.last_chunk(history))
+        clean, cached, _ = sample_chunk(self.transformer, self.sampler, noise, windows, given, cache, previous)
         frames, history = self.codec.stream(clean, history)
         return Drawn(frames, cached, history)
 

@@ -4,7 +4,7 @@ One network serves all three stages and play. The attention pattern and the cach
 Wan2.1 exactly. The `small` one has no text, learns where each token is, and predicts x0 where Wan predicts velocity.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from einops import rearrange
@@ -16,6 +16,7 @@ from .association import SITES, normalise
 from .attention import Pattern, SelfAttention, TextAttention, pattern_of
 from .config import TEXT_TOKENS, TransformerConfig, cell_grid
 from .keyboard import KeyEncoder
+from .layered.tokens import LayerTokens
 from .layout import Layout
 from .rolling_cache import KeysValues, RollingCache
 from .rope import rotations
@@ -29,6 +30,8 @@ _EMPTY = RollingCache()
 class Prediction(NamedTuple):
     clean: Tensor
     keys_values: tuple[KeysValues, ...]
+    moves: Tensor | None = None
+    """For a layered latent, the logits of its gauges' moves."""
 
 
 class Given(NamedTuple):
@@ -96,12 +99,18 @@ class Transformer(nn.Module):
         identity_width: int,
         players: int = PLAYERS,
         grid: tuple[int, int] | None = None,
+        pose_width: int | None = None,
     ) -> None:
-        """`grid` is a latent's rows and columns of tokens, where its cells are not blocks of pixels."""
+        """`grid` is a latent's rows and columns of tokens, where its cells are not blocks of pixels.
+
+        `pose_width` is for a layered latent.
+        """
         super().__init__()
         self.config, self.grid, self.wan = config, grid or cell_grid(size, config.patch), config.backbone == "wan"
         width, patch = config.width, channels * config.patch[0] * config.patch[1]
-        self.embed = nn.Linear(patch, width)
+        self.layers = None if pose_width is None else LayerTokens(pose_width, width)
+        if self.layers is None:
+            self.embed = nn.Linear(patch, width)
         if self.wan:
             self.register_buffer("prompt", torch.zeros(1, TEXT_TOKENS, config.text_width))
             self.text = nn.Sequential(nn.Linear(config.text_width, width), nn.GELU("tanh"), nn.Linear(width, width))
@@ -118,10 +127,11 @@ class Transformer(nn.Module):
             self.player = nn.Parameter(0.2 * torch.randn(players, 1, config.control_width))
         self.blocks = nn.ModuleList(Block(config, index % config.control_every == 0) for index in range(config.blocks))
         self.head_modulation = nn.Parameter(torch.zeros(2, 1, width))
-        self.head = nn.Linear(width, patch)
-        if not self.wan:
-            nn.init.zeros_(self.head.weight)
-            nn.init.zeros_(self.head.bias)
+        if self.layers is None:
+            self.head = nn.Linear(width, patch)
+            if not self.wan:
+                nn.init.zeros_(self.head.weight)
+                nn.init.zeros_(self.head.bias)
 
     def remember(self, identities: Tensor) -> tuple[Given, ...]:
         """Does once for a match what `forward` would do with `identities` and the prompt at every step."""
@@ -136,15 +146,22 @@ class Transformer(nn.Module):
         identities: Tensor | tuple[Given, ...],
         layout: Layout,
         cache: RollingCache = _EMPTY,
+        previous: Tensor | None = None,
     ) -> Prediction:
         """Denoise `latents` [B, L, C, h, w], each at its noise level in `levels` [B, L].
 
         `key_windows` is [B, L, players, 8, 12]. `identities` is [B, players, N, identity_width], or what `remember`
-        made of that. The latents come straight after those in `cache`, and see all of them.
+        made of that. The latents come straight after those in `cache`, and see all of them. A layered latent also
+        needs `previous` [B, L, 2, C, h, w], the clean chunk before its own.
         """
-        config, (across, down), dtype = self.config, self.config.patch, self.embed.weight.dtype
-        inputs = latents * signal_weight(levels) if config.weigh_input else latents
-        x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
+        config, (across, down), dtype = self.config, self.config.patch, self.head_modulation.dtype
+        # After a cache the layout counts from 0, but in a clip a chunk begins at an odd time.
+        clip_times = layout.times.to(latents.device) + bool(cache.chunks)
+        if self.layers is None:
+            inputs = latents * signal_weight(levels) if config.weigh_input else latents
+            x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
+        else:
+            x = self.layers.read(latents, levels, cast(Tensor, previous), clip_times)
         if not self.wan:
             x = x + self.place
         time = self.time(_sinusoids(levels, *_TIME_FREQUENCIES[config.backbone]).to(dtype))
@@ -163,12 +180,16 @@ class Transformer(nn.Module):
             x, own = block(x, modulation, keys, given[index], turns, pattern, cache.block(index))
             keys_values.append(own)
 
-        patches = self.head(_modulate(x, *(time[:, :, None, None].float() + self.head_modulation).unbind(2))).float()
+        x = _modulate(x, *(time[:, :, None, None].float() + self.head_modulation).unbind(2))
+        if self.layers is not None:
+            clean, moves = self.layers.write(x, cast(Tensor, previous), clip_times)
+            return Prediction(clean, tuple(keys_values), moves)
+        patches = self.head(x).float()
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
         return Prediction(latents - levels[..., None, None, None] * output if self.wan else output, tuple(keys_values))
 
     def _embed_given(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
-        dtype, text = self.embed.weight.dtype, None
+        dtype, text = self.head_modulation.dtype, None
         if self.wan:
             # A few of CLIP's channels are far larger than the rest, and Wan-I2V normalises them too.
             text, identities = self.text(self.prompt.to(dtype)), normalise(identities)

@@ -44,6 +44,10 @@ class VideoCodec(nn.Module, ABC):
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
         """The next L latents -> 4L more frames."""
 
+    def last_chunk(self, history: History) -> Tensor | None:
+        """The latents [B, 2, C, h, w] that it last drew, if the transformer needs them for the next."""
+        return None
+
 
 class BlockCodec(VideoCodec):
     """A cell of its latents stands for a block of pixels, so it has no use for the identities."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -11,9 +12,10 @@ from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
 from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
-from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired
+from ..models.layered.tokens import layered_error, shaken
+from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
 from ..models.schedule import add_noise
-from ..models.transformer import Transformer, is_control
+from ..models.transformer import Prediction, Transformer, is_control
 from .clips import Clips, ClipSource
 from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
@@ -22,12 +24,26 @@ from .objective import Objective, Update
 from .optimizers import Optimizer
 
 _LEAST_LEVEL = 0.02
+_SHAKE = [0.1]
 
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
     """The x0 that `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
-    clean: Tensor = model(noisy, levels, clip_key_windows(clips.keys)[:, layout.times], clips.identities, layout).clean
-    return clean
+    return _predict(model, clips, layout, noisy, levels, _previous(model, clips, layout)).clean
+
+
+def _predict(
+    model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor, previous: Tensor | None
+) -> Prediction:
+    windows = clip_key_windows(clips.keys)[:, layout.times]
+    return cast(Prediction, model(noisy, levels, windows, clips.identities, layout, previous=previous))
+
+
+def _previous(model: Transformer, clips: Clips, layout: Layout) -> Tensor | None:
+    """Where all latents see each other, a clean chunk would give itself away, so all get the first frame."""
+    if model.layers is None:
+        return None
+    return clips.latents[:, previous_chunks(layout.times) * (layout.visible is not None)]
 
 
 def error(model: Transformer, clean: Tensor, target: Tensor, levels: Tensor) -> Tensor:
@@ -75,8 +91,14 @@ class Denoising(Objective):
     def _loss(self, clips: Clips, draws: Draws) -> Tensor:
         inputs, levels = self.corrupt(clips.latents, draws)
         levels = shifted(levels, self.model.config.shift)
-        clean = denoise(self.model, clips, self.layout, add_noise(inputs, draws.normal_like(inputs), levels), levels)
-        return error(self.model, clean[:, 1:], clips.latents[:, self.layout.times[1:]], levels[:, 1:])
+        noisy, target = add_noise(inputs, draws.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
+        if (previous := _previous(self.model, clips, self.layout)) is not None:
+            shakes = _SHAKE[0] * draws.uniform(1, 1, 1, 1) * draws.normal_like(clips.latents)
+            previous = shaken(previous, shakes[:, previous_chunks(self.layout.times)])
+        clean, _, moves = _predict(self.model, clips, self.layout, noisy, levels, previous)
+        if previous is None or moves is None:
+            return error(self.model, clean[:, 1:], target, levels[:, 1:])
+        return layered_error(clean[:, 1:], moves[:, 1:], target, previous[:, 1:])
 
 
 class Bidirectional(Denoising):
@@ -108,4 +130,4 @@ class Causal(Denoising):
         target = chunk_levels(draw_levels(draws, self.chunks, config.pure_noise, config.context_noise))
         if config.paired:
             return inputs, torch.cat([context[:, : context_length(self.chunks)], target[:, 1:]], dim=1)
-        return inputs, torch.where(chunk_levels(draws.uniform(self.chunks)) < 0.5, context, target)
+        return inputs, torch.where(chunk_levels(draws.uniform(self.chunks)) < config.context_noise, context, target)

@@ -1,6 +1,7 @@
 """Encodes episodes once, and draws clips of latents with their keys and identities."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ..episodes.progress import progress
 from ..episodes.stored import Document, remove_partials, short_hash
 from ..models.config import TIME_STRIDE
 from ..models.identity import players_of
+from ..models.layered.description import LONGEST_AGE
 from ..models.sprites.codec import SpriteCodec
 from ..models.video_codec import VideoCodec
 from ..models.weights import save_tensors
@@ -27,7 +29,7 @@ from .frame_clips import ClipIndex
 from .labels import Labels
 from .team import Team
 
-_ENCODE_ROWS = 32 * CHUNK_FRAMES
+_ENCODE_ROWS, _DESCRIBE_ROWS = 32 * CHUNK_FRAMES, 128 * CHUNK_FRAMES
 
 
 class Encoded(NamedTuple):
@@ -51,7 +53,7 @@ class LatentIndex(Document):
     folder: str
     """Relative to the workspace, and named by the codec's hash."""
     stride: int = CHUNK_FRAMES
-    """The rows between frames at which a clip can start."""
+    """The rows between frames at which a clip can start. With 1, files hold each frame's share of a latent."""
     episodes: tuple[Annotated[Encoded, BeforeValidator(_from_format_1)], ...]
 
 
@@ -80,7 +82,8 @@ def encode_episodes(
                 name = f"{header.id}-{short_hash(header.hashes)}.safetensors"
                 if number % team.size == team.rank and not (root / folder / name).exists():
                     players = players_of(header.identities, identities) if identities else torch.empty(0)
-                    save_tensors(root / folder / name, _encode(episode, codec, stride, players.to(codec.device)[None]))
+                    encode = _describe if stride == 1 else partial(_encode, stride=stride)
+                    save_tensors(root / folder / name, encode(episode, codec, players.to(codec.device)[None]))
                 entries.append(
                     Encoded(name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
                 )
@@ -90,7 +93,7 @@ def encode_episodes(
 
 
 @torch.inference_mode()
-def _encode(episode: Episode, codec: VideoCodec, stride: int, players: Tensor) -> dict[str, Tensor]:
+def _encode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -> dict[str, Tensor]:
     """A clip's first frame is encoded alone, so each frame that can start one gets a latent too.
 
     A latent of Wan's depends on every frame since the first, so there each stride is encoded from its own start.
@@ -113,6 +116,19 @@ def _encode(episode: Episode, codec: VideoCodec, stride: int, players: Tensor) -
     return {"starts": torch.cat(starts).half(), "motion": torch.cat(motion).half(), "keys": keys}
 
 
+@torch.inference_mode()
+def _describe(episode: Episode, codec: VideoCodec, players: Tensor) -> dict[str, Tensor]:
+    """A layered latent is four frames side by side, so a clip can start at any. That gives 8 times as many chunks."""
+    rows, parts = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES, []
+    for first in range(0, rows, _DESCRIBE_ROWS):
+        # A gauge's age needs the frames before.
+        lead, last = min(first, LONGEST_AGE), min(first + _DESCRIBE_ROWS, rows)
+        frames = torch.from_numpy(episode.frames(first - lead, last + 1, codec.size)).to(codec.device)
+        described = codec.encode(frames[None], players).view(len(frames) + TIME_STRIDE - 1, -1)
+        parts.append(described[first - last - (first == 0) :])
+    return {"frames": torch.cat(parts).half(), "keys": torch.from_numpy(episode.keys()[:rows])}
+
+
 class LatentClips:
     """Reads each clip from disk as it is drawn."""
 
@@ -128,7 +144,7 @@ class LatentClips:
         rows, episodes = chunks * CHUNK_FRAMES, self._index.episodes
         if (key := (chunks, lesson, split)) not in self._pools:
             pool = (
-                (number, entry.frames, entry.gaps)
+                (number, entry.frames - (entry.frames - 1) % CHUNK_FRAMES, entry.gaps)
                 for number, entry in enumerate(episodes)
                 if entry.split == split and lesson in (None, entry.curriculum)
             )
@@ -140,9 +156,14 @@ class LatentClips:
     def _read(self, entry: Encoded, first: int, last: int) -> Clips:
         start = first // self._index.stride
         with safe_open(self._folder / entry.file, "pt") as file:
-            latents = (
-                file.get_slice("starts")[start : start + 1],
-                file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
-            )
+            if self._index.stride == 1:
+                frames = file.get_slice("frames")[first : last + 1]
+                parts = frames[:1].repeat(1, TIME_STRIDE), frames[1:].reshape(-1, TIME_STRIDE * frames.shape[1])
+                latents = [part[..., None, None] for part in parts]
+            else:
+                latents = [
+                    file.get_slice("starts")[start : start + 1],
+                    file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
+                ]
             keys = file.get_slice("keys")[first:last]
         return Clips(torch.cat(latents).float(), keys, players_of(entry.identities, self._identities))

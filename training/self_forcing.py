@@ -14,6 +14,7 @@ from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout
 from ..models.rolling_cache import KeysValues, RollingCache
 from ..models.schedule import next_input
+from ..models.streaming import for_each_latent
 from ..models.transformer import Prediction, Transformer
 from .clips import Clips
 from .draws import Draws
@@ -31,6 +32,8 @@ class Rollout:
         self._windows = [windows[:, :1], *torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1)]
         self._sampler, self._clips, self._chunks, self._draws = sampler, clips, chunks, draws
         self._inputs = [clips.latents[:, :1]]
+        # For a layered latent: the clean chunk before each.
+        self._previous = [] if student.layers is None else [self._inputs[0].repeat(1, CHUNK_LATENTS, 1, 1, 1)] * 2
         self._caches = {student: self._play(student)}
 
     def denoise(self, model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
@@ -39,8 +42,9 @@ class Rollout:
             self._caches[model] = self._play(model)
         noisy, levels = (rearrange(part, "b (n l) ... -> (n b) l ...", n=self._chunks) for part in (noisy, levels))
         windows, identities = torch.cat(self._windows[-self._chunks :]), [self._clips.identities] * self._chunks
-        layout = Layout(torch.arange(CHUNK_LATENTS))
-        clean: Tensor = model(noisy, levels, windows, torch.cat(identities), layout, self._caches[model]).clean
+        layout, cache = Layout(torch.arange(CHUNK_LATENTS)), self._caches[model]
+        previous = for_each_latent(torch.cat(self._previous[-self._chunks :]) if self._previous else None)
+        clean: Tensor = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous).clean
         return rearrange(clean, "(n b) l ... -> b (n l) ...", n=self._chunks)
 
     @torch.no_grad()
@@ -57,16 +61,21 @@ class Rollout:
         return RollingCache(tuple(tuple(map(_batched, zip(*age, strict=True))) for age in ages))
 
     def _draw(self, student: Transformer, chunk: int, cache: RollingCache) -> Tensor:
-        """The cached step's input. Later steps leave no trace in play's state."""
-        noisy = self._draws.normal_like(self._clips.latents[:, :CHUNK_LATENTS])
-        for step, level in enumerate(self._sampler.levels[: self._sampler.cached_step]):
-            clean = self._predict(student, chunk, noisy, level, cache).clean
-            noisy = next_input(self._sampler, step, noisy, clean, self._draws.normal_like(noisy))
-        return noisy
+        """The cached step's input. Later steps leave a trace in play's state only if the latent is layered."""
+        sampler, inputs = self._sampler, [self._draws.normal_like(self._clips.latents[:, :CHUNK_LATENTS])]
+        for step, level in enumerate(sampler.levels[: None if self._previous else sampler.cached_step]):
+            clean = self._predict(student, chunk, inputs[-1], level, cache).clean
+            if step + 1 < len(sampler.levels):
+                inputs.append(next_input(sampler, step, inputs[-1], clean, self._draws.normal_like(clean)))
+        if self._previous:
+            self._previous.append(clean)
+        return inputs[sampler.cached_step]
 
     def _predict(self, model: Transformer, chunk: int, noisy: Tensor, level: float, cache: RollingCache) -> Prediction:
         levels, layout = noisy.new_full(noisy.shape[:2], level), Layout(torch.arange(noisy.shape[1]))
-        prediction: Prediction = model(noisy, levels, self._windows[chunk], self._clips.identities, layout, cache)
+        previous = for_each_latent(self._previous[chunk] if self._previous else None, noisy.shape[1])
+        windows, identities = self._windows[chunk], self._clips.identities
+        prediction: Prediction = model(noisy, levels, windows, identities, layout, cache, previous)
         return prediction
 
 

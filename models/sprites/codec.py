@@ -29,7 +29,7 @@ def look_of(identities: Tensor) -> Tensor:
     return F.layer_norm(F.adaptive_avg_pool1d(identities.mean(dim=2), LOOK_WIDTH), [LOOK_WIDTH])
 
 
-def _in_parts(work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+def in_parts(work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     return torch.cat([work(*part) for part in zip(*(torch.split(own, _FRAMES_AT_ONCE) for own in inputs), strict=True)])
 
 
@@ -81,13 +81,13 @@ class SpriteCodec(VideoCodec):
     def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
         check_clip(frames)
         looks = look_of(identities).repeat_interleave(frames.shape[1], dim=0)
-        packed = _in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), looks)
+        packed = in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), looks)
         return self.latents_of(torch.unflatten(packed, 0, frames.shape[:2]))
 
     def pack_told(self, frames: Tensor, identities: Tensor, labels: Iterable[Tensor]) -> Tensor:
         """One episode's frames [T, H, W, 3] and the labels that `read_told` takes -> [T, players, C / 4]."""
         looks = look_of(identities).expand(len(frames), -1, -1)
-        return _in_parts(lambda *part: self.pack(self.read_told(*part)), frames, looks, *labels)
+        return in_parts(lambda *part: self.pack(self.read_told(*part)), frames, looks, *labels)
 
     def latents_of(self, packed: Tensor) -> Tensor:
         """[B, 1 + 4n, players, C / 4] -> [B, 1 + n, C, 1, players]."""
@@ -103,7 +103,7 @@ class SpriteCodec(VideoCodec):
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
         packed = rearrange(latents, "b l (t c) 1 p -> (b l t) p c", t=TIME_STRIDE)
         looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
-        return torch.unflatten(_in_parts(self._draw, packed, looks), 0, (len(latents), -1)), history
+        return torch.unflatten(in_parts(self._draw, packed, looks), 0, (len(latents), -1)), history
 
     def _draw(self, packed: Tensor, looks: Tensor) -> Tensor:
         fighters = self.unpack(packed)
