@@ -1,12 +1,11 @@
-"""Commands for the machine that has the game: check it, and take in a video."""
+"""Commands that check the machine that has the game."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..flows import paths
-from .options import Folder, Json, OtherGame, Players
+from .options import Folder, Json, OtherGame
 from .printing import print_json
 
 if TYPE_CHECKING:
@@ -49,21 +48,3 @@ def verify(game: OtherGame = None, workspace: Folder = paths.DEFAULT_WORKSPACE, 
     from ..flows.workspace import params_for
 
     _report(verify_backend(params_for(workspace, game).game), as_json)
-
-
-@app.command("import")
-def import_(
-    video: Annotated[Path, typer.Argument(help="The game's picture alone, at a constant 30 or 60 frames a second.")],
-    keys: Annotated[Path, typer.Option(help="A key trace with 30 rows a second.")],
-    players: Players,
-    offset: Annotated[int, typer.Option(help="The video's frame, from 0, during which the first row is held.")] = 0,
-    workspace: Folder = paths.DEFAULT_WORKSPACE,
-) -> None:
-    """Add a video and its key trace to the recordings."""
-    from ..collectors.importing import import_video
-    from ..flows.workspace import Workspace
-
-    opened = Workspace.open(workspace)
-    episodes = import_video(opened.root, opened.params().game, video, keys, offset, players or ())
-    rows = sum(episode.header.frames - 1 for episode in episodes)
-    print(f"Imported {rows} rows as {len(episodes)} episodes. Check: wantofight data show {episodes[0].header.id}")

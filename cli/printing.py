@@ -1,6 +1,7 @@
 """Tables and JSON on standard output."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 
 from rich import box
@@ -10,7 +11,16 @@ from rich.text import Text
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=1, default=str))
+    print(json.dumps(_finite(value), indent=1, default=str, allow_nan=False))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity, so each becomes null."""
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:

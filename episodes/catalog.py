@@ -1,6 +1,7 @@
 """A dataset as two DuckDB tables: `episodes`, a row an episode, and `steps`, a row a frame. No pixels are read."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import duckdb
@@ -38,7 +39,8 @@ class Catalog:
         self._database.register("episodes", pa.Table.from_pylist([_row(episode) for episode in episodes]))
 
     def query(self, sql: str) -> Rows:
-        self._database.read_parquet([str(own.checked(STEPS_FILE)) for own in self._episodes]).create_view("steps")
+        files = [str(episode.checked(STEPS_FILE)) for episode in self._episodes]
+        self._database.read_parquet(files).create_view("steps")
         return self._rows(sql)
 
     def stats(self) -> dict[str, Rows]:
@@ -47,11 +49,22 @@ class Catalog:
 
     def _rows(self, sql: str) -> Rows:
         try:
-            result = self._database.sql(sql)
-            rows: Rows = [] if result is None else result.to_arrow_table().to_pylist()
+            if (result := self._database.sql(sql)) is None:
+                return []
+            table = result.to_arrow_table()
         except duckdb.Error as error:
             raise WanToFightError(f"The query failed. The tables are `episodes` and `steps`. {error}") from None
+        rows: Rows = table.rename_columns(_distinct(table.column_names)).to_pylist()
         return rows
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A name that repeats, as after a join, gets a number: `frame`, `frame_1`."""
+    distinct: list[str] = []
+    for name in names:
+        free = (other for number in count(1) if (other := f"{name}_{number}") not in (*names, *distinct))
+        distinct.append(next(free) if name in distinct else name)
+    return distinct
 
 
 def _row(episode: Episode) -> dict[str, object]:

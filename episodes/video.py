@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import GifImagePlugin, Image, ImageDraw
 
 from .episode import Episode
-from .errors import WanToFightError
+from .errors import WanToFightError, is_disk_full
 from .frames import Frames, resize, size_of
 from .keys import FPS, ROW, Keys, pack_rows, unpack_rows
 from .stored import atomic
@@ -20,6 +21,8 @@ _KEY_LABELS = ("^", "<", "v", ">", "p", "k", "P", "K")
 _DARK, _DIM, _BRIGHT = (16, 16, 24), (96, 96, 112), (255, 224, 128)
 _VIEW_WIDTH = 256
 _READ_FRAMES = 128
+_CLEAR = 255
+"""The entry of a GIF's palette that is transparent."""
 
 
 def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
@@ -30,25 +33,46 @@ def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
     rest = iter(frames)
     first = next(rest)
     pictures = chain([first], rest)
-    with atomic(path) as partial:
+    with atomic(path) as partial, partial.open("wb") as file:
         if suffix == ".npy":
-            with partial.open("wb") as file:
-                np.lib.format.write_array_header_1_0(
-                    file, {"descr": "|u1", "fortran_order": False, "shape": (count, *first.shape)}
-                )
-                file.writelines(picture.tobytes() for picture in pictures)
-        elif suffix == ".gif":
-            # A GIF counts in hundredths of a second, so three frames take 30, 30 and 40 ms.
-            images = (Image.fromarray(picture) for picture in pictures)
-            next(images).save(
-                partial, "GIF", save_all=True, append_images=images, duration=[30, 30, 40] * count, loop=0
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": "|u1", "fortran_order": False, "shape": (count, *first.shape)}
             )
+            file.writelines(picture.tobytes() for picture in pictures)
+        elif suffix == ".gif":
+            _write_gif(file, pictures)
         else:
-            _write_mp4(partial, pictures, first)
+            try:
+                _write_mp4(file, pictures, first)
+            except av.FFmpegError as error:
+                if is_disk_full(error):
+                    raise
+                raise WanToFightError(f"Cannot write {path} as H.264: {error.strerror}.") from None
 
 
-def _write_mp4(path: Path, frames: Iterator[Frames], first: Frames) -> None:
-    with av.open(path, "w", format="mp4") as container:
+def _write_gif(file: BinaryIO, frames: Iterator[Frames]) -> None:
+    """A frame at a time, since Pillow's `save` keeps them all until the last."""
+    before = None
+    # A GIF counts in hundredths of a second, so three frames take 30, 30 and 40 ms.
+    for frame, duration in zip(frames, cycle((30, 30, 40))):
+        image = Image.fromarray(frame).quantize(_CLEAR)
+        image.putpalette(bytes(image.getpalette() or ()).ljust(3 * 256, b"\0"))
+        if before is None:
+            file.writelines(GifImagePlugin.getheader(image.copy(), info={"loop": 0})[0])
+        else:
+            # What has not changed shows through from the frame before, which keeps the file small.
+            image.paste(_CLEAR, mask=Image.fromarray((frame == before).all(axis=2)))
+        clear = {} if before is None else {"transparency": _CLEAR}
+        blocks = GifImagePlugin.getdata(image, duration=duration, disposal=1, include_color_table=True, **clear)
+        file.writelines(blocks)
+        # Pillow keeps this list in a class, which only the garbage collector frees.
+        blocks.clear()
+        before = frame.copy()
+    file.write(b";")
+
+
+def _write_mp4(file: BinaryIO, frames: Iterator[Frames], first: Frames) -> None:
+    with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=FPS, options={"crf": "14", "preset": "veryfast"})
         # Browsers play only 4:2:0, which needs even sides.
         stream.width, stream.height = (side + side % 2 for side in size_of(first))

@@ -110,7 +110,8 @@ class Workspace:
         for path in (paths.DATASET, paths.RECORDINGS):
             if (self.root / path).exists():
                 return Manifest.read(self.root / path)
-        if batches := finished_batches(self.root, "recorded"):
+        retired = Ledger(self.root).retired()
+        if batches := [batch for batch in finished_batches(self.root, "recorded") if batch.name not in retired]:
             return Manifest.of(batches)
         raise WanToFightError(f"{self.root} has no data yet. Collect some with `wantofight collect`.")
 

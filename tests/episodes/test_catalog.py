@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 
 from wantofight import WanToFightError
+from wantofight.cli.printing import print_json
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.coverage import warnings
 
@@ -52,6 +55,18 @@ def test_a_bad_query_names_the_tables(tmp_path, record):
     assert catalog.query("create view mine as select 1") == []
     with pytest.raises(WanToFightError, match="`episodes` and `steps`"):
         catalog.query("select * from frames")
+
+
+def test_columns_that_share_a_name_are_all_kept(tmp_path, record):
+    catalog = Catalog([record(tmp_path / "one")])
+    joined = "select a.frame, b.frame, 1 as frame_1, 2 as frame from steps a join steps b on b.frame = a.frame + 12"
+    assert catalog.query(f"{joined} where a.frame = 17") == [{"frame": 17, "frame_2": 29, "frame_1": 1, "frame_3": 2}]
+
+
+def test_a_number_that_json_cannot_hold_is_null_at_any_depth(tmp_path, record, capsys):
+    sql = "select 'nan'::float as a, [1.5, 'inf'::double] as b, {'c': '-inf'::double} as d, map {1: a} as e"
+    print_json(Catalog([record(tmp_path / "one")]).query(sql))
+    assert json.loads(capsys.readouterr().out) == [{"a": None, "b": [1.5, None], "d": {"c": None}, "e": [[1, None]]}]
 
 
 def test_warnings_name_what_is_scarce_and_nothing_else(tmp_path, record):
