@@ -21,7 +21,9 @@ def import_(
     video: Annotated[Path, typer.Argument(help="The game's picture, at a constant 30 or 60 frames a second.")],
     keys: Annotated[Path, typer.Option(help="A key trace with a time column, or with 30 rows a second.")],
     players: Players,
-    offset: Annotated[int, typer.Option(help="The video's frame, from 0, during which the first row is held.")] = 0,
+    offset: Annotated[
+        int | None, typer.Option(help="The video's frame during which the first row is held. By default 0, the first.")
+    ] = None,
     frames_per_row: Annotated[
         int | None, typer.Option(min=1, help="Rows count frames, as in an emulator's log: each lasts this many.")
     ] = None,

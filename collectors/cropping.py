@@ -81,10 +81,11 @@ def find_crop(video: VideoFile, samples: Iterable[Frames], shapes: Sequence[floa
     if (fits(whole) or fits(whole, 1)) and is_filled(whole):
         return whole
     largest = [_largest(shape / video.pixel_shape, size) for shape in shapes]
-    for crop in sorted(filter(is_filled, largest), key=lambda crop: crop.width * crop.height):
-        return crop
-    if fits(inner) and not fits(whole):
+    exact = min(filter(is_filled, largest), key=lambda crop: crop.width * crop.height, default=None)
+    if fits(inner) and not fits(whole) and (exact is None or (left and top)):
         return inner
+    if exact is not None:
+        return exact
     if has_bars := min(lit.width / size[0], lit.height / size[1]) < 1 - 2 * _THINNEST_BAR:
         fault, guess = "has black bars", inner if fits(inner) and inner != whole else lit
     else:

@@ -21,8 +21,8 @@ _LONGEST_OVERRUN = 1.0
 class Timing:
     """What the user says of a trace."""
 
-    offset: int = 0
-    """The video's frame during which the first row is held."""
+    offset: int | None = None
+    """The video's frame during which the first row is held. By default the first."""
     frames_per_row: int | None = None
     rows_per_second: float | None = None
 
@@ -42,25 +42,28 @@ def pair(video: VideoFile, keys: Keys, times: Seconds | None, timing: Timing) ->
     """`times` are those of the trace's time column."""
     if not _stride(1 / video.rate):
         raise WanToFightError(f"{video.path} has {video.rate:.2f} frames a second. Record it at {FPS} or {2 * FPS}.")
+    if times is not None and timing.offset is None:
+        _check_origin(video, times)
+    offset = timing.offset or 0
     shown = np.arange(len(video.times)) / video.rate if timing.frames_per_row else video.times
-    origin = shown[timing.offset] if 0 <= timing.offset < len(shown) else timing.offset / video.rate
+    origin = shown[offset] if 0 <= offset < len(shown) else offset / video.rate
     starts, rule = _starts(video, len(keys), times, timing)
     rows, edges = _at_game_rate(keys, starts)
     edges, margin = edges + origin, 0.5 / video.rate
     if edges[-2] < -margin:
-        raise WanToFightError(f"With --offset {timing.offset}, the key trace ends before the video starts.")
+        raise WanToFightError(f"With --offset {offset}, the key trace ends before the video starts.")
     inside = np.flatnonzero((edges >= -margin) & (edges < shown[-1] + margin))
     frames = np.searchsorted((shown[:-1] + shown[1:]) / 2, edges[inside], side="right")
     video.check_even(frames.max(initial=0))
     spare = shown[-1] - edges[-1]
     if times is None and timing == Timing(timing.offset):
-        _check_reading(video, len(keys), timing.offset, spare)
+        _check_reading(video, len(keys), offset, spare)
     if len(frames) < 2 or spare < -_LONGEST_OVERRUN:
         advice = "the trace's time column" if times is not None else "give --rows-per-second if that rate is wrong"
         raise WanToFightError(
             f"The key trace has {len(keys)} rows, and {video.path} is too short for them. Paired {rule}, they last "
             f"{edges[-1] - origin:.1f} s, and the video has {max(shown[-1] - origin, 0):.1f} s from frame "
-            f"{timing.offset}. Check --offset, and {advice}."
+            f"{offset}. Check --offset, and {advice}."
         )
     return Pairing(rows[inside[:-1]], frames, len(rows) - len(frames) + 1, rule)
 
@@ -79,7 +82,7 @@ def _starts(video: VideoFile, rows: int, times: Seconds | None, timing: Timing) 
             "Only one of a time column, --frames-per-row and --rows-per-second can time a trace. Leave the other out."
         )
     if times is not None:
-        return times, "by the trace's time column"
+        return times - times[0], "by the trace's time column"
     numbers = np.arange(rows, dtype=np.float64)
     if count is not None:
         return numbers * count / video.rate, f"at {count} of the video's frames a row"
@@ -104,6 +107,16 @@ def _at_game_rate(keys: Keys, starts: Seconds) -> tuple[Keys, Seconds]:
     # A tap that begins and ends between two picked rows still moved a fighter.
     taps = np.logical_or.reduceat(keys, picks) & ~np.concatenate([held[1:], held[-1:]])
     return held | cancel_opposites(held | taps), edges
+
+
+def _check_origin(video: VideoFile, times: Seconds) -> None:
+    """Times that start after 0 and lie within the video may be on its clock, or on the key logger's."""
+    if times[0] > 1.5 * _ROW and times[-1] < video.times[-1] + _ROW / 2:
+        raise WanToFightError(
+            f"The trace's time column starts at {times[0]:g} s. If that is counted from the start of {video.path}, "
+            f"give --offset {round(times[0] * video.rate)}. If the first row is held during the first frame, give "
+            "--offset 0."
+        )
 
 
 def _check_reading(video: VideoFile, rows: int, offset: int, spare: float) -> None:

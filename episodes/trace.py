@@ -24,7 +24,7 @@ def read_trace(path: Path) -> Keys:
 
 
 def read_timed_trace(path: Path) -> tuple[Keys, Seconds | None]:
-    """Also the time of each row, counted from the first, if the trace has a time column."""
+    """Also each row's time in seconds, if the trace has a time column."""
     table = _read(path)
     return _keys(table), read_times(table)
 

@@ -25,13 +25,13 @@ _NOT_A_TIME = "If it is not the time of each row, give it another name."
 
 
 def read_times(table: Table) -> Seconds | None:
-    """The seconds from the first row to each, or None if no column is named as a time."""
+    """Each row's time in seconds, or None if no column is named as a time."""
     # A column `s` is as likely to be the S key.
     names = [name for name in table.header if _NAME.fullmatch(name) and name != "s"]
     if not (names := [name for name in names if any(row.cell(table.header.index(name)) for row in table.rows)]):
         return None
     times, *others = (_read_column(table, name) for name in names)
-    if any(np.abs(other - times).max() > 0.01 for other in others):
+    if any(np.ptp(other - times) > 0.01 for other in others):
         raise WanToFightError(f"{table.path} has time columns that disagree: {', '.join(names)}. Rename all but one.")
     return times
 
@@ -39,14 +39,13 @@ def read_times(table: Table) -> Seconds | None:
 def _read_column(table: Table, name: str) -> Seconds:
     place = table.header.index(name)
     cells = [row.cell(place) for row in table.rows]
-    values = np.array([_parse(cell) for cell in cells])
+    values: Seconds = np.array([_parse(cell) for cell in cells])
     for index in np.flatnonzero(~np.isfinite(values)):
         raise table.fault(table.rows[index], f"{name} is {cells[index]!r}, which is not a time. {_NOT_A_TIME}")
     for index in np.flatnonzero(np.diff(values) < 0) + 1:
         raise table.fault(table.rows[index], f"{name} goes back to {cells[index]}. {_NOT_A_TIME}")
-    values -= values[0]
     if len(values) == 1:
-        return values
+        return np.zeros(1)
     step = float(np.median(np.diff(values)))
     unit = 1.0 if ":" in cells[0] else _named_unit(name)
     if not step or (unit is None and step == 1):

@@ -62,8 +62,9 @@ def _write_gif(file: BinaryIO, frames: Iterator[Frames]) -> None:
         else:
             # What has not changed shows through from the frame before, which keeps the file small.
             image.paste(_CLEAR, mask=Image.fromarray((frame == before).all(axis=2)))
-        clear = {} if before is None else {"transparency": _CLEAR}
-        blocks = GifImagePlugin.getdata(image, duration=duration, disposal=1, include_color_table=True, **clear)
+        blocks = GifImagePlugin.getdata(
+            image, duration=duration, disposal=1, include_color_table=True, transparency=_CLEAR
+        )
         file.writelines(blocks)
         # Pillow keeps this list in a class, which only the garbage collector frees.
         blocks.clear()

@@ -33,6 +33,14 @@ def test_a_time_column_decides_and_keeps_every_row(random_keys, rows_a_second):
     assert np.array_equal(paired.frames[:-1], 9 + np.round((times - times[0]) * 60))
 
 
+def test_times_that_may_be_the_video_s_or_the_logger_s_need_an_offset(random_keys):
+    times = 2 + np.arange(60) / 30
+    with pytest.raises(WanToFightError, match=r"starts at 2 s.* --offset 120\."):
+        pair(video(300, 60), random_keys(60), times, Timing())
+    assert pair(video(300, 60), random_keys(60), times, Timing(120)).frames[0] == 120
+    assert pair(video(300, 60), random_keys(60), times + 1.8e9, Timing()).frames[0] == 0
+
+
 def test_a_log_of_changes_holds_each_row_until_the_next(random_keys):
     rows = np.array([0, 4, 5, 50, 51, 90])
     paired = pair(video(300, 60), random_keys(6), np.round(rows / 30, 3), Timing())

@@ -126,6 +126,7 @@ def test_black_bars_are_cropped_where_they_leave_the_game_s_shape(crop_of):
     assert crop_of((0, 0), (0, 0)) == "128:96:0:0"
     assert crop_of((0, 0), (22, 22)) == "128:96:22:0"
     assert crop_of((16, 16), (0, 0)) == "128:96:0:16"
+    assert crop_of((2, 2), (32, 32)) == "128:96:32:2"
     assert crop_of((6, 6), (32, 32)) == "128:96:32:6"
     assert crop_of((0, 0), (0, 0), stretch=0.5, pixel_shape=2) == "64:96:0:0"
     assert crop_of((0, 0), (10, 10), stretch=0.5, pixel_shape=2) == "64:96:10:0"

@@ -151,8 +151,8 @@ def timed(name, cells):
         ("timestamp", ["2026-12-29 23:59:59.950", "2026-12-29 23:59:59.983", "2026-12-30T00:00:00.050Z"]),
     ],
 )
-def test_a_time_column_is_read_as_seconds_from_the_first_row(read, name, cells):
-    assert read(timed(name, cells), read_timed_trace)[1] == pytest.approx([0, 0.033, 0.1], abs=1e-5)
+def test_a_time_column_is_read_as_seconds(read, name, cells):
+    assert np.diff(read(timed(name, cells), read_timed_trace)[1]) == pytest.approx([0.033, 0.067], abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", [pa.duration("ns"), pa.timestamp("ms"), pa.int64()])
