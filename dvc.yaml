@@ -6,7 +6,7 @@
 # latents live under work/ for the same reason.
 stages:
   code:
-    desc: Hash the installed code and the game's files, so that a change reruns what it affects.
+    desc: Fingerprint what each stage uses of the code and the game, so that a change reruns what it affects.
     cmd: wantofight stage code --workspace .
     always_changed: true
     outs:
@@ -15,21 +15,21 @@ stages:
   cast:
     desc: Save the game's portraits and some starts.
     cmd: wantofight stage cast --workspace .
-    deps: [artifacts/code/games]
+    deps: [artifacts/code/cast]
     params: [game]
     outs: [artifacts/cast]
 
   identities:
     desc: Encode each portrait with the frozen image encoder.
     cmd: wantofight stage identities --workspace .
-    deps: [artifacts/code/training, artifacts/cast]
+    deps: [artifacts/code/identities, artifacts/cast]
     params: [identity, codec_model.kind]
     outs: [artifacts/identities.safetensors, artifacts/codec_identities.safetensors]
 
   backbone:
     desc: Fetch Wan's transformer and encode its prompt, for a profile that uses them.
     cmd: wantofight stage backbone --workspace .
-    deps: [artifacts/code/training]
+    deps: [artifacts/code/backbone]
     params:
       - pretrained
       - codec_model.channels
@@ -48,7 +48,7 @@ stages:
       - wantofight stage recordings --workspace .
       - wantofight data track --workspace .
     always_changed: true
-    deps: [artifacts/code/games]
+    deps: [artifacts/code/recordings]
     params: [seed, game, recordings, dataset]
     outs: [artifacts/recordings.json]
 
@@ -65,21 +65,21 @@ stages:
       - wantofight stage playback --workspace .
       - wantofight data track --workspace .
     always_changed: true
-    deps: [artifacts/code/games, artifacts/code/policy, artifacts/recordings.json, artifacts/policy]
+    deps: [artifacts/code/playback, artifacts/recordings.json, artifacts/policy]
     params: [seed, game, playback, dataset]
     outs: [artifacts/dataset.json]
 
   ground_truth:
     desc: Render the suite's traces in the real game.
     cmd: wantofight stage ground_truth --workspace .
-    deps: [artifacts/code/games]
+    deps: [artifacts/code/ground_truth]
     params: [game, suite]
     outs: [artifacts/suite]
 
   pin:
     desc: Choose the codec's episodes, and keep them as the dataset grows.
     cmd: wantofight stage pin --workspace .
-    deps: [artifacts/cast, artifacts/dataset.json]
+    deps: [artifacts/code/pin, artifacts/cast, artifacts/dataset.json]
     params: [codec.episodes, codec.refresh]
     outs:
       - artifacts/pinned.json: {persist: true, cache: false}
@@ -87,7 +87,7 @@ stages:
   codec:
     desc: Train the video codec.
     cmd: wantofight stage codec --workspace .
-    deps: [artifacts/code/training, artifacts/pinned.json, artifacts/codec_identities.safetensors]
+    deps: [artifacts/code/codec, artifacts/pinned.json, artifacts/codec_identities.safetensors]
     params: [seed, game.size, codec_model, codec, pretrained.model]
     outs: [artifacts/codec.safetensors]
 
@@ -95,7 +95,7 @@ stages:
     desc: Encode the episodes that are not yet encoded.
     cmd: wantofight stage latents --workspace .
     always_changed: true
-    deps: [artifacts/code/training, artifacts/dataset.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
+    deps: [artifacts/code/latents, artifacts/dataset.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
     params: [game.size, codec_model, bidirectional.frames]
     outs: [artifacts/latents.json]
 
@@ -103,7 +103,7 @@ stages:
     desc: Stage 1, with the curriculum.
     cmd: wantofight stage bidirectional --workspace .
     deps:
-      - artifacts/code/training
+      - artifacts/code/bidirectional
       - artifacts/latents.json
       - artifacts/identities.safetensors
       - artifacts/backbone.safetensors
@@ -114,21 +114,21 @@ stages:
   causal:
     desc: Stage 2, which gives the teacher.
     cmd: wantofight stage causal --workspace .
-    deps: [artifacts/code/training, artifacts/latents.json, artifacts/identities.safetensors, artifacts/bidirectional.safetensors]
+    deps: [artifacts/code/causal, artifacts/latents.json, artifacts/identities.safetensors, artifacts/bidirectional.safetensors]
     params: [seed, transformer, causal]
     outs: [artifacts/teacher.safetensors]
 
   distill:
     desc: Stage 3, DMD to the student.
     cmd: wantofight stage distill --workspace .
-    deps: [artifacts/code/training, artifacts/latents.json, artifacts/identities.safetensors, artifacts/teacher.safetensors]
+    deps: [artifacts/code/distill, artifacts/latents.json, artifacts/identities.safetensors, artifacts/teacher.safetensors]
     params: [seed, transformer, sampler, distill]
     outs: [artifacts/student.safetensors]
 
   decoder:
     desc: Stage 3, the pruned and fine-tuned decoder.
     cmd: wantofight stage decoder --workspace .
-    deps: [artifacts/code/training, artifacts/pinned.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
+    deps: [artifacts/code/decoder, artifacts/pinned.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
     params: [seed, game.size, codec_model, decoder]
     outs: [artifacts/pruned_codec.safetensors]
 
@@ -136,7 +136,7 @@ stages:
     desc: Pack all that play needs into a bundle.
     cmd: wantofight stage engine --workspace .
     deps:
-      - artifacts/code/training
+      - artifacts/code/engine
       - artifacts/cast
       - artifacts/policy
       - artifacts/dataset.json
@@ -150,7 +150,7 @@ stages:
     desc: Score floor, teacher and student against the ground truth, time the engine, and film it.
     cmd: wantofight stage evaluate --workspace .
     deps:
-      - artifacts/code/evaluation
+      - artifacts/code/evaluate
       - artifacts/suite
       - artifacts/codec.safetensors
       - artifacts/teacher.safetensors
@@ -164,7 +164,7 @@ stages:
     desc: Render the validation suite, on which an engine is promoted.
     meta: {on_request: true}
     cmd: wantofight stage validation --workspace .
-    deps: [artifacts/code/games]
+    deps: [artifacts/code/validation]
     params: [game, suite.traces, suite.frames]
     outs: [artifacts/validation]
 
@@ -172,7 +172,7 @@ stages:
     desc: Stage the sequences of the paper's Tables 2 and 3 in the real game.
     meta: {on_request: true}
     cmd: wantofight stage protocols --workspace .
-    deps: [artifacts/code/games, artifacts/code/staging]
+    deps: [artifacts/code/protocols]
     params: [game, suite.name, protocols]
     outs: [artifacts/protocols]
 
@@ -180,7 +180,7 @@ stages:
     desc: Stage the long sessions in the real game.
     meta: {on_request: true}
     cmd: wantofight stage sessions --workspace .
-    deps: [artifacts/code/games, artifacts/code/staging]
+    deps: [artifacts/code/sessions]
     params: [game, suite.name, sessions]
     outs: [artifacts/sessions]
 
@@ -188,7 +188,7 @@ stages:
     desc: Let bots play, and keep frames with their telemetry for the state reader.
     meta: {on_request: true}
     cmd: wantofight stage examples --workspace .
-    deps: [artifacts/code/games, artifacts/code/staging]
+    deps: [artifacts/code/examples]
     params: [game, examples]
     outs: [artifacts/examples.npz]
 

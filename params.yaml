@@ -1,6 +1,6 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 3
+format: 4
 profile: quick
 seed: 0
 

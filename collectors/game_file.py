@@ -46,7 +46,9 @@ def game_version(name: str) -> str:
     """The same on every machine that has the same game, wherever its files lie and whichever back end runs them."""
     if name == ARENA:
         return ARENA
-    settings = read_spec(name).model_dump(mode="json", exclude={"core", "rom", "bios", "backend", "pads"})
+    # Without the defaults, so that a release with one more option does not make it another game.
+    local = {"core", "rom", "bios", "backend", "pads"}
+    settings = read_spec(name).model_dump(mode="json", exclude=local, exclude_defaults=True)
     return short_hash(settings, [file_hash(file) for file in game_sources(name)[1:]])
 
 

@@ -26,8 +26,8 @@ def _current(workspace: Workspace) -> dict[str, Path]:
             current[f"{paths.WORK.as_posix()}/{name}-"] = workspace.work_folder(name).relative_to(root)
     if (root / paths.LATENTS).exists():
         current[f"{paths.ENCODED.as_posix()}/"] = Path(json.loads((root / paths.LATENTS).read_bytes())["folder"])
-    if (root / paths.CODE / "evaluation").exists():
-        current[f"{paths.SCORED.as_posix()}/"] = paths.SCORED / tree_hash(root / paths.CODE / "evaluation")
+    if (root / paths.CODE / "evaluate").exists():
+        current[f"{paths.SCORED.as_posix()}/"] = paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
     return current
 
 

@@ -62,6 +62,13 @@ class Retirement(Fact):
     reason: str
 
 
+class Alias(Fact):
+    """The batch that the pipeline would call `name` is already there as `batch`."""
+
+    name: BatchName
+    batch: BatchName
+
+
 class HostedGame(Fact):
     version: str
 
@@ -71,6 +78,7 @@ FOLDERS: dict[type[Fact], str] = {
     BatchRecord: "batches",
     Version: "versions",
     Retirement: "retirements",
+    Alias: "aliases",
     HostedGame: "games",
 }
 
@@ -120,6 +128,9 @@ class Ledger:
             with atomic(self.policy(name)) as partial:
                 copyfile(weights, partial)
         return name
+
+    def aliases(self) -> dict[str, str]:
+        return {fact.name: fact.batch for fact in self.all(Alias)}
 
     def retired(self) -> dict[str, str]:
         """The reason for each batch that is retired now."""

@@ -1,4 +1,4 @@
-"""Brings an older workspace up to date. It only adds, so the user's values, comments and stages stay."""
+"""Brings an older workspace up to date. The user's values, comments and stages stay."""
 
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -21,11 +21,14 @@ _NEW_PARAMETERS = {
         "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
         "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
     ),
+    4: (),
 }  # fmt: skip
 _NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
 _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
 )  # fmt: skip
+_OLD_HASHES = {f"{paths.CODE.as_posix()}/{name}" for name in ("games", "training", "evaluation", "staging")}
+"""Before format 4, stages shared these hashes of source files."""
 
 
 def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
@@ -47,13 +50,30 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     return document, True
 
 
+def _replace_hashes(stage: MutableMapping[str, Any], name: str | None) -> None:
+    """One of ours gets its own fingerprint. A user's stage, whose `name` is None, gets all in place of an old hash."""
+    deps = stage.get("deps") or []
+    old = _OLD_HASHES | ({f"{paths.CODE.as_posix()}/policy"} if name == "playback" else set())
+    places = [place for place, dep in enumerate(deps) if isinstance(dep, str) and dep in old]
+    for place in reversed(places):
+        del deps[place]
+    new = (paths.CODE / (name or "")).as_posix()
+    if new not in deps and (places or name not in (None, "code")):
+        deps.insert(0, new)
+        stage["deps"] = deps
+
+
 def upgrade_graph(root: Path) -> None:
     graph, template = read_yaml(root / paths.GRAPH), read_yaml(TEMPLATES / paths.GRAPH)["stages"]
     stages = graph["stages"]
     for name in _NEW_STAGES:
         stages.setdefault(name, template[name])
+    for name, stage in stages.items():
+        _replace_hashes(stage.get("do", stage), name if name in template else None)
     for name in filter(stages.__contains__, _WIDER_STAGES):
         for field in ("deps", "params", "outs"):
             own = stages[name].setdefault(field, [])
             own.extend([entry for entry in template[name][field] if entry not in own])
+    if stages.get("code", {}).get("desc", "").startswith("Hash the installed code"):
+        stages["code"]["desc"] = template["code"]["desc"]
     write_yaml(root / paths.GRAPH, graph)

@@ -14,6 +14,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import Document, atomic, file_hash
 from . import paths
 from .environment import configure
+from .ledger import Alias, Ledger
 from .versioning import initialise, repository
 from .workspace import Workspace
 
@@ -41,6 +42,7 @@ def pack(workspace: Workspace, folder: Path) -> int:
     if folder.exists():
         raise WanToFightError(f"{folder} exists. Name a new folder for the pack.")
     root, members = workspace.root, [workspace.root / path for path in _SMALL_INPUTS]
+    members.append(Ledger(root).folder(Alias))
     for stage in _TRAINED:
         with suppress(WanToFightError):
             members.append(workspace.work_folder(stage))

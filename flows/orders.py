@@ -8,6 +8,7 @@ from pydantic import NonNegativeInt
 
 from ..collectors.collection import Job, bot_jobs, collect, playback_jobs
 from ..collectors.config import RecordingConfig
+from ..collectors.game_file import ARENA
 from ..collectors.recording import at_size
 from ..episodes.dataset import BATCH_FILE, BATCHES, BatchName, Manifest, finished_batches, in_split
 from ..episodes.errors import WanToFightError
@@ -17,6 +18,7 @@ from ..episodes.stored import Document, short_hash, tree_hash
 from ..policy.corpus import active_minutes
 from ..policy.sampler import WEIGHTS_FILE, Sampler
 from . import paths
+from .adoption import adopt_batch
 from .ledger import COLLECTED, Ledger, Recipe, Version
 from .params import Params
 
@@ -40,10 +42,10 @@ class Order(Document):
             if params.operations.role == "trainer":
                 raise WanToFightError(f"A trainer cannot play batch {self.batch}. `wantofight run` asks a host for it.")
             game = params.game.model_copy(update={"size": self.recipe.size, "stage": self.recipe.stage})
-            collect(self.folder(root), "bots" if self.bots else "playback", game, lambda: self._jobs(root), report)
+            collect(self.folder(root), "bots" if self.bots else "playback", game, lambda: self.jobs(root), report)
         return self.folder(root)
 
-    def _jobs(self, root: Path) -> list[Job]:
+    def jobs(self, root: Path) -> list[Job]:
         if self.bots is not None:
             return bot_jobs(self.bots, self.seed)
         sampler = Sampler.load(Ledger(root).policy(str(self.recipe.policy)))
@@ -54,9 +56,13 @@ def recipe_of(params: Params, policy: str | None = None) -> Recipe:
     return Recipe(size=params.game.size, stage=params.game.stage, playback=params.playback, policy=policy)
 
 
-def _in_service(root: Path, order: Order) -> Order:
+def _in_service(root: Path, params: Params, order: Order) -> Order:
     """The pipeline needs its own batches, so one that is retired is played again from other seeds."""
-    retired = Ledger(root).retired()
+    ledger = Ledger(root)
+    if order.batch not in ledger.aliases() and (params.operations.role != "trainer" or params.game.name == ARENA):
+        adopt_batch(root, order.batch, params.game, lambda: order.jobs(root))
+    order = order.model_copy(update={"batch": ledger.aliases().get(order.batch, order.batch)})
+    retired = ledger.retired()
     while order.batch in retired:
         name = short_hash(order.batch)
         order = order.model_copy(update={"batch": f"{order.batch.partition('-')[0]}-{name}", "seed": int(name, 16)})
@@ -84,13 +90,14 @@ def bots_order(root: Path, params: Params, recorded: list[float]) -> Order | Non
     if lacking <= 0:
         return None
     config = params.recordings.model_copy(update={"minutes": lacking})
-    name = short_hash(params.seed, params.game, config, tree_hash(root / paths.CODE / "games"))
-    return _in_service(root, Order(batch=f"bots-{name}", seed=params.seed, recipe=recipe_of(params), bots=config))
+    name = short_hash(params.seed, params.game, config, tree_hash(root / paths.CODE / "recordings"))
+    order = Order(batch=f"bots-{name}", seed=params.seed, recipe=recipe_of(params), bots=config)
+    return _in_service(root, params, order)
 
 
 def playback_order(root: Path, params: Params, name: str) -> Order:
     policy = Ledger(root).add_policy(root / paths.POLICY / WEIGHTS_FILE)
-    return _in_service(root, Order(batch=name, seed=params.seed, recipe=recipe_of(params, policy)))
+    return _in_service(root, params, Order(batch=name, seed=params.seed, recipe=recipe_of(params, policy)))
 
 
 def latest_recipe(root: Path, params: Params) -> Recipe:

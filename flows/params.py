@@ -36,12 +36,12 @@ from ..training.config import (
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[1]
-FORMAT = 3
+FORMAT = 4
 PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Params(Config):
-    format: Literal[3]
+    format: Literal[4]
     profile: str
     seed: NonNegativeInt
     game: GameConfig

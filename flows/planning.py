@@ -8,13 +8,19 @@ from typing import Any
 from ..episodes.dataset import Manifest, finished_batches
 from ..episodes.yaml_file import read_yaml
 from . import paths
+from .fingerprints import stage_fingerprints
 from .ledger import COLLECTED, Ledger
 from .params import TEMPLATES, Params, leaves, lookup
 from .sharing.batches import gathered, read_ledger
 from .sharing.remote import Remote
-from .stages.sources import code_hashes
+from .stages.table import RENDERED
 from .versioning import stages_until, status
 from .workspace import Workspace
+
+_CODE_CAUSES = {
+    **dict.fromkeys(RENDERED, "the game or the code that it uses changed"),
+    **dict.fromkeys(("recordings", "playback"), "the game or its players play differently"),
+}
 
 
 def plan(root: Path, params: Params, until: str | None) -> dict[str, str]:
@@ -29,7 +35,7 @@ def plan(root: Path, params: Params, until: str | None) -> dict[str, str]:
         read_ledger(remote)
     names = stages_until(root, *wanted)
     records = read_yaml(root / paths.LOCK).get("stages", {}) if (root / paths.LOCK).exists() else {}
-    changes, code, reasons = status(root, names), code_hashes(root, params), dict[str, str]()
+    changes, code, reasons = status(root, names), stage_fingerprints(root, params), dict[str, str]()
     for name in names:
         if name not in records:
             reasons[name] = "It has not run."
@@ -69,8 +75,9 @@ def _changed_values(record: Any, params: Params) -> Iterator[str]:
 def _changed_code(record: Any, code: dict[str, str]) -> Iterator[str]:
     for dep in record.get("deps", ()):
         path = Path(dep["path"])
-        if path.parent == paths.CODE and md5(code[path.name].encode(), usedforsecurity=False).hexdigest() != dep["md5"]:
-            yield "the game or its code changed" if path.name == "games" else f"the {path.name} code changed"
+        fingerprint = code.get(path.name, "").encode()
+        if path.parent == paths.CODE and md5(fingerprint, usedforsecurity=False).hexdigest() != dep["md5"]:
+            yield _CODE_CAUSES.get(path.name, "the code that it uses changed")
 
 
 def _changed_files(changes: list[Any]) -> Iterator[str]:

@@ -103,7 +103,7 @@ def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, 
         decision = Decision(True, "There was no champion.", {})
         if champion is not None:
             theirs = Bundle.load(registry.download(champion, paths.ENGINE, scratch), best_device())
-            cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluation")
+            cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
             decision = contest(
                 candidate, theirs, Suite(root / paths.VALIDATION), params.evaluation, params.promotion, cache
             )

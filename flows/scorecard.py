@@ -43,7 +43,7 @@ class Scorecard:
         teacher, config = entrant.teacher, params.evaluation
         self._subjects = subjects(entrant.bundle, None if isinstance(teacher, str) else teacher)
         self._unavailable = {"teacher": teacher} if isinstance(teacher, str) else {}
-        self._cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluation")
+        self._cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
         self._suite, self._protocols = Suite(root / paths.SUITE), list[Protocol]()
         self._speed = measure_speed(StreamingEngine(entrant.bundle), config.speed_frames)
         self._parts = score(self._suite, self._subjects, config.drift_seconds, self._cache)

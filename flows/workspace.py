@@ -13,6 +13,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
 from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
+from .adoption import offer_batches
 from .ledger import Ledger
 from .migration import current_document, upgrade_graph
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
@@ -92,6 +93,7 @@ class Workspace:
         # The graph goes first, because the format in params.yaml speaks for both.
         if outdated and (root / paths.GRAPH).exists():
             upgrade_graph(root)
+            offer_batches(root)
         if changed or outdated:
             write_yaml(root / paths.PARAMS, document)
         if not (root / paths.GRAPH).exists():

@@ -4,7 +4,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from ...episodes.errors import WanToFightError, explain
 from ...episodes.forbidden import Forbidden
@@ -23,7 +32,8 @@ class Press(Config):
     """Buttons that pad 1 holds for some emulator frames."""
 
     frames: Annotated[int, Field(gt=0, le=36000)]
-    hold: frozenset[ButtonName] = frozenset()
+    hold: Annotated[frozenset[ButtonName], PlainSerializer(sorted, return_type=list[str])] = frozenset()
+    """Written in order, since the game's version is a hash of it."""
 
 
 class Hold(Config):

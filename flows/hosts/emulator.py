@@ -8,20 +8,21 @@ from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
 from ...episodes.stored import remove
 from .. import paths
+from ..fingerprints import host_fingerprint
 from ..orders import Order
 from ..params import Params
 from ..sharing.batches import is_published, publish, read_ledger
 from ..sharing.remote import Remote
 from ..stages.context import Context
-from ..stages.runner import RENDER_FILE, RENDERED, call_stage
-from ..stages.sources import code_hashes
+from ..stages.runner import RENDER_FILE, call_stage
+from ..stages.table import RENDERED
 from ..workspace import Workspace
 
 _ORDERS = Path("data/orders")
 
 
 def game_code(workspace: Workspace) -> str:
-    return code_hashes(workspace.root, workspace.params())["games"]
+    return host_fingerprint(workspace.root, workspace.params())
 
 
 def check_game_code(workspace: Workspace, expected: str) -> None:

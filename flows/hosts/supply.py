@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
-from .. import paths
 from ..ledger import Ledger
 from ..orders import Order, bots_order, hourly_orders, latest_recipe, playback_order, recorded_batches, recorded_minutes
 from ..sharing.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
 from ..sharing.remote import Remote
-from ..stages.runner import RENDER_FILE, RENDERED
+from ..stages.runner import RENDER_FILE
+from ..stages.table import RENDERED
 from ..workspace import Workspace
 from .dispatch import follow, remembered, submit
 from .emulator import fill_orders, game_code, render_key
@@ -86,7 +86,7 @@ def _get_render(workspace: Workspace, stage: str, remote: Remote, folder: Path) 
         return
     if not remote.has(f"{render_key(folder.name)}/{RENDER_FILE}"):
         _hosts(workspace)
-        params, code = workspace.params(), (workspace.root / paths.CODE / "games").read_text("utf-8")
+        params, code = workspace.params(), game_code(workspace)
         parameters = {"stage": stage, "folder": folder.name, "params": params.model_dump(mode="json"), "code": code}
         follow([submit(params.operations.name, "render", parameters, folder.name)])
     remote.get(render_key(folder.name), [RENDER_FILE], folder)

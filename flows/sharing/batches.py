@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...collectors.game_file import game_version
+from ...collectors.probes import game_identity
 from ...episodes.dataset import BATCH_FILE, BATCHES
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import file_hash, remove
@@ -135,7 +135,7 @@ def publish_version(root: Path, remote: Remote | None, recipe: Recipe | None = N
 
 def report_game(root: Path, params: Params) -> None:
     """Put in the ledger which game this machine has, for a trainer that has none."""
-    ledger, version = Ledger(root), game_version(params.game.name)
+    ledger, version = Ledger(root), game_identity(params.game.name)
     if (latest := ledger.latest(HostedGame)) is None or latest.version != version:
         ledger.add(HostedGame(version=version), version)
 

@@ -7,30 +7,8 @@ from ...episodes.errors import WanToFightError
 from ..workspace import Workspace
 from .cluster import SHARED_STAGES, run_on_cluster, under_torchrun
 from .context import Context
+from .table import RENDERED, STAGES
 
-STAGES = {
-    "sources": ("code",),
-    "games": ("cast", "recordings", "playback", "ground_truth", "validation"),
-    "keyboard": ("policy",),
-    "pinning": ("pin",),
-    "networks": (
-        "identities",
-        "backbone",
-        "codec",
-        "latents",
-        "bidirectional",
-        "causal",
-        "distill",
-        "decoder",
-        "engine",
-    ),
-    "scoring": ("evaluate",),
-    "staging": ("protocols", "sessions", "examples"),
-    "judging": ("reader",),
-}
-"""The stage functions in each module of this package."""
-RENDERED = ("cast", "ground_truth", "validation", "protocols", "sessions", "examples")
-"""These need the game and nothing but their parameters. A trainer gets their outputs from an emulator host."""
 RENDER_FILE = "render.zip"
 
 

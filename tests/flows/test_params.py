@@ -3,7 +3,8 @@ import pytest
 from wantofight import WanToFightError
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.params import TEMPLATES
-from wantofight.flows.stages.runner import STAGES, run_stage
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.stages.table import STAGES
 from wantofight.flows.workspace import Workspace
 
 
@@ -39,7 +40,7 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("cluster.processes=3", r"causal\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
         ("cluster.precision=bfloat16", "need processes"),
-        ("format=4", "format"),
+        ("format=99", "format"),
         ("operations.timezone=Mars/Base", "no time zone"),
         ("operations.name=it's", r"operations\.name"),
         ("dataset.version=latest", r"dataset\.version"),

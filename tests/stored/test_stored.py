@@ -16,6 +16,7 @@ from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.report import Report
 from wantofight.evaluation.results import figures_of
 from wantofight.flows.comparison import Scored
+from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
 
 
@@ -96,3 +97,36 @@ def test_a_stored_remote_gives_its_version(version, tmp_path, cli):
 def test_a_stored_pack_unpacks(version, tmp_path, cli):
     cli("unpack", version / "pack", "--workspace", tmp_path / "new")
     assert Workspace.open(tmp_path / "new").params().profile == "smoke"
+
+
+@versions_of("dvc.yaml")
+def test_a_user_s_stage_that_watched_the_code_still_does(version, tmp_path):
+    shutil.copy(version / "params.yaml", tmp_path)
+    mine = "\n  mine:\n    cmd: echo\n    deps: [artifacts/code/games, notes.txt, artifacts/code/training]\n"
+    (tmp_path / "dvc.yaml").write_text((version / "dvc.yaml").read_text() + mine)
+    assert Workspace.prepare(tmp_path).stage("mine")["deps"] == ["artifacts/code", "notes.txt"]
+
+
+@pytest.mark.parametrize("same", [True, False], ids=["same", "changed"])
+def test_an_upgraded_workspace_keeps_the_batches_that_it_would_collect_again(same, tmp_path, monkeypatch):
+    workspace = Workspace.prepare(tmp_path, "smoke", settings=["recordings.minutes=0.05", "policy.steps=2"])
+
+    def collect():
+        for stage in ("code", "recordings", "policy", "playback"):
+            run_stage(workspace, stage)
+        return {entry.name for entry in workspace.manifest().batches}
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr("wantofight.flows.fingerprints.arena_digest", lambda _: "a hash of source files")
+        if not same:
+            earlier.setattr("wantofight.collectors.arena.rules.JUMP_HEIGHT", 10)
+        old = collect()
+    values = workspace.params().model_dump(mode="json")
+    for name in ("dvc.yaml", "params.yaml"):
+        shutil.copy(Path(__file__).parent / "format-3" / name, tmp_path)
+    sections = ("game", "recordings", "policy", "playback")
+    Workspace.prepare(tmp_path, settings=[f"{name}={json.dumps(values[name])}" for name in sections])
+    new = collect()
+    assert new & old == (old if same else set())
+    assert collect() == new
+    assert {batch.name for batch in finished_batches(tmp_path)} == old | new

@@ -1,0 +1,60 @@
+"""The stages that train the transformer, and those that make its identity tokens and its backbone."""
+
+from ...episodes.cast import Cast
+from ...models.identity import identity_tokens
+from ...models.wan.checkpoint import read_backbone
+from ...models.weights import load_tensors, save_tensors
+from ...training.denoising import Bidirectional, Causal
+from ...training.distillation import Distillation
+from ...training.latent_clips import LatentClips, LatentIndex
+from ...training.loop import train
+from .. import paths
+from ..warm_start import TEACHER_FILE, fits
+from .context import Context
+from .networks import joined_team, load_transformer, save_network
+
+
+def _latent_clips(context: Context) -> LatentClips:
+    root = context.root
+    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, load_tensors(root / paths.IDENTITIES))
+
+
+def identities(context: Context) -> None:
+    portraits = Cast.load(context.root / paths.CAST).portraits
+    save_tensors(context.root / paths.IDENTITIES, tokens := identity_tokens(portraits, context.params.identity))
+    # A block codec reads none, so another image encoder must not retrain it.
+    save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if context.params.codec_model.kind == "sprites" else {})
+
+
+def backbone(context: Context) -> None:
+    params, weights = context.params, {}
+    if params.transformer.backbone == "wan":
+        source = params.pretrained
+        weights = read_backbone(source.model, source.prompt, params.transformer, params.codec_model.channels)
+    save_tensors(context.root / paths.BACKBONE, weights)
+
+
+def bidirectional(context: Context) -> None:
+    with joined_team(context) as team:
+        if fits(context.root, context.params, context.root / paths.WARM_START):
+            save_network(context, paths.BIDIRECTIONAL, load_transformer(context, paths.WARM_START / TEACHER_FILE), team)
+            return
+        model, params = team.place(load_transformer(context, None)), context.params
+        objective = Bidirectional(model, _latent_clips(context), params.bidirectional, params.seed)
+        train(objective, context.work, context.log, team)
+        save_network(context, paths.BIDIRECTIONAL, model, team)
+
+
+def causal(context: Context) -> None:
+    with joined_team(context) as team:
+        model, params = team.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
+        train(Causal(model, _latent_clips(context), params.causal, params.seed), context.work, context.log, team)
+        save_network(context, paths.TEACHER, model, team)
+
+
+def distill(context: Context) -> None:
+    with joined_team(context) as team:
+        teacher, params = load_transformer(context, paths.TEACHER), context.params
+        objective = Distillation(teacher, _latent_clips(context), params.distill, params.sampler, params.seed, team)
+        train(objective, context.work, context.log, team)
+        save_network(context, paths.STUDENT, objective.student, team)

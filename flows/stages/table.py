@@ -1,0 +1,17 @@
+"""Where each stage's function lies, and which stages render the game."""
+
+STAGES = {
+    "sources": ("code",),
+    "games": ("cast", "recordings", "playback", "ground_truth", "validation"),
+    "keyboard": ("policy",),
+    "pinning": ("pin",),
+    "encoding": ("codec", "latents", "decoder"),
+    "denoisers": ("identities", "backbone", "bidirectional", "causal", "distill"),
+    "packing": ("engine",),
+    "scoring": ("evaluate",),
+    "staging": ("protocols", "sessions", "examples"),
+    "judging": ("reader",),
+}
+"""The stage functions in each module of this package."""
+RENDERED = ("cast", "ground_truth", "validation", "protocols", "sessions", "examples")
+"""These need the game and nothing but their parameters. A trainer gets their outputs from an emulator host."""

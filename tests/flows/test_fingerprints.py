@@ -1,0 +1,210 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from wantofight import WanToFightError
+from wantofight.collectors import bots, probes
+from wantofight.collectors.arena import rules, scenery
+from wantofight.collectors.game_file import BUILT_IN, game_version
+from wantofight.collectors.libretro.game import LibretroGame
+from wantofight.collectors.libretro.spec import Press
+from wantofight.episodes.dataset import finished_batches
+from wantofight.flows import fingerprints, paths
+from wantofight.flows.definitions import Source
+from wantofight.flows.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints
+from wantofight.flows.params import TEMPLATES
+from wantofight.flows.sharing.batches import report_game
+from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.stages.table import RENDERED
+from wantofight.flows.workspace import Workspace
+
+CODEC = {"codec", "latents", "decoder"}
+TRANSFORMER = {"bidirectional", "causal", "distill"}
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the source to edit."""
+    for folder in (path.parent for path in TEMPLATES.glob("[!.]*/__init__.py")):
+        skipped = shutil.ignore_patterns("__pycache__", "shipped", "graphs")
+        shutil.copytree(folder, tmp_path / "package" / folder.name, ignore=skipped)
+    shutil.copy(TEMPLATES / "dvc.yaml", tmp_path / "package")
+    return tmp_path / "package"
+
+
+def changed_stages(package):
+    before, after = code_fingerprints(True), code_fingerprints(True, package)
+    return {stage for stage in before if before[stage] != after[stage]}
+
+
+def append(path, text):
+    path.write_text(f"{path.read_text('utf-8')}\n{text}\n", "utf-8")
+
+
+def digest(folder, root="main.run", **modules):
+    folder.mkdir(exist_ok=True)
+    for name, text in modules.items():
+        (folder / f"{name}.py").write_text(text, "utf-8")
+    source = Source(folder)
+    return source.digest(source.reach([root]))
+
+
+def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smoke_params, monkeypatch):
+    for path in (path for suffix in ("py", "yaml", "html") for path in package.rglob(f"*.{suffix}")):
+        text = path.read_text("utf-8") + ("\n{# A remark. #}\n" if path.suffix == ".html" else "\n# A remark.\n")
+        path.write_text(text.replace('    """', '    """Reworded. ', 1), "utf-8", newline="\r\n")
+    assert changed_stages(package) == set()
+    before = host_fingerprint(package, smoke_params())
+    monkeypatch.setattr(fingerprints, "TEMPLATES", package)
+    assert host_fingerprint(package, smoke_params()) == before
+    append(package / "collectors/arena/rules.py", "FULL_HEALTH = 25")
+    assert host_fingerprint(package, smoke_params()) != before
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "rerun", "kept"),
+    [
+        ("training/distillation.py", "Distillation", {"distill"}, CODEC | {"bidirectional", "causal"}),
+        ("training/config.py", "DistillationTraining", {"distill"}, CODEC | {"bidirectional", "causal"}),
+        ("models/transformer.py", "Transformer", TRANSFORMER | {"engine", "evaluate"}, CODEC),
+        ("models/config.py", "TransformerConfig", TRANSFORMER, CODEC),
+        ("models/config.py", "CodecConfig", CODEC, {"policy"}),
+        ("models/codec.py", "Codec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
+        ("training/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
+        ("evaluation/suite.py", "render_suite", {"ground_truth", "validation"}, CODEC | TRANSFORMER | {"cast"}),
+        ("episodes/game.py", "Game", set(RENDERED), CODEC | TRANSFORMER),
+        ("flows/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
+    ],
+)
+def test_a_changed_definition_reruns_only_the_stages_that_use_it(package, file, name, rerun, kept):
+    append(package / file, f"{name} = [{name}][0]")
+    assert changed_stages(package) & (rerun | kept) == rerun
+
+
+def test_a_new_module_counts_once_a_stage_uses_it(package):
+    (package / "models/novel.py").write_text("WIDTH = 1\nUNUSED = 1\n")
+    assert changed_stages(package) == set()
+    append(package / "models/building.py", "from . import novel\nnew_codec = [new_codec, novel.WIDTH][0]")
+    before = code_fingerprints(True, package)["codec"]
+    append(package / "models/novel.py", "UNUSED = 2")
+    assert code_fingerprints(True, package)["codec"] == before
+    append(package / "models/novel.py", "WIDTH = 2")
+    assert code_fingerprints(True, package)["codec"] != before
+
+
+def test_a_changed_template_reruns_the_evaluation_and_a_missing_one_is_an_error(package):
+    append(package / "evaluation/templates/base.html", "<p>More</p>")
+    assert changed_stages(package) == {"evaluate"}
+    shutil.rmtree(package / "evaluation/templates")
+    with pytest.raises(WanToFightError, match=r"evaluation/templates/\*, which matches no file"):
+        code_fingerprints(True, package)
+
+
+def test_a_name_that_nothing_defines_is_an_error(tmp_path):
+    with pytest.raises(WanToFightError, match=r"names main\.run, which .* does not define"):
+        digest(tmp_path, main="def walk(): ...")
+
+
+@pytest.mark.parametrize(
+    ("main", "counts"),
+    [
+        ("from .other import A\ndef run(): return A", True),
+        ("def run():\n from .other import A as B\n return B", True),
+        ("from wantofight.other import A\ndef run(A=A): return A", True),
+        ("from . import other\ndef run(): return vars(other)", True),
+        ("from .other import A\ndef run(): return [A for A in A]", True),
+        ("from .other import A\ndef run(): return [A for A in ()], A", True),
+        ("from .other import A\nT = {}\nT['a'] = A\ndef run(): return T", True),
+        ("from .other import A\nclass run:\n field: A", True),
+        ("from .other import A\nB = (A,)\ndef run(x): return isinstance(x, B)", True),
+        ("from .other import A\ndef run(x): return isinstance(x, A)", False),
+        ("from .other import A\ndef run(x: A) -> A: return x", False),
+        ("from .other import A\ndef run():\n A = 1\n return A", False),
+    ],
+)
+def test_what_counts_as_a_use(tmp_path, main, counts):
+    assert (digest(tmp_path, main=main, other="class A: x = 1") != digest(tmp_path, other="class A: x = 2")) == counts
+
+
+def test_moving_a_definition_changes_nothing_and_importing_another_does(tmp_path):
+    together = digest(tmp_path, main="from math import sin as f\nA = f(1)\ndef run(): return A")
+    main = "from .other import A\ndef run(): return A"
+    assert digest(tmp_path, main=main, other="from math import sin as f\nA = f(1)") == together
+    assert digest(tmp_path, other="from math import cos as f\nA = f(1)") != together
+
+
+def test_the_text_of_a_definition_is_the_same_under_every_python(tmp_path):
+    main = "class run:\n def f(self, a, *, b=None, c):\n  return f'é{a!r:>{b}}' 'x' f'{c=}', u'', {**a}, 0"
+    assert digest(tmp_path, main=main) == "GOLDEN"
+
+
+def faster(attack):
+    return {**rules.ATTACKS, attack: replace(rules.ATTACKS[attack], recovery=rules.ATTACKS[attack].recovery - 1)}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("BLOCK_FRAMES", 7), ("KO_FRAMES", 41), ("HALF_BODY", 5), *(("ATTACKS", faster(own)) for own in rules.ATTACKS)],
+)
+def test_a_changed_rule_changes_arena_s_digest(monkeypatch, name, value):
+    before = probes.arena_digest("still")
+    monkeypatch.setattr(rules, name, value)
+    assert probes.arena_digest.__wrapped__("still") != before
+
+
+def test_arena_s_digest_sees_the_drawing_of_its_own_stage(monkeypatch):
+    before, compose = {own: probes.arena_digest(own) for own in ("still", "scrolling")}, scenery.Scenery._compose
+    monkeypatch.setattr(scenery.Scenery, "_compose", lambda self, camera, tick: compose(self, camera, 2 * tick))
+    assert [probes.arena_digest.__wrapped__(own) == before[own] for own in before] == [True, False]
+
+
+@pytest.mark.parametrize("arena", ["still", None])
+@pytest.mark.parametrize(
+    ("name", "value", "stage"),
+    [("_STEERING_FRAMES", 44, "playback"), ("_BRAWL", {**bots._BRAWL, "attack": 4}, "recordings")],
+)
+def test_changed_players_change_only_their_own_batch(monkeypatch, arena, name, value, stage):
+    before = fingerprints.collection_fingerprints(arena)
+    monkeypatch.setattr(bots, name, value)
+    after = fingerprints.collection_fingerprints.__wrapped__(arena)
+    assert [own for own in before if before[own] != after[own]] == [stage]
+
+
+def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(tmp_path, monkeypatch):
+    workspace = Workspace.prepare(tmp_path, "smoke", settings=["recordings.minutes=0.01"])
+    script = "import sys; sys.modules['torch'] = None; from wantofight.cli.main import main; main()"
+    subprocess.run([sys.executable, "-c", script, "stage", "code", "--workspace", tmp_path], check=True)
+    written = {path.name: path.read_text() for path in (tmp_path / paths.CODE).iterdir()}
+    assert written == stage_fingerprints(tmp_path, workspace.params())
+    for name, stage in workspace.stages().items():
+        own = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code")]
+        assert own == ([f"artifacts/code/{name}"] if name in written else [])
+    run_stage(workspace, "recordings")
+    monkeypatch.setattr(fingerprints, "arena_digest", lambda _: "another")
+    run_stage(workspace, "code")
+    run_stage(workspace, "recordings")
+    assert len(finished_batches(tmp_path)) == 2
+    changed = {path.name for path in (tmp_path / paths.CODE).iterdir() if path.read_text() != written[path.name]}
+    assert changed == {"recordings", "playback", *RENDERED}
+
+
+def test_a_trainer_knows_an_emulated_game_by_a_host_s_rollout(tmp_path, smoke_params, monkeypatch):
+    monkeypatch.setattr(probes, "_EMULATED_ROWS", 20)
+    host, trainer = smoke_params("game.name=boxing"), smoke_params("operations.role=trainer")
+    report_game(tmp_path, host)
+    assert (before := stage_fingerprints(tmp_path, trainer)) == stage_fingerprints(tmp_path, host)
+    assert host_fingerprint(tmp_path, trainer) == host_fingerprint(tmp_path, host)
+    step = LibretroGame.step
+    monkeypatch.setattr(LibretroGame, "step", lambda game, keys: step(game, keys[::-1]))
+    report_game(tmp_path, host)
+    assert stage_fingerprints(tmp_path, trainer)["playback"] != before["playback"]
+
+
+def test_a_game_s_version_ignores_comments_line_endings_and_the_order_of_held_buttons(tmp_path):
+    (tmp_path / "game.yaml").write_text(f"# A remark.\n{BUILT_IN['boxing'].read_text()}", newline="\r\n")
+    assert game_version(str(tmp_path / "game.yaml")) == game_version("boxing")
+    buttons = ["A", "B", "L", "R", "SELECT", "START", "X", "Y"]
+    assert Press(frames=1, hold=buttons).model_dump(mode="json")["hold"] == buttons
