@@ -112,9 +112,8 @@ def _note_uses(node: object, local: frozenset[str], into: Definition) -> None:
         inner = local
         if isinstance(node, _FUNCTIONS):
             inner |= {*_assigned(node), *(arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg))}
-            inner -= {
-                name for child in ast.iter_child_nodes(node) if isinstance(child, ast.Global) for name in child.names
-            }
+            declared = (child.names for child in ast.iter_child_nodes(node) if isinstance(child, ast.Global))
+            inner = inner.difference(*declared)
         elif isinstance(node, _COMPREHENSIONS):
             _note_uses(node.generators[0].iter, local, into)
             local = inner = local.union(*map(_assigned, node.generators))

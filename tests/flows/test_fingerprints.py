@@ -80,7 +80,7 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
     ],
 )
 def test_a_changed_definition_reruns_only_the_stages_that_use_it(package, file, name, rerun, kept):
-    append(package / file, f"{name} = [{name}][0]")
+    append(package / file, f"class {name}: changed = True")
     assert changed_stages(package) & (rerun | kept) == rerun
 
 
@@ -138,7 +138,7 @@ def test_moving_a_definition_changes_nothing_and_importing_another_does(tmp_path
 
 def test_the_text_of_a_definition_is_the_same_under_every_python(tmp_path):
     main = "class run:\n def f(self, a, *, b=None, c):\n  return f'é{a!r:>{b}}' 'x' f'{c=}', u'', {**a}, 0"
-    assert digest(tmp_path, main=main) == "GOLDEN"
+    assert digest(tmp_path, main=main) == "c00ecb2f4727"
 
 
 def faster(attack):
@@ -180,7 +180,7 @@ def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(
     written = {path.name: path.read_text() for path in (tmp_path / paths.CODE).iterdir()}
     assert written == stage_fingerprints(tmp_path, workspace.params())
     for name, stage in workspace.stages().items():
-        own = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code")]
+        own = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code/")]
         assert own == ([f"artifacts/code/{name}"] if name in written else [])
     run_stage(workspace, "recordings")
     monkeypatch.setattr(fingerprints, "arena_digest", lambda _: "another")
