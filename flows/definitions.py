@@ -69,7 +69,7 @@ def _text(node: object) -> str:
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):
         # Versions of Python cut an f-string's literal text into different pieces.
-        parts = []
+        parts: list[str] = []
         for is_literal, run in groupby(node.values, lambda part: isinstance(part, ast.Constant)):
             if not is_literal:
                 parts += map(_text, run)

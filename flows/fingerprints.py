@@ -49,7 +49,7 @@ def _game(root: Path, params: Params) -> str:
 def _section_classes(folder: Path) -> dict[str, str]:
     """The class of each section of the parameters, by the name under which `Params` has it."""
     module = ast.parse((folder / "flows/params.py").read_bytes())
-    (params,) = (node for node in module.body if isinstance(node, ast.ClassDef) and node.name == Params.__name__)
+    params = next(node for node in module.body if isinstance(node, ast.ClassDef) and node.name == Params.__name__)
     fields = (node for node in params.body if isinstance(node, ast.AnnAssign))
     return {ast.unparse(field.target): f"flows.params.{ast.unparse(field.annotation)}" for field in fields}
 
