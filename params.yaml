@@ -22,9 +22,9 @@ policy:
 
 playback:
   # The curriculum: one player moves; both move; full matches.
-  minutes: {single: 25, both: 70, full: 55}
+  minutes: {single: 12, both: 12, full: 130}
   episode_frames: {single: 256, both: 256, full: 768}
-  steering: 0.4  # in full matches, the share of time that a player out of reach walks at the other
+  steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
 
 dataset:
   version: null  # train on this version, as `wantofight data versions` lists it; null takes in all that is new
@@ -39,14 +39,17 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
-  kind: small  # or sprites; or wan, the pretrained VAE, whose base width goes in both width and decoder_hidden
-  channels: 8  # of a latent; for sprites, 4 x (2 + actions + health_steps + the numbers in a pose)
+  # layered takes a frame apart into scene, fighters and gauges; small is a grid of blocks; sprites needs telemetry;
+  # wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
+  kind: layered
+  # Of a latent. For layered, 64 + 8 x the numbers in a pose; for sprites, 4 x (2 + actions + health_steps + those).
+  channels: 160
   width: 96
   encoder_hidden: 48
   encoder_blocks: 1
-  decoder_hidden: 64
-  decoder_blocks: 3
-  layers: 2  # the masks, each of one colour, that the decoder paints in a block
+  decoder_hidden: 96
+  decoder_blocks: 1
+  layers: 2              # small only: the masks, each of one colour, that the decoder paints in a block
   sprite_size: [64, 56]  # sprites only: a window that holds any fighter, in pixels
   actions: 12            # sprites only: the most that the game's telemetry names
   health_steps: 12       # sprites only: how finely health is kept
@@ -55,37 +58,37 @@ transformer:
   backbone: small      # or wan, which starts from the pretrained model and must have its shape
   text_width: 4096     # of the wan backbone's prompt
   shift: 1             # above 1, training spends more of the schedule at high noise
-  patch: [1, 6]        # latent cells a token, across and down
+  patch: [1, 1]        # latent cells a token, across and down; only a grid of blocks has a choice
   width: 128
   heads: 4
-  blocks: 6
+  blocks: 4
   feed_forward: 256
   rope_base: 30        # Wan's 10000 would leave most channels still on a grid this small
-  control_every: 3     # keys enter every third block, from the first
-  control_width: 48
+  control_every: 2     # keys enter every second block, from the first
+  control_width: 64
   control_heads: 2
   association: routed  # paper, routed or none
   gate: true
-  weigh_input: false   # scale a noisy input by how much of it is signal, so that pure noise is not read at all
+  weigh_input: true    # scale a noisy input by how much of it is signal, so that pure noise is not read at all
 
 sampler:
-  levels: [1.0, 0.7, 0.2, 0.1]  # the noise at the start of each of the student's steps
+  levels: [1.0, 0.9, 0.8, 0.7]  # the noise at the start of each of the student's steps
   cached_step: 2                # counted from 0: the step whose attention keys and values are cached
 
 # Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
 codec:
-  steps: 3500
-  batch: 8
-  frames: 9
+  steps: 3000
+  batch: 12
+  frames: 9  # the layered and sprite codecs train on pairs of frames, and ignore this
   optimizer: muon
   rate: 0.006
-  latent_noise: 0.2  # the most noise that the decoder learns to read through
-  episodes: 400      # how many are pinned for training
+  latent_noise: 0.5  # the most noise that the decoder learns to read through
+  episodes: 120      # how many are pinned for training
   refresh: 0         # the codec ignores new data until this number changes
 
 bidirectional:
-  steps: 300
-  batch: 12
+  steps: 150
+  batch: 32
   frames: 17
   optimizer: muon
   rate: 0.006
@@ -95,33 +98,33 @@ bidirectional:
 
 causal:
   steps: 5000
-  batch: 10
-  frames: 33
+  batch: 24
+  frames: 41
   optimizer: muon
-  rate: 0.006
-  paired: true        # each chunk is there twice, as context and as target; false is the paper's single copy
-  pure_noise: 0.6     # the share of targets that are all noise
-  context_noise: 0.5  # the most noise on context, and the least on a target
-  damage: 0.2         # the share of clips with damaged inputs
+  rate: 0.008
+  paired: false     # true has each chunk there twice, as context and as target; false is the paper's single copy
+  pure_noise: 0.85  # the share of targets that are all noise
+  context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
+  damage: 0         # a grid of blocks only: the share of clips with damaged inputs
   control_boost: 1
 
 distill:
-  steps: 100  # student updates
-  batch: 4
+  steps: 30  # student updates
+  batch: 8
   frames: 33
   optimizer: adamw
-  rate: 0.00002
+  rate: 0.00001
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
   rollout_frames: null  # Self-Forcing: the context is the student's own rollout of up to this long; null is plain DMD
 
 decoder:
-  steps: 2400
-  batch: 8
+  steps: 800
+  batch: 12
   frames: 9
   optimizer: muon
   rate: 0.003
-  latent_noise: 0.4
+  latent_noise: 0.5
   keep: 0.75  # the share of hidden channels that pruning keeps
   kind: pruned  # or, for Wan's VAE, light: a new decoder of light_width and codec_model.decoder_blocks
   light_width: 256

@@ -21,7 +21,6 @@ _NEW_PARAMETERS = {
         "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
         "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
     ),
-    4: (),
 }  # fmt: skip
 _NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
 _WIDER_STAGES = (
@@ -45,6 +44,10 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
         apply_profile(template, profile)
+    # Before there was a choice, a workspace's own codec was a grid of blocks, and inputs were not weighed.
+    if lookup(template, "codec_model.kind") == "layered":
+        assign(template, "codec_model.kind", "small")
+    assign(template, "transformer.weigh_input", False)
     for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
         assign(document, name, lookup(template, name))
     return document, True

@@ -84,6 +84,10 @@ class Params(Config):
         codec = self.codec_model
         if codec.kind == "wan_light" or (self.decoder.kind == "light" and codec.kind != "wan"):
             raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
+        if self.causal.damage and codec.kind == "layered":
+            raise ValueError("causal.damage fades a grid of blocks, so a layered codec needs it to be 0")
+        if codec.kind == "layered" and self.transformer.backbone == "wan":
+            raise ValueError("Wan's transformer reads a grid of blocks, so it cannot take codec_model.kind: layered")
         if codec.kind == "wan" and codec.decoder_hidden != codec.width:
             raise ValueError("Wan's VAE has one base width, so codec_model.decoder_hidden must equal codec_model.width")
         if codec.kind == "wan" and longest > self.bidirectional.frames:

@@ -18,6 +18,7 @@ smoke:
   transformer.feed_forward: 48
   transformer.control_width: 16
   codec.steps: 10
+  codec.episodes: 40
   codec.batch: 2
   bidirectional.steps: 6
   bidirectional.batch: 2
@@ -43,6 +44,40 @@ smoke:
   perceptual.dino: random
   perceptual.lpips: null
 
+blocks:
+  playback.minutes: {single: 25, both: 70, full: 55}
+  playback.steering: 0.4
+  codec_model.kind: small
+  codec_model.channels: 8
+  codec_model.decoder_hidden: 64
+  codec_model.decoder_blocks: 3
+  transformer.patch: [1, 6]
+  transformer.blocks: 6
+  transformer.control_every: 3
+  transformer.control_width: 48
+  transformer.weigh_input: false
+  sampler.levels: [1.0, 0.7, 0.2, 0.1]
+  codec.steps: 3500
+  codec.batch: 8
+  codec.latent_noise: 0.2
+  codec.episodes: 400
+  bidirectional.steps: 300
+  bidirectional.batch: 12
+  causal.steps: 5000
+  causal.batch: 10
+  causal.frames: 33
+  causal.rate: 0.006
+  causal.paired: true
+  causal.pure_noise: 0.6
+  causal.context_noise: 0.5
+  causal.damage: 0.2
+  distill.steps: 100
+  distill.batch: 4
+  distill.rate: 0.00002
+  decoder.steps: 2400
+  decoder.batch: 8
+  decoder.latent_noise: 0.4
+
 small:
   game.size: [128, 96]
   playback.minutes: {single: 30, both: 60, full: 720}
@@ -55,6 +90,7 @@ small:
   codec_model.decoder_hidden: 192
   codec_model.decoder_blocks: 2
   transformer.patch: [1, 1]
+  transformer.blocks: 6
   transformer.control_every: 2
   transformer.control_width: 64
   transformer.weigh_input: true
@@ -62,12 +98,14 @@ small:
   codec.steps: 6000
   codec.batch: 12
   codec.latent_noise: 0.3
+  codec.episodes: 400
   bidirectional.steps: 150
   bidirectional.batch: 32
   bidirectional.rate: 0.008
   causal.steps: 8000
   causal.batch: 16
   causal.frames: 73
+  causal.paired: true
   causal.pure_noise: 0.8
   causal.rate: 0.008
   causal.context_noise: 0.15
@@ -86,6 +124,7 @@ paper:
   recordings.episode_frames: 3200
   playback.minutes: {single: 600, both: 1800, full: 3600}
   playback.episode_frames: {single: 640, both: 640, full: 3200}
+  playback.steering: 0.4
   identity.kind: clip
   identity.encoder: laion/CLIP-ViT-H-14-laion2B-s32B-b79K
   identity.grid: null
@@ -102,9 +141,11 @@ paper:
   transformer.blocks: 30
   transformer.feed_forward: 8960
   transformer.rope_base: 10000
+  transformer.control_every: 3
   transformer.control_width: 512
   transformer.control_heads: 4
   transformer.association: paper
+  transformer.weigh_input: false
   sampler.levels: [1.0, 0.9375, 0.8333, 0.625]
   codec.episodes: 2000
   bidirectional.steps: 20000
@@ -121,6 +162,7 @@ paper:
   causal.rate: 0.00001
   causal.paired: false
   causal.pure_noise: 0
+  causal.context_noise: 0.5
   causal.damage: 0
   causal.control_boost: 5
   distill.steps: 800

@@ -27,7 +27,7 @@ _FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
 
 
 class _Header(Document):
-    format: int = 3
+    format: int = 4
     size: Size
     dataset_version: str
     codec: CodecConfig

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.frames import Size
+from ..episodes.keys import CHUNK_FRAMES
 from .config import SPACE_STRIDE, TIME_STRIDE, CodecConfig
 from .video_codec import BlockCodec, History, check_clip
 
@@ -37,7 +38,7 @@ class Residual(nn.Module):
 
 
 class Codec(BlockCodec):
-    cuts_anywhere = True
+    clip_stride = CHUNK_FRAMES
     decoder: nn.Sequential
     mean_frame: Tensor
     latent_scale: Tensor

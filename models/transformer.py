@@ -161,7 +161,8 @@ class Transformer(nn.Module):
             inputs = latents * signal_weight(levels) if config.weigh_input else latents
             x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
         else:
-            x = self.layers.read(latents, levels, cast(Tensor, previous), clip_times)
+            weight = signal_weight(levels if config.weigh_input else torch.zeros_like(levels))
+            x = self.layers.read(latents, levels, weight, cast(Tensor, previous), clip_times)
         if not self.wan:
             x = x + self.place
         time = self.time(_sinusoids(levels, *_TIME_FREQUENCIES[config.backbone]).to(dtype))

@@ -16,8 +16,8 @@ History = tuple[Tensor, ...]
 class VideoCodec(nn.Module, ABC):
     encoder: nn.Module
     decoder: nn.Module
-    cuts_anywhere: bool
-    """Whether a latent depends on its own four frames alone, so that a clip can be cut from an encoded episode."""
+    clip_stride: int | None
+    """The rows between frames at which a clip can be cut from an encoded episode. None if it cannot be."""
 
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__()

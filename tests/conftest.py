@@ -22,8 +22,8 @@ from wantofight.episodes.cast import Cast
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.params import profile_params
+from wantofight.models.building import new_codec, new_transformer
 from wantofight.models.bundle import Bundle
-from wantofight.models.codec import Codec
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
 from wantofight.models.wan.checkpoint import convert_transformer, read_vae
@@ -32,6 +32,13 @@ from wantofight.policy.model import Policy
 from wantofight.training.reconstruction import shrink_decoder
 
 SIZE = (64, 48)
+BLOCKS = (
+    "codec_model.kind=small",
+    "codec_model.channels=8",
+    "transformer.patch=[1, 6]",
+    "transformer.weigh_input=false",
+    "sampler.levels=[1.0, 0.7, 0.2, 0.1]",
+)
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 expect.set_options(timeout=60_000)
@@ -76,19 +83,20 @@ def identities(arena):
 def make_streamer(smoke_params):
     """Networks with every weight random, since a weight that starts at zero hides the faults behind it."""
 
-    def make(*settings):
-        params = smoke_params("transformer.control_every=1", *settings)
+    def make(*settings, layered=False):
+        params = smoke_params("transformer.control_every=1", *(() if layered else BLOCKS), *settings)
         torch.manual_seed(0)
-        codec = Codec(params.codec_model, params.game.size)
-        transformer = Transformer(params.transformer, params.game.size, params.codec_model.channels, 12)
+        codec = new_codec(params.codec_model, params.game.size)
+        transformer = new_transformer(params.transformer, params.codec_model, params.game.size, 12)
         with torch.no_grad():
             for weight in [*codec.parameters(), *transformer.parameters()]:
                 weight.normal_(std=weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.5)
             for prompt in transformer.buffers():
                 prompt.normal_()
-            codec.mean_frame.uniform_(100, 150)
-            codec.latent_mean.normal_()
-            codec.latent_scale.fill_(1.7)
+            if not layered:
+                codec.mean_frame.uniform_(100, 150)
+                codec.latent_mean.normal_()
+                codec.latent_scale.fill_(1.7)
         return Streamer(codec, transformer, params.sampler)
 
     return make

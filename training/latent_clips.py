@@ -26,6 +26,7 @@ from ..models.weights import save_tensors
 from .clips import Clips
 from .draws import Draws
 from .frame_clips import ClipIndex
+from .halves import side_by_side
 from .labels import Labels
 from .team import Team
 
@@ -68,25 +69,31 @@ def encode_episodes(
 ) -> LatentIndex:
     """Encode into `root / folder` those episodes that it lacks. The processes of a `team` share them out.
 
-    Only a sprite codec needs the `identities`.
+    A block codec needs no `identities`.
     """
     team = team or Team()
     if team.leads:
         remove_partials(root / folder)
     team.wait()
+
+    def encoded(number: int) -> Encoded | None:
+        header = episodes[number].header
+        if header.frames <= CHUNK_FRAMES:
+            return None
+        path = root / folder / f"{header.id}-{short_hash(header.hashes)}.safetensors"
+        if number % team.size == team.rank and not path.exists():
+            players = players_of(header.identities, identities) if identities else torch.empty(0)
+            encode = _describe if stride == 1 else partial(_encode, stride=stride)
+            save_tensors(path, encode(episodes[number], codec, players.to(codec.device)[None]))
+        return Encoded(path.name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
+
     entries = []
-    with progress("latents", len(episodes), unit="episode", shown=team.leads) as bar:
-        for number, episode in enumerate(episodes):
-            header = episode.header
-            if header.frames > CHUNK_FRAMES:
-                name = f"{header.id}-{short_hash(header.hashes)}.safetensors"
-                if number % team.size == team.rank and not (root / folder / name).exists():
-                    players = players_of(header.identities, identities) if identities else torch.empty(0)
-                    encode = _describe if stride == 1 else partial(_encode, stride=stride)
-                    save_tensors(root / folder / name, encode(episode, codec, players.to(codec.device)[None]))
-                entries.append(
-                    Encoded(name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
-                )
+    with (
+        progress("latents", len(episodes), unit="episode", shown=team.leads) as bar,
+        side_by_side(codec.device) as each,
+    ):
+        for entry in each(encoded, range(len(episodes))):
+            entries += [] if entry is None else [entry]
             bar.update()
     team.wait()
     return LatentIndex(folder=folder, stride=stride, episodes=tuple(entries))
@@ -99,7 +106,7 @@ def _encode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -
     A latent of Wan's depends on every frame since the first, so there each stride is encoded from its own start.
     """
     rows = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES
-    piece, starts, motion = _ENCODE_ROWS if codec.cuts_anywhere else stride, [], []
+    piece, starts, motion = _ENCODE_ROWS if codec.clip_stride else stride, [], []
     labels = Labels.of(episode, codec.size, codec.config.health_steps) if isinstance(codec, SpriteCodec) else None
     for first in range(0, rows, piece):
         frames = torch.from_numpy(episode.frames(first, min(first + piece, rows) + 1, codec.size)).to(codec.device)

@@ -147,7 +147,7 @@ def shrink_decoder(codec: AnyCodec, config: DecoderTraining) -> AnyCodec:
     )
     if isinstance(small.decoder, WanDecoder) and isinstance(codec.decoder, WanDecoder):
         prune_into(small.decoder, codec.decoder)
-    elif codec.config.kind in ("small", "sprites"):
+    elif codec.config.kind in ("layered", "small", "sprites"):
         small.decoder.load_state_dict(_pruned_weights(codec.decoder, small.config.decoder_hidden))
     return cast(AnyCodec, small)
 

@@ -23,7 +23,8 @@ def identities(context: Context) -> None:
     portraits = Cast.load(context.root / paths.CAST).portraits
     save_tensors(context.root / paths.IDENTITIES, tokens := identity_tokens(portraits, context.params.identity))
     # A block codec reads none, so another image encoder must not retrain it.
-    save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if context.params.codec_model.kind == "sprites" else {})
+    reads_them = context.params.codec_model.kind in ("layered", "sprites")
+    save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if reads_them else {})
 
 
 def backbone(context: Context) -> None:

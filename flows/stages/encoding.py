@@ -2,16 +2,22 @@
 
 from typing import cast
 
+from torch import Tensor
+
 from ...episodes.dataset import Manifest
-from ...episodes.keys import CHUNK_FRAMES
 from ...episodes.stored import short_hash, tree_hash
 from ...models.codec import Codec
+from ...models.layered.codec import LayeredCodec
 from ...models.sprites.codec import SpriteCodec
 from ...models.video_codec import BlockCodec
 from ...models.wan.checkpoint import read_vae
 from ...models.weights import best_device, load_tensors, save_tensors
 from ...training.frame_clips import FrameClips
 from ...training.latent_clips import encode_episodes
+from ...training.layered.fitting import LayerFitting
+from ...training.layered.footage import Recording, read_footage
+from ...training.layered.frame_pairs import FramePairs
+from ...training.layered.survey import survey
 from ...training.loop import train
 from ...training.pose_pairs import PosePairs
 from ...training.reconstruction import CodecFitting, DecoderTuning, shrink_decoder
@@ -33,10 +39,22 @@ def _pose_pairs(context: Context) -> PosePairs:
     return PosePairs(episodes, load_tensors(root / paths.CODEC_IDENTITIES), params.codec_model, params.game.size)
 
 
+def _footage(context: Context) -> tuple[list[Recording], dict[str, Tensor]]:
+    """With the identities' tokens."""
+    episodes = Pinned.read(context.root / paths.PINNED).episodes(context.root)
+    return read_footage(episodes, context.params.game.size), load_tensors(context.root / paths.CODEC_IDENTITIES)
+
+
 def codec(context: Context) -> None:
     model, params = load_codec(context, None), context.params
     team = Team(params.cluster.checkpoint_minutes)
-    if isinstance(model, Codec):
+    if isinstance(model, LayeredCodec):
+        footage, identities = _footage(context)
+        context.log(0, survey(model, footage, identities))
+        pairs = FramePairs(model, footage, identities)
+        layers = LayerFitting("codec", model, model.to(best_device()), pairs, params.codec, params.seed)
+        train(layers, context.work, context.log, team)
+    elif isinstance(model, Codec):
         objective = CodecFitting(model.to(best_device()), _frame_clips(context), params.codec, params.seed)
         train(objective, context.work, context.log, team)
         objective.calibrate()
@@ -54,7 +72,7 @@ def codec(context: Context) -> None:
 
 def latents(context: Context) -> None:
     root, model = context.root, load_codec(context, paths.CODEC)
-    stride = CHUNK_FRAMES if model.cuts_anywhere else context.params.bidirectional.frames - 1
+    stride = model.clip_stride or context.params.bidirectional.frames - 1
     version = short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.CODE / "latents"), model.size, stride)
     episodes, folder = Manifest.read(root / paths.DATASET).episodes(root), paths.ENCODED / version
     with joined_team(context) as team:
@@ -67,9 +85,12 @@ def latents(context: Context) -> None:
 def decoder(context: Context) -> None:
     with joined_team(context) as team:
         model, params = load_codec(context, paths.CODEC), context.params
-        objective: DecoderTuning | SpriteFitting
+        objective: DecoderTuning | LayerFitting | SpriteFitting
         if isinstance(model, BlockCodec):
             objective = DecoderTuning(model, _frame_clips(context), params.decoder, params.seed, team)
+        elif isinstance(model, LayeredCodec):
+            pairs, pruned = FramePairs(model, *_footage(context)), shrink_decoder(model, params.decoder).to(team.device)
+            objective = LayerFitting("decoder", pruned, team.place(pruned.decoder), pairs, params.decoder, params.seed)
         else:
             small = shrink_decoder(cast(SpriteCodec, model), params.decoder).to(team.device)
             trained = team.place(small.decoder)

@@ -21,7 +21,7 @@ _FRAMES_AT_ONCE = 32
 
 
 class LayeredCodec(VideoCodec):
-    cuts_anywhere = True
+    clip_stride = 1
     encoder: LayerEncoder
     decoder: LayerDecoder
     mean_scene: Tensor
@@ -30,7 +30,7 @@ class LayeredCodec(VideoCodec):
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__(config, size)
         self.gauges, self.palettes = Gauges(), Palettes()
-        self.encoder, self.decoder = LayerEncoder(config), LayerDecoder(config, size)
+        self.encoder, self.decoder = LayerEncoder(config, size), LayerDecoder(config, size)
         self.register_buffer("mean_scene", torch.zeros(3, size[1], size[0]))
         self.register_buffer("outside_gauges", torch.ones(size[1], size[0]))
 
@@ -48,7 +48,7 @@ class LayeredCodec(VideoCodec):
         changes, distances = self.changes(frames)
         covers = self.palettes.covers(frames, distances, looks)
         described: tuple[Tensor, Tensor, Tensor]
-        described = self.encoder(changes, covers, rough_places(covers, self.config.sprite_size))
+        described = self.encoder(changes, covers, rough_places(covers, self.encoder.window))
         return described
 
     def encode(self, frames: Tensor, identities: Tensor) -> Tensor:

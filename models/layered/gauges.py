@@ -32,7 +32,7 @@ class Gauges(Tables):
         self.register_buffer("pictures", torch.zeros(1, 0, 3, dtype=torch.uint8))
 
     def read(self, frames: Tensor) -> Tensor:
-        """uint8 [N, H, W, 3] -> [N, gauges]: the level with the most pixels right, so that a fighter may be in front."""
+        """uint8 [N, H, W, 3] -> [N, gauges]: the level with most pixels right, as a fighter may be in front."""
         shown, runs = frames.flatten(1, 2)[:, self.pixels], torch.zeros(len(frames), dtype=torch.long)
         if len(self.pixels):
             shown, runs = torch.unique_consecutive(shown, dim=0, return_inverse=True)

@@ -9,7 +9,7 @@ from ...episodes.frames import Size
 from ..codec import Residual
 from ..config import SCENE_WIDTH, SPACE_STRIDE, CodecConfig
 from ..sprites.encoder import LOOK_WIDTH
-from .windows import cut, put
+from .windows import cut, put, window_of
 
 _OFFSET_SHARE = 1 / 8
 """Of a window: the unit in which the encoder corrects a rough place."""
@@ -27,9 +27,9 @@ def on_sphere(poses: Tensor) -> Tensor:
 class LayerEncoder(nn.Module):
     """It sees a fighter's cover and not its colours, so identities share their poses."""
 
-    def __init__(self, config: CodecConfig) -> None:
+    def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__()
-        self.window, width = config.sprite_size, config.encoder_hidden
+        self.window, width = window_of(size), config.encoder_hidden
         self.fighter = nn.Sequential(
             nn.Conv2d(2, width // 2, 4, 4),
             nn.SiLU(),
@@ -71,7 +71,7 @@ class LayerEncoder(nn.Module):
 class LayerDecoder(nn.Module):
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__()
-        self.size, self.grid = size, [side // SPACE_STRIDE for side in config.sprite_size[::-1]]
+        self.size, self.grid = size, [side // SPACE_STRIDE for side in window_of(size)[::-1]]
         self.mix = nn.Sequential(
             nn.Linear(config.pose_width + LOOK_WIDTH, _MIXING_WIDTH),
             nn.SiLU(),

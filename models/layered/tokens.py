@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from ...episodes.keys import PLAYERS
 from ..config import CHUNK_LATENTS, GAUGES, SCENE_WIDTH, TIME_STRIDE
-from ..schedule import signal_weight
 from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description, ages_of
 
 _MOVES = 16
@@ -61,10 +60,13 @@ class LayerTokens(nn.Module):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
-    def read(self, noisy: Tensor, levels: Tensor, previous: Tensor, times: Tensor) -> Tensor:
-        """`noisy` [B, L, C, 1, 1] at noise `levels` and `times` in the clip -> tokens [B, L, players, width]."""
+    def read(self, noisy: Tensor, levels: Tensor, weight: Tensor, previous: Tensor, times: Tensor) -> Tensor:
+        """`noisy` [B, L, C, 1, 1], at noise `levels` and `times` in the clip -> tokens [B, L, players, width].
+
+        What is noisy is multiplied by `weight` [B, L, 1, 1, 1].
+        """
         now, (chunk, last) = _by_latent(noisy, noisy.shape[1]), _before(previous)
-        signal, weight = 1 - levels[..., None, None, None], signal_weight(levels)
+        signal = 1 - levels[..., None, None, None]
         fighters = _by_player(
             weight * (now.places - signal * last.places) / _STRIDE,
             weight * now.poses,

@@ -1,9 +1,22 @@
 """Moves pixels between a frame and a window that is centred on a place, which may lie between two pixels."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from ...episodes.frames import Size
+from ..config import SPACE_STRIDE
+
+_WINDOW_SHARES = (1 / 2, 2 / 3)
+
+
+def window_of(size: Size) -> Size:
+    """The part of a frame of that size that holds any fighter, with an arm or a leg stretched out."""
+    across, down = (
+        SPACE_STRIDE * math.ceil(side * share / SPACE_STRIDE) for side, share in zip(size, _WINDOW_SHARES, strict=True)
+    )
+    return across, down
 
 
 def _weights(places: Tensor, window: Size, size: Size) -> list[Tensor]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...episodes.frames import Size
+from ...episodes.keys import CHUNK_FRAMES
 from ..config import TIME_STRIDE, CodecConfig
 from ..video_codec import History, VideoCodec, check_clip
 from .decoder import Fighters, SpriteDecoder
@@ -34,7 +35,7 @@ def in_parts(work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
 
 
 class SpriteCodec(VideoCodec):
-    cuts_anywhere = True
+    clip_stride = CHUNK_FRAMES
     encoder: SpriteEncoder
     decoder: SpriteDecoder
     mean_frame: Tensor

@@ -16,7 +16,7 @@ LAYOUT: dict[str, Any] = {"dim_mult": [1, 2, 4, 4], "num_res_blocks": 2, "temper
 
 
 class WanCodec(BlockCodec):
-    cuts_anywhere = False
+    clip_stride = None
     mean: Tensor
     deviation: Tensor
 

@@ -1,14 +1,24 @@
 import json
+import shutil
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from wantofight import WanToFightError
+from wantofight.episodes.dataset import BATCH_FILE, Batch, Manifest, batch_episodes, finished_batches, seal_batch
+from wantofight.episodes.episode import HEADER_FILE, STEPS_FILE
+from wantofight.episodes.keys import COLUMNS
+from wantofight.episodes.stored import file_hash
+from wantofight.episodes.tally import Counts
 from wantofight.evaluation.report import Report
 from wantofight.flows import paths
 from wantofight.flows.entrant import Entrant
 from wantofight.flows.scorecard import Scorecard
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
+from wantofight.models.weights import load_tensors
 
 
 def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tmp_path, blind_boxing, cli):
@@ -27,6 +37,42 @@ def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tm
         (None,) * 4
     }
     assert any("no telemetry" in warning for warning in stats["warnings"])
+
+
+def blank(workspace):
+    """Takes the telemetry, and all that was counted from it, out of the dataset."""
+    batches = finished_batches(workspace.root)
+    for batch in batches:
+        for episode in batch_episodes(batch):
+            path, header = episode.folder / STEPS_FILE, episode.header
+            steps = pq.read_table(path)
+            for number, field in enumerate(steps.schema):
+                if field.name not in ("episode", "frame", *COLUMNS):
+                    steps = steps.set_column(number, field, pa.nulls(len(steps), field.type))
+            pq.write_table(steps, path)
+            counts = Counts(held=header.counts.held, contact=None, side_swaps=None, hits=None, kos=None)
+            hashes = header.hashes | {STEPS_FILE: file_hash(path)}
+            header.model_copy(update={"counts": counts, "hashes": hashes}).write(episode.folder / HEADER_FILE)
+        seal_batch(batch, Batch.read(batch / BATCH_FILE).kind)
+    Manifest.of(batches).write(workspace.root / paths.DATASET)
+
+
+def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
+    long_enough_for_gauges = ["recordings.minutes=3", "recordings.episode_frames=600"]
+    told = Workspace.prepare(tmp_path / "told", "smoke", settings=long_enough_for_gauges)
+    for stage in ("code", "cast", "identities", "backbone", "recordings", "policy", "playback"):
+        run_stage(told, stage)
+    blanked = Workspace(shutil.copytree(told.root, tmp_path / "blanked"))
+    blank(blanked)
+    hits = [[episode.header.counts.hits for episode in own.manifest().episodes(own.root)] for own in (told, blanked)]
+    assert sum(hits[0]) > 20 and set(hits[1]) == {None}
+    assert np.isnan(blanked.manifest().episodes(blanked.root)[0].fighters()[0]).all()
+    for workspace in (told, blanked):
+        for stage in ("pin", "codec", "latents", "bidirectional", "causal", "distill", "decoder"):
+            run_stage(workspace, stage)
+    assert len(load_tensors(told.root / paths.CODEC)["gauges.pixels"])
+    for weights in (paths.CODEC, paths.TEACHER, paths.STUDENT, paths.PRUNED_CODEC):
+        assert (told.root / weights).read_bytes() == (blanked.root / weights).read_bytes(), weights
 
 
 SPRITES = [

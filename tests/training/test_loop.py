@@ -18,6 +18,7 @@ from wantofight.training.team import Team
 
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
 SPRITES = ["codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]"]
+BLOCKS = ["codec_model.kind=small", "causal.paired=true", "causal.context_noise=0.5", "causal.pure_noise=0.6"]
 
 
 @pytest.fixture
@@ -33,7 +34,10 @@ def objective(tmp_path, smoke_params, make_streamer, arena, episodes, identities
         return Teaching(new_reader(examples, list(identities), params.reader.width), examples, params.reader)
 
     def make(stage, *settings):
-        params, streamer = smoke_params(f"{stage}.steps=5", "distill.critic_updates=2", *settings), make_streamer()
+        params, streamer = (
+            smoke_params(f"{stage}.steps=5", "distill.critic_updates=2", *BLOCKS, *settings),
+            make_streamer(),
+        )
         if params.codec_model.kind == "sprites":
             return sprites(params)
         return {
@@ -175,7 +179,7 @@ def test_the_curriculum_runs_from_one_player_to_full_matches(objective):
 
 
 def test_each_causal_chunk_has_its_own_level_and_the_first_frame_is_clean(objective):
-    causal = objective("causal")
+    causal = objective("causal", "causal.frames=33")
     _, levels = causal.corrupt(torch.zeros(2, 9, 8, 6, 8), causal.draws(0))
     assert not levels[:, 0].any()
     assert torch.equal(levels[:, 1::2], levels[:, 2::2])

@@ -54,7 +54,7 @@ def _claims(footage: Sequence[Recording], names: list[str], codec: LayeredCodec)
 
 def _sightings(footage: Sequence[Recording], names: list[str], codec: LayeredCodec) -> Tensor:
     """[3, identities, colours]: the pixels that are not the scene's, those near the fighter, and their distances."""
-    totals, window = torch.zeros(3, len(names), COLOURS), codec.config.sprite_size
+    totals, window = torch.zeros(3, len(names), COLOURS), codec.encoder.window
     for recording in footage:
         frames, identities = recording.frames[::_CHECK_EVERY], [names.index(name) for name in recording.identities]
         distances, looks = codec.changes(frames)[1], codec.palettes.looks[identities].expand(len(frames), -1, -1)

@@ -1,0 +1,53 @@
+"""All of the layered codec that is counted and not trained: the mean scene, the gauges and the palettes."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from ...episodes.errors import WanToFightError
+from ...models.identity import players_of
+from ...models.layered.codec import LayeredCodec
+from ...models.sprites.codec import look_of
+from .footage import Recording
+from .gauge_finding import find_gauges
+from .palette_finding import find_palettes
+
+_SCENE_FRAMES, _CHECK_EVERY = 500, 16
+_ENOUGH_FRAMES = 3000
+"""An identity that is on screen for fewer may be missed by chance, as in a trial run, and that is no error."""
+_FOUND_SHARE = 0.5
+
+
+@torch.no_grad()
+def survey(codec: LayeredCodec, footage: Sequence[Recording], identities: Mapping[str, Tensor]) -> dict[str, float]:
+    """Prepares a new codec on the CPU, and says what it found."""
+    train = [recording for recording in footage if recording.split == "train"]
+    for recording in train:
+        players_of(recording.identities, identities)
+    every = max(sum(len(recording.frames) for recording in train) // _SCENE_FRAMES, 1)
+    spread = torch.cat([recording.frames[every // 2 % len(recording.frames) :: every] for recording in train])
+    codec.mean_scene.copy_(codec.pixels(spread).median(dim=0).values)
+    find_gauges([recording.frames for recording in train], codec.gauges)
+    codec.outside_gauges.view(-1)[codec.gauges.pixels] = 0
+    looks = {name: look_of(tokens[None, None])[0, 0] for name, tokens in identities.items()}
+    find_palettes(train, looks, codec)
+    return {"gauges": len(codec.gauges.owners.unique()), "fighters_found": _found(codec, train, looks)}
+
+
+def _found(codec: LayeredCodec, footage: Sequence[Recording], looks: Mapping[str, Tensor]) -> float:
+    """The share of fighters that have a pixel's worth of their palette on screen."""
+    found: dict[str, list[bool]] = {name: [] for name in looks}
+    for recording in footage:
+        frames = recording.frames[::_CHECK_EVERY]
+        players = players_of(recording.identities, looks).expand(len(frames), -1, -1)
+        areas = codec.palettes.covers(frames, codec.changes(frames)[1], players).sum(dim=(2, 3))
+        for name, area in zip(recording.identities, areas.T, strict=True):
+            found[name] += (area >= 1).tolist()
+    for name, flags in found.items():
+        if len(flags) * _CHECK_EVERY >= _ENOUGH_FRAMES and sum(flags) < _FOUND_SHARE * len(flags):
+            raise WanToFightError(
+                f"The layered codec cannot find {name!r}: no colour moves with that player's keys alone. Give the "
+                "fighters different palettes and check their buttons, or train with `--profile blocks`."
+            )
+    return sum(map(sum, found.values())) / sum(map(len, found.values()))
