@@ -24,7 +24,7 @@ from .objective import Objective, Update
 from .optimizers import Optimizer
 
 _LEAST_LEVEL = 0.02
-_SHAKE = [0.1]
+_SHAKE = 0.1
 
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
@@ -93,7 +93,7 @@ class Denoising(Objective):
         levels = shifted(levels, self.model.config.shift)
         noisy, target = add_noise(inputs, draws.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
         if (previous := _previous(self.model, clips, self.layout)) is not None:
-            shakes = _SHAKE[0] * draws.uniform(1, 1, 1, 1) * draws.normal_like(clips.latents)
+            shakes = _SHAKE * draws.uniform(1, 1, 1, 1) * draws.normal_like(clips.latents)
             previous = shaken(previous, shakes[:, previous_chunks(self.layout.times)])
         clean, _, moves = _predict(self.model, clips, self.layout, noisy, levels, previous)
         if previous is None or moves is None:

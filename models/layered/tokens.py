@@ -15,7 +15,7 @@ from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description, ag
 
 _MOVES = 16
 """In one chunk a gauge moves on by 0 to 14 levels, or makes the last move: back to level 0."""
-_STILL_LOGIT = 6
+_STILL_LOGIT, _GAUGE_WEIGHT = 6, 2
 _PLACE_WAVES, _GAP_WAVES, _GAUGE_WAVES = 4, 7, 6
 _STRIDE = 2
 """In a latent's units: about how far a fighter goes in a chunk."""
@@ -129,7 +129,6 @@ def layered_error(clean: Tensor, logits: Tensor, target: Tensor, previous: Tenso
     steps = (real.levels - last.levels).long()
     # A gauge that goes back to any level but the first has shown a picture that the codec does not know.
     moves = torch.where((steps < 0) & (real.levels == 0), _MOVES - 1, steps.clamp(0, _MOVES - 2))
-    return squares + GAUGE_WEIGHT[0] * F.cross_entropy(logits.flatten(0, 3), moves.flatten())
+    return squares + _GAUGE_WEIGHT * F.cross_entropy(logits.flatten(0, 3), moves.flatten())
 
 
-GAUGE_WEIGHT = [2.0]
