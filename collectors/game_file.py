@@ -15,6 +15,8 @@ from .libretro.game import LibretroGame
 from .libretro.spec import LibretroSpec
 
 ARENA = "arena"
+GAMES = "games"
+"""A workspace's folder of game files."""
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "games").glob("*.yaml"))}
 _SIZE_AND_STAGE: TypeAdapter[tuple[Size | None, Stage]] = TypeAdapter(tuple[Size | None, Stage])
 
@@ -31,6 +33,26 @@ def game_file(name: str) -> Path:
 def portable_name(name: str) -> str:
     """A name for the same game that holds from any working directory."""
     return name if name == ARENA or name in BUILT_IN else str(game_file(name).resolve())
+
+
+def workspace_copy(root: Path, game: str) -> Path:
+    """Where the workspace `root` keeps its copy of a built-in game's file."""
+    return root.resolve() / GAMES / f"{game}.yaml"
+
+
+def stored_name(root: Path, name: str) -> str:
+    """A name for the same game that still holds once the workspace `root` has been moved or copied."""
+    path, root = Path(name), root.resolve()
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else name
+
+
+def resolve_stored(root: Path, name: str) -> str:
+    """What a name that is stored in the workspace `root` means, wherever that workspace lies now."""
+    path = workspace_copy(root, name) if name in BUILT_IN else root.resolve() / name
+    # A full path may have been stored where the workspace lay before, and the original may still be there.
+    if path.parent.name == GAMES and (not path.exists() or (path.parents[1] / "params.yaml").exists()):
+        path = root.resolve() / GAMES / path.name
+    return str(path) if name != ARENA and path.is_file() else name
 
 
 def read_spec(name: str) -> LibretroSpec:

@@ -6,7 +6,6 @@ DEFAULT_WORKSPACE = Path("workspace")
 PARAMS = Path("params.yaml")
 GRAPH = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
-GAMES = Path("games")
 WARM_START = Path("warm_start")
 WORK = Path("work")
 LOCK_COPY = WORK / "dvc.lock.copy"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..collectors.game_file import BUILT_IN, load_native, portable_name
+from ..collectors.game_file import BUILT_IN, load_native, portable_name, resolve_stored, stored_name, workspace_copy
 from ..collectors.libretro.setup import adopt
 from ..episodes.dataset import Manifest, finished_batches
 from ..episodes.errors import WanToFightError
@@ -18,13 +18,9 @@ from .migration import current_document, upgrade_graph
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
 
 
-def _own_copy(root: Path, game: str) -> Path:
-    return root.resolve() / paths.GAMES / f"{game}.yaml"
-
-
 def game_in(root: Path, game: str) -> str:
     """A built-in name means the workspace's own copy of that game file, if it has one."""
-    return str(_own_copy(root, game)) if game in BUILT_IN and _own_copy(root, game).exists() else portable_name(game)
+    return resolve_stored(root, game) if game in BUILT_IN else portable_name(game)
 
 
 def check_game(folder: Path, game: str | None) -> None:
@@ -39,8 +35,8 @@ def params_for(folder: Path, game: str | None, profile: str | None = None, setti
         apply_profile(document, profile)
     for setting in settings:
         apply_setting(document, setting)
-    if game is not None:
-        assign(document, "game.name", game_in(folder, game))
+    name = resolve_stored(folder, parse_params(document).game.name) if game is None else game_in(folder, game)
+    assign(document, "game.name", name)
     return parse_params(document)
 
 
@@ -80,15 +76,16 @@ class Workspace:
             if game not in BUILT_IN:
                 raise WanToFightError(f"--rom, --bios and --core go with --game {' or '.join(BUILT_IN)}.")
             parse_params(document)
-            adopt(BUILT_IN[game], _own_copy(root, game), files)
+            adopt(BUILT_IN[game], workspace_copy(root, game), files)
         has_game = parse_params(document).operations.role != "trainer"
         if game is not None:
             assign(document, "game.name", game_in(root, game) if has_game else game)
         changed = not exists or profile or game or settings
         if changed and has_game:
-            assign(document, "game.name", portable_name(parse_params(document).game.name))
-        if game is not None and has_game:
-            load_native(parse_params(document).game).close()
+            assign(document, "game.name", portable_name(resolve_stored(root, parse_params(document).game.name)))
+            if game is not None:
+                load_native(parse_params(document).game).close()
+            assign(document, "game.name", stored_name(root, parse_params(document).game.name))
         # The graph goes first, because the format in params.yaml speaks for both.
         if outdated and (root / paths.GRAPH).exists():
             upgrade_graph(root)
