@@ -29,12 +29,17 @@ def stats(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) ->
     """Hours, contact, hits, side swaps and KOs by source and stage; characters; key use; what is too little."""
     from ..episodes.cast import Cast
     from ..episodes.catalog import Catalog
-    from ..episodes.coverage import warnings
+    from ..episodes.coverage import left_out, warnings
+    from ..episodes.dataset import batch_episodes, finished_batches
+    from ..flows.ledger import Ledger
 
     version, episodes = _dataset(workspace)
     tables = Catalog(episodes).stats()
     roster = Cast.load(workspace / paths.CAST).portraits if (workspace / paths.CAST).exists() else {}
-    lacking = list(warnings(tables, list(roster)))
+    retired = Ledger(workspace).retired()
+    batches = [batch for batch in finished_batches(workspace, "recorded") if batch.name not in retired]
+    recorded = [episode for batch in batches for episode in batch_episodes(batch)]
+    lacking = [*left_out(recorded, episodes), *warnings(tables, list(roster))]
     if as_json:
         print_json({"version": version, **tables, "warnings": lacking})
         return

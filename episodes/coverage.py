@@ -1,8 +1,10 @@
 """Says where a dataset has too little to learn from. The limits are about a tenth of what `quick` collects."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from .catalog import Rows
+from .episode import Episode
 from .header import CURRICULUM
 from .keys import COLUMNS
 
@@ -36,3 +38,18 @@ def warnings(stats: dict[str, Rows], identities: Sequence[str] = ()) -> Iterator
         if counts and sum(counts) < least:
             name = {"kos": "KOs"}.get(event, event.replace("_", " "))
             yield f"Only {sum(counts)} {name}; have {least} or more. Collect more or longer full matches."
+
+
+def left_out(recorded: Sequence[Episode], dataset: Sequence[Episode]) -> Iterator[str]:
+    """A warning of the `recorded` rounds that `dataset` lacks. It may have one under another name, at another size."""
+
+    def rounds(episodes: Sequence[Episode]) -> Counter[tuple[str, tuple[int, ...], float]]:
+        headers = (episode.header for episode in episodes)
+        return Counter((one.start_state, one.counts.held, one.frames / one.game.fps) for one in headers)
+
+    if missing := list((rounds(recorded) - rounds(dataset)).elements()):
+        count, minutes = len(missing), sum(seconds for *_, seconds in missing) / 60
+        yield (
+            f"These figures leave out {count} recorded round{'s' * (count > 1)} ({minutes:.1f} minutes) that this "
+            "version lacks. `wantofight run` adds new rounds, unless dataset.version is set."
+        )

@@ -17,6 +17,7 @@ class Counts(Config):
     contact: int | None
     """Frames on which the two boxes overlap."""
     side_swaps: int | None
+    """Up to a KO, after which it is the game that puts the fighters back."""
     hits: int | None
     """Frames on which someone loses health."""
     kos: int | None
@@ -37,7 +38,8 @@ class Tally:
         (left, top, right, bottom), other = telemetry.players[0].box, telemetry.players[1]
         self._contact += right > other.box[0] and other.box[2] > left and bottom > other.box[1] and other.box[3] > top
         # A fighter has a side only while it is clear of the other's middle, so a scuffle is not many swaps.
-        if not left <= other.centre[0] <= right and self._sides[-1:] != [side := right < other.centre[0]]:
+        clear = not left <= other.centre[0] <= right
+        if clear and not self._kos and self._sides[-1:] != [side := right < other.centre[0]]:
             self._sides.append(side)
         health = [fighter.health for fighter in telemetry.players if fighter.health is not None]
         self._hits += any(now < before for now, before in zip(health, self._health, strict=True))

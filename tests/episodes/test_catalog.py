@@ -36,8 +36,10 @@ def test_the_headers_counts_equal_sql_over_the_steps(tmp_path, record):
                 case when p1_box_right < middle then -1 when p1_box_left > middle then 1 end as side,
                 least(p1_box_right, p2_box_right) > greatest(p1_box_left, p2_box_left)
                     and least(p1_box_bottom, p2_box_bottom) > greatest(p1_box_top, p2_box_top) as touching,
-                side != lag(side ignore nulls) over (partition by episode order by frame) as swapped
+                side != lag(side ignore nulls) over (partition by episode order by frame)
+                    and min(least(p1_health, p2_health)) over earlier > 0 as swapped
             from steps
+            window earlier as (partition by episode order by frame rows between unbounded preceding and 1 preceding)
         )
         select episode as id, count(*) filter (touching) as contact, count(*) filter (swapped) as side_swaps
         from placed group by all order by all"""
