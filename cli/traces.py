@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 import typer
 
 from ..flows import paths
-from .options import EngineSource, Folder, Out
+from .options import EngineSource, Folder, Fp8, Out
 
 app = typer.Typer()
 Trace = Annotated[Path, typer.Option(help="A key trace: CSV or Parquet, with columns p1_jump ... p2_heavy_kick.")]
 StartNumber = Annotated[int, typer.Option(min=0, help="Which start. A number is the same start in both commands.")]
+Enlarged = Annotated[bool, typer.Option("--enlarge", help="Enlarge small frames by a whole factor, for watching.")]
 
 
 @app.command()
@@ -21,19 +22,26 @@ def generate(
     engine: EngineSource = None,
     start: StartNumber = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the sampler's noise.")] = 0,
+    engine_id: Annotated[str | None, typer.Option(help="Refuse any other engine. A saved match gives it.")] = None,
+    fp8: Fp8 = False,
+    enlarged: Enlarged = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Play a key trace through the neural engine."""
     from ..api import Engine, WanToFightError
     from ..episodes.trace import read_trace
-    from ..episodes.video import write_video
-    from ..flows.engines import find_engine
+    from ..episodes.video import enlarge, write_video
+    from ..flows.engines import bundle_id, find_engine
     from ..models.engine import play_trace
 
-    trace, loaded = read_trace(keys), Engine.load(find_engine(engine, workspace))
+    trace, folder = read_trace(keys), find_engine(engine, workspace)
+    if engine_id not in (None, found := bundle_id(folder)):
+        raise WanToFightError(f"These keys need engine {engine_id}, but {folder} is {found}. Name it with --engine.")
+    loaded = Engine.load(folder, fp8=fp8)
     if start >= len(loaded.starts):
         raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
-    write_video(out, play_trace(loaded, loaded.starts[start], trace, seed), len(trace) + 1)
+    frames = play_trace(loaded, loaded.starts[start], trace, seed)
+    write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1)
     print(f"Wrote {len(trace) + 1} frames to {out}")
 
 
@@ -45,15 +53,17 @@ def render(
     start: StartNumber = 0,
     size: Annotated[tuple[int, int] | None, typer.Option(help="Width and height. By default the game's own.")] = None,
     stage: Annotated[Literal["still", "scrolling"], typer.Option(help="Arena's stage.")] = "still",
+    enlarged: Enlarged = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Play a key trace through the real game."""
     from ..collectors.game_file import load_game
     from ..episodes.trace import read_trace
-    from ..episodes.video import write_video
+    from ..episodes.video import enlarge, write_video
     from ..flows.workspace import game_in
 
     trace = read_trace(keys)
     with load_game(game_in(workspace, game), size, stage) as opened:
-        write_video(out, chain([opened.reset(start).frame], map(opened.step, trace)), len(trace) + 1)
+        frames = chain([opened.reset(start).frame], map(opened.step, trace))
+        write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1)
     print(f"Wrote {len(trace) + 1} frames to {out}")

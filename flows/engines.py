@@ -6,6 +6,7 @@ from shutil import rmtree
 from tempfile import mkdtemp
 
 from ..episodes.errors import WanToFightError
+from ..episodes.stored import file_hash
 from ..models.bundle import BUNDLE_FILE
 from . import paths
 from .environment import configure
@@ -44,3 +45,8 @@ def find_bundle(folder: Path) -> Path:
             "Train one with `wantofight run`, or name a bundle or a workspace."
         )
     return bundle
+
+
+def bundle_id(bundle: Path) -> str:
+    """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
+    return file_hash(bundle / BUNDLE_FILE)[:12]
