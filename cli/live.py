@@ -32,10 +32,11 @@ _HOST, _PORT = "127.0.0.1", 8097
 def open_venue(engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool) -> "EngineVenue":
     from ..api import Engine
     from ..flows.engines import find_engine
-    from ..flows.live import engine_venue
+    from ..flows.live import engine_options, engine_venue
 
-    loaded = Engine.load(find_engine(engine, workspace), fast=fast, fp8=fp8)
-    return engine_venue(loaded, game, engine if engine is not None and engine.is_dir() else workspace)
+    bundle = find_engine(engine, workspace)
+    options, loaded = engine_options(bundle, engine, workspace, fp8), Engine.load(bundle, fast=fast, fp8=fp8)
+    return engine_venue(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
 
 
 @app.command()

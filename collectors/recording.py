@@ -14,13 +14,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, batch_episodes, seal_batch
-from ..episodes.episode import Episode, split_by_count, write_episode
+from ..episodes.episode import split_by_count, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.header import Source, Split
 from ..episodes.keys import Keys, pack_rows, unpack_rows
 from ..episodes.stored import Document, remove, remove_partials, short_hash
 from .config import GameConfig
-from .game_file import ARENA, load_native
+from .game_file import ARENA, load_native, resolve_stored, stored_name
 
 JOURNALS, DISCARDED = Path("data/journals"), Path("data/discarded")
 _HEADER_FILE, _KEYS_FILE = "round.json", "keys.bin"
@@ -45,7 +45,8 @@ class Journal:
     """The round that is being played. It is locked, so that `recover` leaves it alone."""
 
     def __init__(self, root: Path, game: GameConfig, state: bytes, sources: tuple[Source, ...]) -> None:
-        self._root, self._folder = root, root / JOURNALS / round_name()
+        self.name, game = round_name(), game.model_copy(update={"name": stored_name(root, game.name)})
+        self._root, self._folder = root, root / JOURNALS / self.name
         self._lock = ExitStack()
         self._lock.enter_context(_locked(self._folder))
         _Round(game=game, start_state=base64.b64encode(state).decode(), sources=sources).write(
@@ -56,11 +57,11 @@ class Journal:
     def append(self, row: Keys) -> None:
         self._keys.write(pack_rows(row))
 
-    def save(self) -> list[Episode]:
-        """End the round, and give its episode if it has one."""
+    def save(self) -> None:
+        """End the round. Its batch, if it gets one, has the journal's name."""
         with self._lock:
             self._keys.close()
-            return _transcribe(self._root, self._folder)
+            _transcribe(self._root, self._folder)
 
 
 @contextmanager
@@ -71,24 +72,32 @@ def _locked(journal: Path) -> Iterator[None]:
     path.unlink(missing_ok=True)
 
 
+def unsaved_rounds(root: Path) -> list[str]:
+    return sorted(keys.parent.name for keys in (root / JOURNALS).glob(f"*/{_KEYS_FILE}"))
+
+
 def recover(root: Path) -> None:
     """Save the rounds whose recorder died."""
-    for keys in sorted((root / JOURNALS).glob(f"*/{_KEYS_FILE}")):
-        with suppress(Timeout), _locked(keys.parent):
-            if keys.exists():
-                _transcribe(root, keys.parent)
+    for name in unsaved_rounds(root):
+        recover_round(root, name)
 
 
-def _transcribe(root: Path, journal: Path) -> list[Episode]:
+def recover_round(root: Path, name: str) -> None:
+    """One that is being played is left alone."""
+    with suppress(Timeout), _locked(journal := root / JOURNALS / name):
+        if (journal / _KEYS_FILE).exists():
+            _transcribe(root, journal)
+
+
+def _transcribe(root: Path, journal: Path) -> None:
     """A round in which only the policy pressed keys, or nobody did, teaches nothing and is dropped."""
     header, keys = _Round.read(journal / _HEADER_FILE), unpack_rows((journal / _KEYS_FILE).read_bytes())
-    batch, played = root / BATCHES / journal.name, keys[:, [source != "policy" for source in header.sources]].any()
-    if played:
+    if keys[:, [source != "policy" for source in header.sources]].any():
+        game = header.game.model_copy(update={"name": resolve_stored(root, header.game.name)})
         state = base64.b64decode(header.start_state)
-        _write_round(batch, "recorded", header.game, state, keys, header.sources, next_split(root))
+        _write_round(root / BATCHES / journal.name, "recorded", game, state, keys, header.sources, next_split(root))
     (journal / _KEYS_FILE).unlink()
     remove(journal)
-    return batch_episodes(batch) if played else []
 
 
 def _write_round(
@@ -124,10 +133,23 @@ def at_size(batch: Path, config: GameConfig) -> Path:
     return redrawn
 
 
-def discard(root: Path, episode: Episode) -> None:
-    """Move a recorded round out of the dataset. Nothing is deleted."""
-    batch = episode.folder.parent
-    if batch.with_name(f"{batch.name}.dvc").exists():
+def is_versioned(root: Path, name: str) -> bool:
+    return (root / BATCHES / f"{name}.dvc").exists()
+
+
+def discard(root: Path, name: str) -> None:
+    """Move a recorded batch out of the dataset. Nothing is deleted."""
+    if is_versioned(root, name):
         raise WanToFightError("A run has already taken that round into a dataset version, so it stays.")
-    (root / DISCARDED).mkdir(parents=True, exist_ok=True)
-    batch.rename(root / DISCARDED / batch.name)
+    _move(root / BATCHES / name, root / DISCARDED / name)
+
+
+def restore(root: Path, name: str) -> None:
+    _move(root / DISCARDED / name, root / BATCHES / name)
+
+
+def _move(batch: Path, target: Path) -> None:
+    """Asking twice is the same as asking once."""
+    if batch.exists() or not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        batch.rename(target)

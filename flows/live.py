@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..collectors.arena.game import Stage
 from ..collectors.desktop.recorder import find_window, record_window
 from ..collectors.footage import Footage
-from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native
+from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, workspace_copy
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
@@ -26,7 +26,18 @@ if TYPE_CHECKING:
     from ..models.engine import StreamingEngine
 
 
-def engine_venue(engine: "StreamingEngine", game: str | None, folder: Path) -> EngineVenue:
+def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool = False) -> list[str]:
+    """Those with which `generate`, in any folder, draws with the engine that `source` led to, or else refuses."""
+    from .engines import SHIPPED, bundle_id
+
+    if source is not None and source.as_posix().startswith("models:"):
+        place = [source.as_posix(), "--workspace", str(workspace.resolve())]
+    else:
+        place = ["shipped" if bundle == SHIPPED else str(bundle.resolve())]
+    return ["--engine", *place, "--engine-id", bundle_id(bundle), *["--fp8"] * fp8]
+
+
+def engine_venue(engine: "StreamingEngine", options: Sequence[str], game: str | None, folder: Path) -> EngineVenue:
     """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
     import torch
 
@@ -35,15 +46,16 @@ def engine_venue(engine: "StreamingEngine", game: str | None, folder: Path) -> E
     info = engine.bundle.cast.game
     stage: Stage = "scrolling" if info.variant == "scrolling" else "still"
     try:
-        open_game = partial(load_game, game_in(folder, game or info.name), engine.size, stage)
+        open_game = partial(load_game, name := game_in(folder, game or info.name), engine.size, stage)
         with open_game() as opened:
             if opened.info != info:
                 raise WanToFightError(f"The engine learnt {info}, but {game} is {opened.info}.")
     except WanToFightError:
         if game is not None:
             raise
-        return EngineVenue(engine, None)
-    return EngineVenue(engine, open_game)
+        return EngineVenue(engine, None, {"generate": options})
+    render = ["--game", name, "--size", *map(str, engine.size), "--stage", stage]
+    return EngineVenue(engine, open_game, {"generate": options, "render": render})
 
 
 def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:
@@ -62,9 +74,13 @@ def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
     """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
     policy = Sampler.load(root / paths.POLICY / WEIGHTS_FILE) if (root / paths.POLICY).exists() else None
-    setup = None if config.name in (ARENA, *BUILT_IN) else Setup(Path(config.name))
+    if config.name in BUILT_IN:
+        setup = Setup(workspace_copy(root, config.name), BUILT_IN[config.name])
+    else:
+        setup = None if config.name == ARENA else Setup(Path(config.name))
     with closing(Recorder(root, config)) as recorder:
-        yield GameVenue(partial(load_game, config.name, None, config.stage), policy, recorder, setup)
+        # The name is looked up each time, since the first start that is saved makes the workspace's copy.
+        yield GameVenue(lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup)
 
 
 def record_in_background(workspace: Workspace, title: str, names: Sequence[str], keyboard: str) -> None:

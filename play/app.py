@@ -16,7 +16,6 @@ from ..collectors.libretro.machine import Button
 from ..collectors.libretro.setup import Fighter
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
-from ..episodes.keys import FPS
 from .access import Access, Guard
 from .connection import Connection
 from .protocol import encode_picture
@@ -26,7 +25,7 @@ from .setup import Setup
 from .venues import EngineVenue, GameVenue, Venue
 
 MOST_MATCHES = 4
-_KEPT_MATCHES, _LISTED_ROUNDS = 32, 5
+_KEPT_MATCHES, _LISTED_ROUNDS = 32, 100
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -47,7 +46,8 @@ def make_app(venue: Venue, access: Access) -> FastAPI:
         return response
 
     @app.exception_handler(WanToFightError)
-    def explain(request: Request, error: WanToFightError) -> Response:
+    @app.exception_handler(OSError)
+    def explain(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": str(error)}, status.HTTP_409_CONFLICT)
 
     @app.websocket("/match")
@@ -71,26 +71,21 @@ def make_app(venue: Venue, access: Access) -> FastAPI:
     return app
 
 
+def _png(picture: Frames) -> Response:
+    return Response(encode_picture(picture, lossless=True), media_type="image/png")
+
+
 def _cast_routes(venue: Venue) -> APIRouter:
     routes = APIRouter()
 
     def picture(pictures: Sequence[Frames], index: int) -> Response:
         if not 0 <= index < len(pictures):
             raise HTTPException(status.HTTP_404_NOT_FOUND)
-        return Response(encode_picture(pictures[index], lossless=True), media_type="image/png")
+        return _png(pictures[index])
 
     @routes.get("/cast")
     def describe() -> dict[str, object]:
-        cast, names = venue.cast, list(venue.cast.portraits)
-        return {
-            "game": cast.game.name,
-            "neural": isinstance(venue, EngineVenue),
-            "has_game": venue.open_game is not None,
-            "has_policy": venue.policy is not None,
-            "has_setup": isinstance(venue, GameVenue) and venue.setup is not None,
-            "names": names,
-            "starts": [[names.index(player.name) for player in start.players] for start in cast.starts],
-        }
+        return venue.describe()
 
     @routes.get("/portraits/{index}.png")
     def portrait(index: int) -> Response:
@@ -116,28 +111,25 @@ def _replay_routes(venue: EngineVenue, traces: deque[Trace]) -> APIRouter:
             raise HTTPException(status.HTTP_404_NOT_FOUND, "The server no longer has that match.")
         async with one_at_a_time:
             folder = TemporaryDirectory()
-            path = await asyncio.to_thread(write_replay, Path(folder.name), venue.engine, trace)
+            path = await asyncio.to_thread(write_replay, Path(folder.name), venue, trace)
         return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
     return routes
 
 
 def _round_routes(recorder: Recorder) -> APIRouter:
-    routes = APIRouter()
+    routes = APIRouter(prefix="/rounds")
 
-    @routes.get("/rounds")
+    @routes.get("")
     def rounds() -> dict[str, object]:
-        headers = [episode.header for episode in recorder.rounds]
-        latest = [
-            {"id": own.id, "names": own.identities, "sources": own.sources, "seconds": (own.frames - 1) / FPS}
-            for own in reversed(headers[-_LISTED_ROUNDS:])
-        ]
-        seconds = sum(own.frames - 1 for own in headers) / FPS
-        return {"count": len(headers), "seconds": seconds, "latest": latest, "problem": recorder.problem}
+        listed = recorder.rounds()
+        saved = [entry for entry in listed if entry.state in ("saved", "versioned")]
+        count, seconds = sum(entry.episodes for entry in saved), sum(entry.seconds for entry in saved)
+        return {"count": count, "seconds": seconds, "latest": listed[::-1][:_LISTED_ROUNDS]}
 
-    @routes.delete("/rounds/{name}", status_code=status.HTTP_204_NO_CONTENT)
-    def discard(name: str) -> None:
-        recorder.discard(name)
+    @routes.post("/{name}/{action}", status_code=status.HTTP_204_NO_CONTENT)
+    def act(name: str, action: Literal["discard", "restore", "retry"]) -> None:
+        {"discard": recorder.discard, "restore": recorder.restore, "retry": recorder.retry}[action](name)
 
     return routes
 
@@ -149,9 +141,31 @@ def _setup_routes(venue: GameVenue, setup: Setup) -> APIRouter:
     def press(player: Annotated[Literal[0, 1], Body()], button: Annotated[Button, Body()]) -> None:
         setup.press(player, button)
 
+    @routes.post("/reset", status_code=status.HTTP_204_NO_CONTENT)
+    def reset() -> None:
+        setup.reset()
+
+    @routes.get("/starts")
+    def starts() -> dict[str, object]:
+        return {
+            "game": venue.cast.game.name,
+            "starts": [{"id": name, "names": start.players} for name, start in setup.starts().items()],
+            "boots_to_fight": setup.boots_to_fight,
+            "problem": venue.problem,
+        }
+
+    @routes.get("/starts/{name}.png")
+    def picture(name: str) -> Response:
+        return _png(setup.frame_of(name))
+
     @routes.post("/starts", status_code=status.HTTP_204_NO_CONTENT)
     def keep(fighters: Annotated[tuple[Fighter, Fighter], Body()]) -> None:
         setup.keep(fighters)
+        venue.read_game()
+
+    @routes.delete("/starts/{name}", status_code=status.HTTP_204_NO_CONTENT)
+    def remove(name: str) -> None:
+        setup.remove(name)
         venue.read_game()
 
     return routes

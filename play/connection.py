@@ -1,6 +1,7 @@
 """One page's WebSocket: checks what it sends, runs its match, and never queues frames for it."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +10,7 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from ..episodes.errors import WanToFightError
-from .protocol import MESSAGE, MESSAGE_BYTES, Begin, KeyEvent, Pause, Seen
+from .protocol import MESSAGE, MESSAGE_BYTES, Begin, Beside, End, KeyEvent, Pause, Seen
 from .session import Session, Trace
 from .venues import Venue
 
@@ -57,13 +58,17 @@ class Connection:
                     await self._end_match()
                     self._session = Session(self._venue, message)
                     self._playing = asyncio.create_task(self._play(self._session))
+                case End():
+                    await self._end_match()
+                case Beside() if self._session is not None:
+                    self._session.add_real_game()
                 case Seen():
                     self._unseen = max(self._unseen - 1, 0)
                     self._changed.set()
                 case KeyEvent() if self._session is not None:
                     self._session.latch.push(message.player, message.key, message.down, message.number)
                 case Pause() if self._session is not None:
-                    (self._session.running.clear if message.paused else self._session.running.set)()
+                    self._session.pause(message.paused)
         return None
 
     def _spend(self, cost: int) -> bool:
@@ -76,9 +81,11 @@ class Connection:
         self._keep(session.trace)
         try:
             await session.run(self._show)
-        except (WanToFightError, OSError) as error:
+        except Exception as error:
+            if not isinstance(error, WanToFightError | OSError):
+                logging.getLogger("uvicorn.error").exception("A match failed.")
             with suppress(WebSocketDisconnect):
-                await self._socket.send_json({"error": str(error)})
+                await self._socket.send_json({"error": str(error) or repr(error)})
 
     async def _end_match(self) -> None:
         if self._playing is not None:

@@ -31,6 +31,20 @@ class Begin(_Message):
     beside: bool = False
     chunks: Chunks = "auto"
     setup: bool = False
+    cast: str | None = None
+    """The `id` of the cast from which the page took `start`."""
+    serial: NonNegativeInt = 0
+    """Comes back with each frame, so that the page can tell this match's from those of the one before."""
+
+
+class End(_Message):
+    type: Literal["end"] = "end"
+
+
+class Beside(_Message):
+    """Asks for the real game too, from the frame that is on screen."""
+
+    type: Literal["beside"] = "beside"
 
 
 class KeyEvent(_Message):
@@ -52,20 +66,23 @@ class Seen(_Message):
     type: Literal["seen"] = "seen"
 
 
-Message = Begin | KeyEvent | Pause | Seen
+Message = Begin | End | Beside | KeyEvent | Pause | Seen
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 
 class FrameHeader(Config):
     match: str
+    serial: int
     frame: int
     mode: Mode
+    over: bool
+    """Whether the match ends with this frame."""
     held: list[list[bool]]
     """The row that produced this frame."""
     events: list[int]
     """The numbers of the key events that this frame is the first to follow."""
     sizes: list[int]
-    """The bytes of each picture."""
+    """The bytes of each picture. If there are two, the real game's is the first."""
 
 
 def encode_picture(picture: Frames, lossless: bool = False) -> bytes:

@@ -1,22 +1,39 @@
-"""A finished match as one archive: its video, its key trace, and the command that draws it again."""
+"""A match as one archive: its key trace, its videos, and the commands that draw them again."""
 
+import os
+import shlex
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from subprocess import list2cmdline
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from ..episodes.frames import Frames
 from ..episodes.trace import write_trace
 from ..episodes.video import enlarge, write_video
-from ..models.engine import StreamingEngine, play_trace
+from ..models.engine import play_trace
 from .session import Trace
+from .venues import EngineVenue
+
+_command_line = list2cmdline if os.name == "nt" else shlex.join
 
 
-def write_replay(folder: Path, engine: StreamingEngine, trace: Trace) -> Path:
-    """The video is what `generate` draws, enlarged if small. It has none of the frames that rollback took back."""
-    keys = trace.keys()
+def write_replay(folder: Path, venue: EngineVenue, trace: Trace) -> Path:
+    """The videos are what `generate` and `render` draw, so they have none of the frames that rollback took back."""
+    keys, start, commands = trace.keys(), venue.start(trace.start), []
     write_trace(folder / "keys.csv", keys)
-    frames = play_trace(engine, engine.starts[trace.start], keys, seed=0)
-    write_video(folder / "match.mp4", map(enlarge, frames), len(keys) + 1)
     with ZipFile(folder / "match.zip", "w") as archive:
-        archive.write(folder / "match.mp4", "match.mp4")
+
+        def add(video: str, frames: Iterable[Frames], command: str, again: str) -> None:
+            write_video(folder / video, map(enlarge, frames), len(keys) + 1)
+            archive.write(folder / video, video)
+            options = ["--keys", "keys.csv", "--start", str(trace.start), *venue.options[command]]
+            commands.append(_command_line(["wantofight", command, *options, "--enlarge", "--out", again]) + "\n")
+
+        add("match.mp4", play_trace(venue.engine, start, keys, seed=0), "generate", "replay.mp4")
+        if venue.open_game is not None:
+            with venue.game_at(start) as game:
+                add("real.mp4", chain([start.frame], map(game.step, keys)), "render", "replay-real.mp4")
         archive.write(folder / "keys.csv", "keys.csv", ZIP_DEFLATED)
-        archive.writestr("replay.txt", f"wantofight generate --keys keys.csv --start {trace.start} --out replay.mp4\n")
+        archive.writestr("replay.txt", "".join(commands))
     return folder / "match.zip"

@@ -1,7 +1,6 @@
 """What a match is played on. A screen takes one row of keys a tick and gives one frame for each, in order."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from typing import Literal
 
 from ..episodes.frames import Frames
@@ -13,6 +12,8 @@ Mode = Literal["rollback", "plain", "real"]
 
 class Screen(ABC):
     mode: Mode
+    over = False
+    """Whether the last frame ended the match."""
 
     @property
     def pace(self) -> float:
@@ -21,7 +22,7 @@ class Screen(ABC):
 
     @abstractmethod
     def advance(self, row: Keys) -> list[Frames]:
-        """The next frame, as one picture for each view. It is empty while that frame is not ready."""
+        """The next frame, or nothing while it is not ready."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -38,24 +39,3 @@ class GameScreen(Screen):
 
     def close(self) -> None:
         self.game.close()
-
-
-class Beside(Screen):
-    """The real game next to another screen, on the same keys and held back to the same frame."""
-
-    def __init__(self, game: Game, other: Screen) -> None:
-        self._game, self._other, self.mode = game, other, other.mode
-        self._rows: deque[Keys] = deque()
-
-    @property
-    def pace(self) -> float:
-        return self._other.pace
-
-    def advance(self, row: Keys) -> list[Frames]:
-        self._rows.append(row)
-        pictures, self.mode = self._other.advance(row), self._other.mode
-        return pictures and [self._game.step(self._rows.popleft()), *pictures]
-
-    def close(self) -> None:
-        self._other.close()
-        self._game.close()

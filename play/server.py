@@ -44,9 +44,9 @@ def serve(venue: Venue, host: str, port: int) -> None:
 
 
 @contextmanager
-def serving(venue: Venue) -> Iterator[str]:
-    """A server on a free loopback port. Gives its link."""
-    server, listener, link = _prepare(venue, "127.0.0.1", 0)
+def serving(venue: Venue, port: int = 0) -> Iterator[str]:
+    """A server on loopback, by default on a free port. Gives its link."""
+    server, listener, link = _prepare(venue, "127.0.0.1", port)
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()
     try:

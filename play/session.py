@@ -4,13 +4,16 @@ import asyncio
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
+from ..episodes.game import Game
 from ..episodes.keys import PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
 from ..episodes.trace import MAX_ROWS
 from .latch import KeyLatch
@@ -20,6 +23,7 @@ from .venues import Venue
 
 _MOST_DEBT = 0.1
 """Seconds that the clock makes up after slow frames. Beyond that, the match runs in slow motion."""
+_CATCH_UP_ROWS = 64
 
 
 class Trace:
@@ -40,43 +44,80 @@ class Trace:
 
 class Session:
     def __init__(self, venue: Venue, request: Begin) -> None:
-        self.latch, self.trace, self.running = KeyLatch(), Trace(request.start), asyncio.Event()
-        self.running.set()
+        self.latch, self.trace = KeyLatch(), Trace(request.start)
         self._venue, self._request = venue, request
+        self._paused, self._wants_real, self._asked = False, request.beside, asyncio.Event()
         self._screen: Screen | None = None
+        self._real: Game | None = None
         self._policy: Iterator[Keys] | None = None
         if venue.policy is not None and "policy" in request.seats:
             self._policy = venue.policy.stream(PLAYERS, secrets.randbits(32))
         self._allowed = KeyFilter(venue.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
+        self._picture = b""
+        """The screen's latest."""
+
+    def pause(self, paused: bool) -> None:
+        self._paused = paused
+        self._asked.set()
+
+    def add_real_game(self) -> None:
+        self._wants_real = True
+        self._asked.set()
 
     async def run(self, show: Callable[[bytes], None]) -> None:
-        """Play until cancelled. All work on the screen is done by one thread, in order."""
-        loop, worker = asyncio.get_running_loop(), ThreadPoolExecutor(1)
+        """Play until the match is over, or cancelled. All work on the screen is done by one thread, in order."""
+        worker = ThreadPoolExecutor(1)
+        work = partial(asyncio.get_running_loop().run_in_executor, worker)
         try:
-            screen = await loop.run_in_executor(worker, self._open)
+            screen = await work(self._open)
             due = time.monotonic()
-            while len(self.trace) < MAX_ROWS:
-                if not self.running.is_set():
-                    await self.running.wait()
+            while not screen.over:
+                if len(self.trace) >= MAX_ROWS:
+                    raise WanToFightError("A match lasts at most an hour. Start another.")
+                if self._wants_real and self._real is None:
+                    await self._catch_up(screen, work, show)
                     due = time.monotonic()
-                if message := await loop.run_in_executor(worker, self._tick, screen, *self.latch.take()):
-                    show(message)
-                due = max(due + screen.pace, time.monotonic() - _MOST_DEBT)
-                await asyncio.sleep(due - time.monotonic())
-            raise WanToFightError("A match lasts at most an hour. Start another.")
+                elif self._paused:
+                    self._asked.clear()
+                    await self._asked.wait()
+                    due = time.monotonic()
+                else:
+                    if message := await work(self._tick, screen, *self.latch.take()):
+                        show(message)
+                    due = max(due + screen.pace, time.monotonic() - _MOST_DEBT)
+                    await asyncio.sleep(due - time.monotonic())
         finally:
             closed = worker.submit(self._close)
             worker.shutdown(wait=False)
             await asyncio.shield(asyncio.wrap_future(closed))
 
+    async def _catch_up(
+        self, screen: Screen, work: Callable[..., Awaitable[Any]], show: Callable[[bytes], None]
+    ) -> None:
+        """Plays the real game up to the frame that is on screen, a little at a time so that it can be cancelled."""
+        game, rows = await work(self._open_real), self.trace.keys()[: self._shown]
+        for first in range(0, len(rows), _CATCH_UP_ROWS):
+            frames = await work(list, map(game.step, rows[first : first + _CATCH_UP_ROWS]))
+        if len(rows):
+            show(self._pack(screen, rows[-1], [], [encode_picture(frames[-1]), self._picture]))
+
+    @property
+    def _shown(self) -> int:
+        return len(self.trace) - len(self._unshown)
+
     def _open(self) -> Screen:
         self._screen = self._venue.open(self._request)
         return self._screen
 
+    def _open_real(self) -> Game:
+        self._real = self._venue.game_at(self._venue.start(self._request.start))
+        return self._real
+
     def _close(self) -> None:
-        if self._screen is not None:
-            self._screen.close()
+        for opened in (self._screen, self._real):
+            if opened is not None:
+                opened.close()
 
     def _tick(self, screen: Screen, row: Keys, events: list[int]) -> bytes | None:
         if self._policy is not None:
@@ -84,13 +125,19 @@ class Session:
         row = self._allowed(cancel_opposites(row))
         self.trace.append(row)
         self._unshown.append((row, events))
-        if not (pictures := [encode_picture(picture) for picture in screen.advance(row)]):
+        if not (frames := screen.advance(row)):
             return None
-        row, events = self._unshown.popleft()
+        (row, events), self._picture = self._unshown.popleft(), encode_picture(frames[0])
+        real = [] if self._real is None else [encode_picture(self._real.step(row))]
+        return self._pack(screen, row, events, [*real, self._picture])
+
+    def _pack(self, screen: Screen, row: Keys, events: list[int], pictures: list[bytes]) -> bytes:
         header = FrameHeader(
             match=self.trace.id,
-            frame=len(self.trace) - len(self._unshown),
+            serial=self._request.serial,
+            frame=self._shown,
             mode=screen.mode,
+            over=screen.over,
             held=row.tolist(),
             events=events,
             sizes=[len(picture) for picture in pictures],

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -188,11 +189,22 @@ def command(spawn):
     return run
 
 
+@pytest.fixture(scope="session")
+def launch_browser():
+    @contextmanager
+    def launch(environment):
+        path = shutil.which("chromium")
+        assert path, "These tests need Chromium: apt-get install chromium"
+        with sync_playwright() as playwright:
+            yield playwright.chromium.launch(executable_path=path, args=FLAGS, env=os.environ | environment)
+
+    return launch
+
+
 @pytest.fixture(scope="module")
-def browser():
-    assert shutil.which("chromium"), "These tests need Chromium: apt-get install chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+def browser(launch_browser):
+    with launch_browser({}) as browser:
+        yield browser
 
 
 @pytest.fixture

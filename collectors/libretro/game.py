@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,20 @@ from PIL import Image
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, resize, size_of
 from ...episodes.game import FighterTelemetry, Game, Start, Telemetry, check_identities
-from ...episodes.keys import PLAYERS, ROW, Keys, as_keys, chord
+from ...episodes.keys import PLAYERS, ROW, Key, Keys, as_keys, chord
 from ..moves import wander
 from .console import Console
 from .machine import Machine
 from .spec import LibretroSpec, SavedStart, locate
 from .states import State
 
-_SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES = 8, 24, 5
+_SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES, _APART_ROWS = 8, 24, 5, 40
+_MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key]
+
+
+def read_start(start: SavedStart, console: Console, folder: Path) -> State:
+    data = None if start.state is None else locate(start.state, folder).read_bytes()
+    return replace(console.booted if data is None else State.unpack(data, console.info), names=start.players)
 
 
 class LibretroGame(Game):
@@ -34,7 +41,7 @@ class LibretroGame(Game):
         self._console.core.check_offsets([*self._offsets, *self._pins])
         if (end := max((own.offset + own.bytes for own in spec.junk), default=0)) > len(self._console.booted.core):
             raise WanToFightError(f"`junk` ends at byte {end} of a state that has {len(self._console.booted.core)}.")
-        self._saved = [self._read_start(start) for start in spec.starts]
+        self._saved = [read_start(start, self._console, folder) for start in spec.starts]
         self._crossed: dict[int, State] = {}
         first = next(iter(self._saved), self._console.booted)
         self._native = self.size = size_of(first.frame)
@@ -70,10 +77,6 @@ class LibretroGame(Game):
 
     def close(self) -> None:
         self._console.core.close()
-
-    def _read_start(self, start: SavedStart) -> State:
-        data = None if start.state is None else locate(start.state, self._folder).read_bytes()
-        return replace(self._console.booted if data is None else State.unpack(data, self.info), names=start.players)
 
     def _find_portraits(self) -> dict[str, Frames]:
         """A player with no picture in the game file is cut from the first start that has it."""
@@ -120,21 +123,28 @@ class LibretroGame(Game):
         )
 
     def _cross(self, index: int) -> State:
+        """`cross` as written, or else mirrored. In a ring, fighters who are in each other's way first step apart."""
         if index not in self._crossed:
-            self._load(self._saved[index])
-            side = self._side()
             rows = [np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows)]
-            for _ in range(_CROSS_TRIES):
-                self._hold(rows)
-                if side is None or self._side() != side:
-                    break
-            else:
+            apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
+            leads = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
+            ways = product(leads, (rows, [row[:, _MIRRORED] for row in rows]))
+            if not any(self._changes_sides(self._saved[index], lead, way) for lead, way in ways):
                 raise WanToFightError(
                     f"The fighters of start {index + 1} of {self.info.name} did not change sides. Correct `cross`, "
                     "or `left` under `players`, in the game file."
                 )
             self._crossed[index] = self._state()
         return self._crossed[index]
+
+    def _changes_sides(self, origin: State, lead: Sequence[Keys], rows: Sequence[Keys]) -> bool:
+        self._load(origin)
+        side = self._side()
+        for attempt in ([*lead, *rows], *[rows] * (_CROSS_TRIES - 1)):
+            self._hold(attempt)
+            if side is None or self._side() != side:
+                return True
+        return False
 
     def _side(self) -> bool | None:
         return self._fighters[0].centre[0] < self._fighters[1].centre[0] if self._fighters else None

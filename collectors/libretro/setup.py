@@ -1,20 +1,24 @@
-"""Sets a game up with no code: gives a built-in game file its owner's paths, and adds starts and portraits to it."""
+"""Sets a game up with no code: gives a built-in game file its owner's paths, and adds and removes its starts."""
 
-import secrets
+import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from PIL import Image
 from pydantic import Field, StringConstraints
 from ruamel.yaml.comments import CommentedMap
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, size_of
-from ...episodes.game import check_identities
-from ...episodes.stored import Config, atomic, remove
+from ...episodes.game import Game, check_identities
+from ...episodes.keys import PLAYERS, ROW
+from ...episodes.stored import Config, atomic, remove, short_hash
 from ...episodes.yaml_file import read_yaml, write_yaml
 from .console import Console
 from .game import LibretroGame
@@ -22,6 +26,7 @@ from .spec import LibretroSpec
 from .states import State
 
 _Share = Annotated[float, Field(ge=0, le=1)]
+_PRESS_ROWS, _TRIED_ROUNDS = 12, 3
 
 
 class Fighter(Config):
@@ -30,39 +35,89 @@ class Fighter(Config):
     """Left, top, right and bottom of the portrait, as shares of the frame. None keeps the one it has."""
 
 
-def adopt(built_in: Path, own: Path, files: Mapping[str, str]) -> None:
-    """Make `own` a copy of a built-in game file with these files, once they are known to load."""
-    document = read_yaml(own if own.exists() else built_in)
-    for field, path in files.items():
-        document[field] = path if path.startswith("package:") else str(Path(path).expanduser().resolve())
-    _write_if_it_loads(document, own)
+def adopt(built_in: Path, copy: Path, files: Mapping[str, str]) -> None:
+    """Make `copy`, in a workspace's `games/`, a copy of a built-in game file with these files, once they load."""
+    document = read_yaml(copy if copy.exists() else built_in)
+    paths = {
+        field: Path(name).expanduser().resolve() for field, name in files.items() if not name.startswith("package:")
+    }
+    document.update({**files, **{field: str(path) for field, path in paths.items()}})
+    LibretroGame(LibretroSpec.parse(document, copy), copy.parent).close()
+    # A file that lies in the workspace moves with it.
+    inside = {field: path for field, path in paths.items() if path.is_relative_to(copy.parents[1])}
+    document.update({field: Path(os.path.relpath(path, copy.parent)).as_posix() for field, path in inside.items()})
+    write_yaml(copy, document)
 
 
-def add_start(path: Path, console: Console, state: State, fighters: Sequence[Fighter]) -> None:
-    """Its files go in a folder beside the game file, under names that owe nothing to what a user typed."""
-    document, names = read_yaml(path), [fighter.name for fighter in fighters]
+def add_start(
+    path: Path, document: CommentedMap, console: Console, state: State, moment: str, fighters: Sequence[Fighter]
+) -> None:
+    """Write `document` to `path` with one more start, once that is known to work. Otherwise nothing changes.
+
+    `moment` names the state, so saving it again replaces its start. The files go in a folder beside the game file,
+    under names that owe nothing to what a user typed.
+    """
+    names = [fighter.name for fighter in fighters]
     check_identities(names, names)
-    # As the file is now, so that a correction to it needs no new boot.
     spec = LibretroSpec.parse(document, path)
     console.core.check_offsets(offsets := spec.offsets())
     ram = dict(zip(offsets, console.core.read(offsets), strict=True))
     if not all(condition.holds(spec.ram, ram) for condition in spec.in_fight):
         raise WanToFightError("The game is not in a fight. Wait until both can move, or correct `in_fight`.")
-    stem, portraits = f"{path.stem}-starts/{secrets.token_hex(4)}", {}
-    files = {f"{stem}.state": state.pack(console.info)}
-    for player, fighter in enumerate(fighters, start=1):
+    folder, portraits = f"{path.stem}-starts", {}
+    files = {(state_file := f"{folder}/{moment}.state"): state.pack(console.info)}
+    for fighter in fighters:
         if fighter.crop is not None:
-            portraits[fighter.name] = f"{stem}-p{player}.png"
-            files[portraits[fighter.name]] = _cut(state.frame, fighter.crop)
-    document["starts"] = [*document.get("starts", ()), {"players": names, "state": f"{stem}.state"}]
+            picture = _cut(state.frame, fighter.crop)
+            portraits[fighter.name] = f"{folder}/{hashlib.sha256(picture).hexdigest()[:12]}.png"
+            files[portraits[fighter.name]] = picture
+    others = [start for start in document.get("starts", ()) if start.get("state") != state_file]
+    document["starts"] = [*others, {"players": names, "state": state_file}]
     document["portraits"] = {**document.get("portraits", {}), **portraits}
     with ExitStack() as undo:
         for name, data in files.items():
-            undo.callback(remove, path.parent / name)
-            with atomic(path.parent / name) as partial:
-                partial.write_bytes(data)
-        _write_if_it_loads(document, path)
+            if not (file := path.parent / name).exists():
+                undo.callback(remove, file)
+                with atomic(file) as partial:
+                    partial.write_bytes(data)
+        with LibretroGame(LibretroSpec.parse(document, path), path.parent) as game:
+            _check_both_play(game, replace(state, names=tuple(names)).pack(console.info))
+            _try_last_start(game)
+        write_yaml(path, document)
         undo.pop_all()
+
+
+def remove_start(path: Path, document: CommentedMap, start_id: str) -> None:
+    """Write `document` to `path` without the start whose `short_hash` that is. Its files stay."""
+    ids = [short_hash(start) for start in LibretroSpec.parse(document, path).starts]
+    if start_id not in ids:
+        raise WanToFightError("The game file no longer has that start.")
+    document["starts"] = [start for index, start in enumerate(document["starts"]) if index != ids.index(start_id)]
+    write_yaml(path, document)
+
+
+def _check_both_play(game: Game, state: bytes) -> None:
+    idle = np.zeros((_PRESS_ROWS, *ROW), dtype=bool)
+    untouched = game.render(state, idle)
+
+    def shows(player: int, key: int) -> bool:
+        keys = idle.copy()
+        keys[:, player, key] = True
+        return not np.array_equal(game.render(state, keys), untouched)
+
+    for player in range(PLAYERS):
+        if not any(shows(player, key) for key in game.keys):
+            raise WanToFightError(
+                f"Player {player + 1}'s keys do nothing here: the game is in one-player mode, or the fight is not on. "
+                "Reach a fight in which both can move."
+            )
+
+
+def _try_last_start(game: Game) -> None:
+    """Seeds go round the starts in pairs, of which the odd one is crossed."""
+    for turn in range(1, _TRIED_ROUNDS + 1):
+        game.reset(2 * turn * game.matchups - 2)
+        game.reset(2 * turn * game.matchups - 1)
 
 
 def _cut(frame: Frames, crop: Sequence[float]) -> bytes:
@@ -71,8 +126,3 @@ def _cut(frame: Frames, crop: Sequence[float]) -> bytes:
         raise WanToFightError("A portrait is under 4 pixels across. Drag a larger box.")
     Image.fromarray(frame[top:bottom, left:right]).save(file := BytesIO(), "PNG")
     return file.getvalue()
-
-
-def _write_if_it_loads(document: CommentedMap, path: Path) -> None:
-    LibretroGame(LibretroSpec.parse(document, path), path.parent).close()
-    write_yaml(path, document)

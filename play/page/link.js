@@ -1,10 +1,13 @@
 // The WebSocket: sends key changes, decodes frames, and measures frame rate and input delay.
 
-const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21, RETRY_MS = 1500;
+import { OUT_OF_REACH } from "./server.js";
+
+const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21, RETRY_MS = 1000;
 
 export class Link {
   // `on` has open(), close(reason), error(message) and frame(header, pictures).
   running = false;
+  #serial = 0;
   #sent;
   #number = 0;
   #sentAt = new Map();
@@ -20,7 +23,7 @@ export class Link {
   }
 
   begin(request) {
-    this.#send({ type: "begin", ...request });
+    this.#send({ type: "begin", serial: ++this.#serial, ...request });
     this.#sent = [0, 1].map(() => Array(8).fill(false));
     this.#sentAt.clear();
     this.#delays = [];
@@ -30,6 +33,20 @@ export class Link {
   pause(paused) {
     this.#send({ type: "pause", paused });
     this.#run(!paused);
+  }
+
+  // Frames of this match that are still on their way are not shown.
+  end() {
+    this.#send({ type: "end" });
+    this.#forget();
+  }
+
+  addRealGame() {
+    this.#send({ type: "beside" });
+  }
+
+  get isOpen() {
+    return this.socket.readyState === WebSocket.OPEN;
   }
 
   get rate() {
@@ -47,13 +64,19 @@ export class Link {
     this.#sendKeys(performance.now());
   }
 
+  #forget() {
+    this.#serial++;
+    this.#delays = [];
+    this.#run(false);
+  }
+
   #connect() {
     this.socket = new WebSocket(new URL("match", location.href.replace(/^http/, "ws")));
     this.socket.binaryType = "arraybuffer";
     this.socket.onopen = () => this.on.open();
     this.socket.onclose = (event) => {
-      this.running = false;
-      this.on.close(event.reason);
+      this.#forget();
+      this.on.close(event.reason || `${OUT_OF_REACH}. Trying again`);
       setTimeout(() => this.#connect(), RETRY_MS);
     };
     this.socket.onmessage = ({ data }) => {
@@ -61,13 +84,13 @@ export class Link {
         this.#decoding = this.#decoding.then(() => this.#receive(data)).catch(reportError);
         return;
       }
-      this.running = false;
+      this.#forget();
       this.on.error(JSON.parse(data).error);
     };
   }
 
   #send(message) {
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(message));
+    if (this.isOpen) this.socket.send(JSON.stringify(message));
   }
 
   #sendKeys(time) {
@@ -87,7 +110,7 @@ export class Link {
     const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
     const files = header.sizes.map((size) => new Blob([data.slice(end, (end += size))]));
     const pictures = await Promise.all(files.map((file) => createImageBitmap(file)));
-    this.on.frame(header, pictures);
+    if (header.serial === this.#serial) this.on.frame(header, pictures);
     pictures.forEach((picture) => picture.close());
     this.#send({ type: "seen" });
     if (!this.running) return;

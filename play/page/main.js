@@ -1,80 +1,131 @@
-// Ties the page together: choices, the match's state, and what is on screen.
+// Ties the page together: the choices, the match's state, and what may end a match.
 
 import { Controls } from "./controls.js";
-import { $, make } from "./dom.js";
+import { $, ask, inDialog, isForControl, make, openDialog } from "./dom.js";
 import { Link } from "./link.js";
 import { light, makePad, setUpDialog } from "./pads.js";
 import { Picker } from "./picker.js";
 import { showRounds } from "./rounds.js";
+import { insist, request } from "./server.js";
+import { Stage } from "./stage.js";
 
 const MODES = { rollback: "Rollback", plain: "Plain chunks", real: "Real game" };
-const FULL_RATE = 30, SLOW_BELOW = 27, STORED = "wantofight.choices.1";
+const BANNERS = {
+  ready: ["Ready?", "Press Enter to fight"],
+  playing: ["Fight!"],
+  paused: ["Paused", "Press Enter to go on"],
+  over: ["Round over", "Press Enter for the next"],
+};
+const FULL_RATE = 30, SLOW_BELOW = 27, STORED = "wantofight.choices.2";
 
-const cast = await (await fetch("cast")).json();
+const cast = await insist("cast");
 if (!cast.starts.length) await new Promise(() => location.replace("setup.html"));
-const choices = { start: 0, policy: [false, false], beside: false, ...JSON.parse(sessionStorage.getItem(STORED)) };
-const controls = new Controls();
-const picker = new Picker(cast, choices.start, changeChoices);
+const controls = new Controls(), stage = new Stage(cast);
+const picker = new Picker(cast, (start) => endMatchFor(() => choose({ start })));
 const pads = picker.panels.map((panel, player) => panel.appendChild(makePad(controls, player)));
-const policyBoxes = picker.panels.map((panel) => $("input", panel));
-const say = (text) => ($("#banner").textContent = text);
-let state = "offline", canvases = [];
+const computerBoxes = picker.panels.map((panel) => $("input", panel));
+// A start's number, and a match's, mean nothing to a server with another cast.
+const stored = JSON.parse(sessionStorage.getItem(STORED));
+const choices = stored?.cast === cast.id
+  ? stored
+  : { cast: cast.id, start: picker.order[0], computers: [false, false], beside: false, match: null };
+let state = "offline", mode = null, saving = false;
+
+const inMatch = () => state === "playing" || state === "paused";
+const tell = (text) => ($("#notice").textContent = text ?? "");
 
 const link = new Link(controls, {
-  open: () => enter("ready"),
-  close: (reason) => enter("offline", reason || "The server is out of reach. Trying again"),
-  error: (message) => enter("ready", message),
+  async open() {
+    await checkCast();
+    if (link.isOpen) getReady();
+  },
+  close: (reason) => enter("offline", ["", reason]),
+  error(message) {
+    getReady();
+    tell(message);
+    checkCast();
+  },
   frame(header, pictures) {
-    if (state !== "playing" || pictures.length !== canvases.length) return;
-    pictures.forEach((picture, index) => draw(canvases[index], picture));
-    pads.forEach((pad, player) => choices.policy[player] && light(pad, (key) => header.held[player][key]));
-    $("#mode").textContent = MODES[header.mode];
-    $("#stage").dataset.frame = header.frame;
+    stage.showFrame(header, pictures);
+    pads.forEach((pad, player) => choices.computers[player] && light(pad, (key) => header.held[player][key]));
+    mode = MODES[header.mode];
     if (header.match !== choices.match) remember({ match: header.match });
+    if (!header.over) return;
+    link.end();
+    enter("over");
   },
 });
 
-function enter(next, message) {
+async function checkCast() {
+  if ((await insist("cast")).id !== cast.id) await new Promise(() => location.reload());
+}
+
+function enter(next, banner = BANNERS[next]) {
   state = document.body.dataset.state = next;
-  say(message ?? { ready: "Press Enter to fight", paused: "Paused", playing: "" }[state]);
+  stage.say(...banner);
+  if (!inMatch()) mode = null;
+  $("#begin span").textContent = { playing: "Pause", paused: "Resume" }[state] ?? "Fight";
+  showButtons();
+  showFigures();
+}
+
+function showButtons() {
   $("#begin").disabled = state === "offline";
-  $("#begin").firstChild.data = state === "playing" || state === "paused" ? "Restart " : "Fight ";
-  $("#pause").disabled = state !== "playing" && state !== "paused";
-  $("#pause").firstChild.data = state === "paused" ? "Resume " : "Pause ";
+  $("#end").disabled = !inMatch();
+  $("#save").disabled = state === "offline" || !choices.match || saving;
+  $("#rounds").disabled = state === "offline";
+}
+
+function showFigures() {
+  const { rate, delay } = link, slow = rate !== null && rate < SLOW_BELOW;
+  $("#rate").textContent = rate?.toFixed(0) ?? "–";
+  $("#delay").textContent = delay === null ? "–" : `${delay.toFixed(0)} ms`;
+  $("#mode").textContent = mode ?? "–";
+  $("#slow").hidden = !slow;
+  if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / FULL_RATE)}% of full speed`;
 }
 
 function remember(changes) {
   sessionStorage.setItem(STORED, JSON.stringify(Object.assign(choices, changes)));
-  $("#save").disabled = !choices.match;
+  showButtons();
 }
 
-function draw(canvas, picture) {
-  if (canvas.width !== picture.width || canvas.height !== picture.height) {
-    Object.assign(canvas, { width: picture.width, height: picture.height });
-    canvas.classList.toggle("fine", picture.width > 320);
-  }
-  canvas.getContext("2d").drawImage(picture, 0, 0);
-}
-
-function changeChoices() {
-  if (state === "playing") link.pause(true);
-  if (state !== "offline") enter("ready");
-  remember({ start: picker.start, policy: policyBoxes.map((box) => box.checked), beside: $("#beside").checked });
-  controls.people = [0, 1].filter((player) => !choices.policy[player]);
+function choose(changes) {
+  remember(changes);
+  picker.show(choices.start);
+  stage.showStart(choices.start, choices.computers);
+  controls.people = [0, 1].filter((player) => !choices.computers[player]);
+  computerBoxes.forEach((box, player) => (box.checked = choices.computers[player]));
   pads.forEach((pad) => light(pad, () => false));
-  $("#real").hidden = cast.neural && !choices.beside;
-  $("#generated").hidden = !cast.neural;
-  canvases = [...document.querySelectorAll("figure:not([hidden]) canvas")];
-  $("#views").classList.toggle("both", canvases.length > 1);
-  const preview = make("img", { src: `starts/${choices.start}.png` });
-  preview.onload = () => state !== "playing" && canvases.forEach((canvas) => draw(canvas, preview));
+}
+
+function getReady() {
+  tell("");
+  choose({});
+  enter("ready");
+}
+
+// The one way in which a person ends a match. `change` is made only if they agree.
+async function endMatchFor(change) {
+  if (inMatch()) {
+    pause(true);
+    const question = cast.neural
+      ? ["End this match?", "You can still save it until the next one begins.", "End match"]
+      : ["End this round?", "What you have played is saved.", "End round"];
+    if (!(await ask(...question, "Keep playing"))) return pause(false);
+    link.end();
+  }
+  change();
+  if (state !== "offline") getReady();
 }
 
 function begin() {
   // A browser that a program drives is never recorded as a person.
-  const seats = choices.policy.map((policy) => (policy ? "policy" : navigator.webdriver ? "bot" : "human"));
-  const chunks = new URLSearchParams(location.search).get("chunks");
-  link.begin({ start: choices.start, seats, beside: choices.beside, chunks: chunks in MODES ? chunks : "auto" });
+  const seats = choices.computers.map((computer) => (computer ? "policy" : navigator.webdriver ? "bot" : "human"));
+  const asked = new URLSearchParams(location.search).get("chunks");
+  const chunks = asked === "plain" || asked === "rollback" ? asked : "auto";
+  getReady();
+  link.begin({ cast: cast.id, start: choices.start, seats, beside: choices.beside, chunks });
   enter("playing");
 }
 
@@ -84,54 +135,66 @@ function pause(paused) {
   enter(paused ? "paused" : "playing");
 }
 
-async function save() {
-  pause(true);
-  $("#save").disabled = true;
-  const banner = $("#banner").textContent;
-  say("Drawing the video");
-  const response = await fetch(`matches/${choices.match}.zip`).catch(() => null);
-  if (response?.ok) make("a", { href: URL.createObjectURL(await response.blob()), download: "match.zip" }).click();
-  if (state !== "playing") say(response?.ok ? banner : "The server no longer has that match.");
-  $("#save").disabled = false;
+// What Enter does, as Start does on a console. It never ends a match.
+function pressStart() {
+  if (inMatch()) pause(state === "playing");
+  else if (state !== "offline") begin();
 }
 
-function showFigures() {
-  const { rate, delay } = link, slow = state === "playing" && rate !== null && rate < SLOW_BELOW;
-  $("#rate").textContent = rate?.toFixed(0) ?? "–";
-  $("#delay").textContent = delay === null ? "–" : `${delay.toFixed(0)} ms`;
-  $("#slow").hidden = !slow;
-  if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / FULL_RATE)}% of full speed`;
+async function save() {
+  pause(true);
+  saving = true;
+  showButtons();
+  tell("Drawing the video");
+  const { content, problem } = await request(`matches/${choices.match}.zip`);
+  saving = false;
+  showButtons();
+  tell(problem);
+  if (content) make("a", { href: URL.createObjectURL(content), download: "match.zip" }).click();
 }
 
 $("#venue").textContent = cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`;
+$("#end").textContent = cast.neural ? "End match" : "End round";
 $("#setup").hidden = !cast.has_setup;
 $("#save").hidden = $("#beside-choice").hidden = !cast.neural;
-const canBeBeside = cast.neural && cast.has_game;
-Object.assign($("#beside"), { checked: choices.beside && canBeBeside, disabled: !canBeBeside, onchange: changeChoices });
-policyBoxes.forEach((box, player) => {
-  Object.assign(box, { checked: choices.policy[player] && cast.has_policy, disabled: !cast.has_policy });
-  box.onchange = changeChoices;
+Object.assign($("#beside"), { checked: choices.beside, disabled: !cast.has_game });
+$("#beside").onchange = ({ target }) => {
+  remember({ beside: target.checked });
+  stage.showReal(choices.beside);
+  if (choices.beside && inMatch()) link.addRealGame();
+};
+computerBoxes.forEach((box, player) => {
+  box.disabled = !cast.has_policy;
+  if (box.disabled) box.parentElement.title = "The computer learns to play in the first `wantofight run`.";
+  box.onchange = () => {
+    const computers = choices.computers.with(player, box.checked);
+    box.checked = choices.computers[player];
+    endMatchFor(() => choose({ computers }));
+  };
 });
-$("#begin").onclick = begin;
-$("#pause").onclick = () => pause(state === "playing");
+$("#begin").onclick = pressStart;
+$("#end").onclick = () => endMatchFor(() => {});
 $("#save").onclick = save;
-$("#full-screen").onclick = () => $("#stage").requestFullscreen();
+$("#setup").onclick = () => endMatchFor(() => location.assign("setup.html"));
+$("#full-screen").onclick = () => $("#stage").requestFullscreen().catch(() => tell("The browser refused full screen."));
 $("#open-controls").onclick = () => {
   pause(true);
-  $("#controls").showModal();
+  openDialog($("#controls"));
 };
 controls.addEventListener("change", () => {
   for (const player of controls.people) light(pads[player], (key) => controls.held(player, key));
 });
-// A clicked button must not keep the focus, or Enter would press it again.
-addEventListener("click", (event) => event.detail && !$("#controls").open && setTimeout(() => document.activeElement.blur()));
+controls.addEventListener("start", () => inDialog() || pressStart());
 addEventListener("keydown", (event) => {
-  if (event.repeat || controls.isBound(event.code) || $("#controls").open) return;
-  if (event.key === "Enter" && event.target.tagName !== "BUTTON") $("#begin").click();
-  if (event.key === "Escape") $("#pause").click();
+  if (event.repeat || controls.bindings.has(event.code) || inDialog()) return;
+  if (event.key === "Enter" && !isForControl(event)) pressStart();
+  if (event.key === "Escape") pause(state === "playing");
 });
 document.addEventListener("visibilitychange", () => document.hidden && pause(true));
+// The browser keeps for itself the Escape that leaves full screen.
+document.addEventListener("fullscreenchange", () => document.fullscreenElement || pause(true));
 setUpDialog($("#controls"), controls);
 setInterval(showFigures, 250);
-if (!cast.neural) showRounds(say);
-changeChoices();
+if (!cast.neural) showRounds(tell);
+stage.showReal(choices.beside);
+choose({});

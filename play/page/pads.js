@@ -1,20 +1,24 @@
 // Draws a player's keys, and runs the dialog that rebinds them and checks for dropped chords.
 
-import { ACTIONS, PRESETS, label } from "./controls.js";
-import { $, make } from "./dom.js";
+import { ACTIONS, isReserved, label } from "./bindings.js";
+import { $, badge, make } from "./dom.js";
 
 // A diagonal jump or a crouch with an attack, for both players at once.
 const CHORDS = [[[0, 3, 4], [0, 1, 4]], [[2, 1, 7], [2, 3, 7]], [[0, 1, 6], [0, 3, 5]]];
 const PATIENCE_MS = 1500;
 
-export function makePad(controls, player, tag = "span") {
-  const pad = make("div", { className: `pad side-${player}` }, ...ACTIONS.map(() => make(tag)));
-  const draw = () => [...pad.children].forEach((cap, key) => {
-    cap.style.gridArea = `k${key}`;
-    cap.replaceChildren(label(controls.bindings[player][key]), make("small", {}, ACTIONS[key]));
-  });
-  controls.addEventListener("rebind", draw);
+function follow(bindings, draw) {
+  bindings.addEventListener("change", draw);
   draw();
+}
+
+export function makePad({ bindings }, player, tag = "span") {
+  const pad = make("div", { className: `pad side-${player}` }, ...ACTIONS.map(() => make(tag)));
+  follow(bindings, () => [...pad.children].forEach((cap, key) => {
+    const name = label(bindings.codes[player][key]);
+    cap.style.gridArea = `k${key}`;
+    cap.replaceChildren(make("b", { className: name.length > 2 ? "long" : "" }, name), make("small", {}, ACTIONS[key]));
+  }));
   return pad;
 }
 
@@ -23,54 +27,56 @@ export function light(pad, isHeld) {
 }
 
 export function setUpDialog(dialog, controls) {
-  for (const button of dialog.querySelectorAll("[data-preset]")) {
-    button.onclick = () => controls.use(PRESETS[button.dataset.preset]);
-  }
+  const { bindings } = controls;
   let listening = null;
   const listen = (next) => {
     listening?.cap.classList.remove("listening");
     listening = next;
     listening?.cap.classList.add("listening");
   };
+  for (const button of dialog.querySelectorAll("[data-preset]")) {
+    const { preset } = button.dataset;
+    button.onclick = () => bindings.choose(preset);
+    follow(bindings, () => {
+      button.ariaPressed = preset === bindings.preset;
+      button.disabled = preset === "custom" && !bindings.custom;
+    });
+  }
   for (const player of [0, 1]) {
     const pad = makePad(controls, player, "button");
     [...pad.children].forEach((cap, key) => (cap.onclick = () => listen({ cap, player, key })));
     controls.addEventListener("change", () => light(pad, (key) => controls.held(player, key)));
-    $("#bindings", dialog).append(pad);
+    $("#bindings", dialog).append(make("div", { className: `side-${player}` }, badge(player), pad));
   }
   addEventListener("keydown", (event) => {
-    if (!listening) return;
+    if (!listening || !dialog.open) return;
     event.preventDefault();
     event.stopPropagation();
-    if (/^$|^(Control|Meta)/.test(event.code)) return;
-    if (event.code !== "Escape") controls.rebind(listening.player, listening.key, event.code);
-    listening.cap.blur();
+    if (!isReserved(event.code)) bindings.rebind(listening.player, listening.key, event.code);
     listen(null);
   }, { capture: true });
-  dialog.onclose = () => listen(null);
+  dialog.onclose = () => dialog.open || listen(null);
   $("#chords", dialog).append(...CHORDS.map((chord) => chordCheck(controls, chord)));
 }
 
 function chordCheck(controls, chord) {
   const row = make("li"), verdict = make("span");
   let codes, caps, timer;
-  const draw = () => {
-    codes = chord.flatMap((keys, player) => keys.map((key) => controls.bindings[player][key]));
+  follow(controls.bindings, () => {
+    codes = chord.flatMap((keys, player) => keys.map((key) => controls.bindings.codes[player][key]));
     caps = codes.map((code) => make("kbd", {}, label(code)));
     verdict.textContent = "";
     row.replaceChildren(...caps, verdict);
-  };
-  controls.addEventListener("rebind", draw);
+  });
   controls.addEventListener("change", () => {
     const missing = codes.filter((code) => !controls.down.has(code));
     caps.forEach((cap, index) => cap.classList.toggle("held", !missing.includes(codes[index])));
     clearTimeout(timer);
     if (!missing.length) verdict.textContent = "All six arrive.";
     else if (missing.length <= 4 && controls.down.size === codes.length - missing.length) {
-      const advice = `Not arriving: ${missing.map(label).join(" ")}. If you hold them, rebind them.`;
+      const advice = `Not arriving: ${missing.map(label).join(", ")}. If you hold them, rebind them.`;
       timer = setTimeout(() => (verdict.textContent = advice), PATIENCE_MS);
     }
   });
-  draw();
   return row;
 }

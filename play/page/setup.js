@@ -1,20 +1,23 @@
 // Sets a game up: plays it from power-on, and saves a start with each fighter's name and portrait.
 
 import { Controls } from "./controls.js";
-import { $ } from "./dom.js";
+import { $, ask, inDialog, make, stamp } from "./dom.js";
 import { Link } from "./link.js";
 import { light, makePad } from "./pads.js";
+import { insist, request } from "./server.js";
+import { draw, mark } from "./stage.js";
 
+if (!(await insist("cast")).has_setup) await new Promise(() => location.replace("./"));
 const controls = new Controls(), screen = $("figure canvas"), crops = [null, null];
-const say = (text) => ($("#banner").textContent = text);
-const post = (path, body) =>
-  fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+let state = "offline", busy = false, unsavedCrops = false;
+
+// Nothing is ever written over the picture, from which the portraits are cut.
+const tell = (text) => ($("#notice").textContent = text ?? "");
+const post = async (path, body) => tell((await request(path, "POST", body)).problem);
 
 const panels = [0, 1].map((player) => {
-  const panel = $("main").appendChild($("#player").content.firstElementChild.cloneNode(true));
+  const panel = $("main").appendChild(stamp("#player", player));
   const pad = panel.appendChild(makePad(controls, player));
-  panel.classList.add(`side-${player}`);
-  $("h2", panel).textContent = `Player ${player + 1}`;
   $("[type=radio]", panel).checked = player === 0;
   for (const button of panel.querySelectorAll("[data-button]")) {
     button.onclick = () => post("setup/presses", { player, button: button.dataset.button });
@@ -25,64 +28,128 @@ const panels = [0, 1].map((player) => {
 
 const link = new Link(controls, {
   open() {
-    link.begin({ start: 0, seats: ["bot", "bot"], setup: true });
-    show(false);
+    run();
+    showStarts();
   },
-  close: (reason) => say(reason || "The server is out of reach. Trying again"),
-  error: say,
+  close: (reason) => enter("offline", reason),
+  error: (message) => enter("paused", message),
   frame(header, [picture]) {
-    Object.assign(screen, { width: picture.width, height: picture.height }).getContext("2d").drawImage(picture, 0, 0);
+    draw(screen, picture);
     $("#stage").dataset.frame = header.frame;
   },
 });
 
-function show(paused) {
-  say("");
-  $("#pause").firstChild.data = paused ? "Resume " : "Pause ";
-  $("#keep").disabled = !paused;
+// The console goes on from where it was.
+function run() {
+  link.begin({ start: 0, seats: ["bot", "bot"], setup: true });
+  enter("playing");
+}
+
+function enter(next, message) {
+  state = document.body.dataset.state = next;
+  tell(message);
+  $("#pause span").textContent = state === "paused" ? "Resume" : "Pause";
+  // While the game runs, the keys are the game's.
+  if (state === "playing" && document.activeElement.type === "text") document.activeElement.blur();
   // A box belongs to the frame on which it was drawn.
-  crops.fill(null);
-  panels.forEach((panel) => ($("canvas", panel).width = 0));
+  [0, 1].forEach((player) => crop(player, null));
+  showButtons();
+}
+
+function showButtons() {
+  const idle = state !== "offline" && !busy;
+  $("#pause").disabled = $("#reset").disabled = $("#saved-starts").disabled = !idle;
+  $("#keep").disabled = !idle || state !== "paused";
+  for (const field of document.querySelectorAll("[type=text]")) field.disabled = state !== "paused";
+  for (const button of document.querySelectorAll("[data-button]")) button.disabled = state !== "playing";
+}
+
+function crop(player, box) {
+  crops[player] = box;
+  unsavedCrops = crops.some(Boolean);
+  $(".marks").replaceChildren(...crops.flatMap((drawn, owner) => (drawn ? [mark(owner, drawn, "crop")] : [])));
+  const sides = [screen.width, screen.height];
+  const [left, top, right, bottom] = (box ?? [0, 0, 0, 0]).map((share, edge) => share * sides[edge % 2]);
+  const portrait = Object.assign($("canvas", panels[player]), { width: right - left, height: bottom - top });
+  portrait.getContext("2d").drawImage(screen, -Math.round(left), -Math.round(top));
 }
 
 function place(event) {
   const { left, top, width, height } = screen.getBoundingClientRect();
-  return [(event.clientX - left) / width, (event.clientY - top) / height].map((own) => Math.min(Math.max(own, 0), 1));
+  const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
+  return shares.map((share) => Math.min(Math.max(share, 0), 1));
 }
 
 screen.onpointerdown = (down) => {
-  if (link.running) return;
+  if (state !== "paused") return;
   const player = panels.findIndex((panel) => $("[type=radio]", panel).checked), from = place(down);
   screen.setPointerCapture(down.pointerId);
   screen.onpointermove = (move) => {
-    crops[player] = [Math.min, Math.max].flatMap((pick) => place(move).map((own, axis) => pick(own, from[axis])));
-    const [left, top, right, bottom] = crops[player].map((own, edge) => own * (edge % 2 ? screen.height : screen.width));
-    const portrait = Object.assign($("canvas", panels[player]), { width: right - left, height: bottom - top });
-    portrait.getContext("2d").drawImage(screen, -Math.round(left), -Math.round(top));
-  };
-  screen.onpointerup = () => {
-    screen.onpointermove = screen.onpointerup = null;
+    crop(player, [Math.min, Math.max].flatMap((pick) => place(move).map((share, axis) => pick(share, from[axis]))));
     $("[type=radio]", panels[1 - player]).checked = true;
   };
+  screen.onlostpointercapture = () => (screen.onpointermove = null);
 };
 
-async function describe() {
-  const cast = await (await fetch("cast")).json();
-  $("#venue").textContent = `Setting up ${cast.game}: ${cast.names.join(", ") || "no characters yet"}`;
-  $("#record").hidden = !cast.starts.length;
+async function showStarts() {
+  const { game, starts, boots_to_fight: bootsToFight, problem } = await insist("setup/starts");
+  $("#venue").textContent = `Setting up ${game}`;
+  $("#record").hidden = !starts.length || Boolean(problem);
+  document.body.classList.toggle("boots-to-fight", bootsToFight);
+  for (const panel of panels) $("details", panel).open ||= !bootsToFight;
+  $("#saved-starts ol").replaceChildren(...starts.map(({ id, names }) => make(
+    "li",
+    {},
+    make("img", { src: `setup/starts/${id}.png`, alt: "" }),
+    make("span", {}, names.join(" v ")),
+    make("button", { onclick: () => remove(id, names) }, "Remove"),
+  )));
+  if (problem) tell(`${problem} Until then, or until that start is removed, nothing can be recorded.`);
 }
 
-$("#pause").onclick = () => {
-  link.pause(link.running);
-  show(!link.running);
-};
+// One change to the game file at a time. Resolves to whether it was made.
+async function change(doing, done, ...what) {
+  busy = true;
+  showButtons();
+  tell(doing);
+  const { problem } = await request(...what);
+  busy = false;
+  showButtons();
+  tell(problem ?? done);
+  if (!problem) await showStarts();
+  return !problem;
+}
+
+async function remove(id, names) {
+  const question = [`Remove ${names.join(" v ")}?`, "Rounds that were recorded from it stay.", "Remove", "Keep it"];
+  if (await ask(...question)) await change("Removing", "Removed.", `setup/starts/${id}`, "DELETE");
+}
+
 $("#keep").onclick = async () => {
   const fighters = panels.map((panel, player) => ({ name: $("[type=text]", panel).value, crop: crops[player] }));
-  if (fighters.some(({ name }) => !name.trim())) return say("Name both characters.");
-  say("Saving");
-  const response = await post("setup/starts", fighters);
-  say(response.ok ? "Saved. Resume for another start, or go on to record." : (await response.json()).detail);
-  await describe();
+  if (fighters.some(({ name }) => !name.trim())) return tell("Name both characters.");
+  const done = "Saved. Resume for another start, or go on to record.";
+  if (await change("Checking this start", done, "setup/starts", "POST", fighters)) unsavedCrops = false;
 };
-addEventListener("keydown", (event) => event.key === "Escape" && $("#pause").click());
-describe();
+$("#pause").onclick = async () => {
+  if (state === "playing") {
+    link.pause(true);
+    return enter("paused");
+  }
+  const question = ["Resume without saving?", "The boxes that you drew belong to this frame.", "Resume", "Stay"];
+  if ((!unsavedCrops || (await ask(...question))) && link.isOpen) run();
+};
+$("#reset").onclick = async () => {
+  if (!(await ask("Reset the console?", "Saved starts stay.", "Reset", "Cancel"))) return;
+  const { problem } = await request("setup/reset", "POST");
+  if (problem) tell(problem);
+  else run();
+};
+addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || event.repeat || inDialog()) return;
+  // Or this same Escape would close the question that it raises.
+  event.preventDefault();
+  $("#pause").click();
+});
+document.addEventListener("visibilitychange", () => document.hidden && state === "playing" && $("#pause").click());
+showButtons();

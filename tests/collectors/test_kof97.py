@@ -11,6 +11,7 @@ import pytest
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.libretro.setup import Fighter
 from wantofight.episodes.keys import Key
+from wantofight.episodes.yaml_file import read_yaml, write_yaml
 from wantofight.flows.workspace import Workspace
 from wantofight.play.setup import Setup
 
@@ -63,6 +64,8 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module")
 def kof(tmp_path_factory, files):
     path = Workspace.prepare(tmp_path_factory.mktemp("kof"), game="kof97", files=files).root / "games/kof97.yaml"
+    # The stand-in's fighters cannot change sides, so a start would be refused.
+    write_yaml(path, {**read_yaml(path), "cross": []})
     setup = Setup(path)
     setup.advance(IDLE)
     setup.keep([Fighter(name=name, crop=(0, 0, 0.5, 0.5)) for name in ("kyo", "iori")])

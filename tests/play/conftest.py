@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from websockets.sync.client import connect
 
-from wantofight import Engine, open_game
-from wantofight.flows.live import recording_venue, recording_workspace
+from wantofight import Engine
+from wantofight.flows.live import engine_options, engine_venue
 from wantofight.play.protocol import unpack_frame
 from wantofight.play.server import serving
-from wantofight.play.venues import EngineVenue
 
 PATIENCE = 120
 
@@ -72,8 +71,9 @@ def engine(bundle):
 
 
 @pytest.fixture
-def venue(engine):
-    return EngineVenue(engine, lambda: open_game("arena", engine.size))
+def venue(engine, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
+    return engine_venue(engine, engine_options(bundle, bundle, tmp_path), None, tmp_path)
 
 
 @pytest.fixture
@@ -82,10 +82,10 @@ def link(stack, venue):
 
 
 @pytest.fixture
-def recording_link(stack, tmp_path):
-    return stack.enter_context(
-        serving(stack.enter_context(recording_venue(recording_workspace(tmp_path / "workspace", None))))
-    )
+def few_starts(monkeypatch):
+    """Drawing a whole cast takes seconds."""
+    monkeypatch.setattr("wantofight.episodes.cast._FEWEST_STARTS", 2)
+    monkeypatch.setattr("wantofight.episodes.cast._MOST_STARTS", 4)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import json
 import signal
 from contextlib import closing
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
+from wantofight.collectors.arena.rules import READY_FRAMES
 from wantofight.collectors.bots import bot
 from wantofight.collectors.recording import DISCARDED, JOURNALS, recover
 from wantofight.episodes.dataset import batch_episodes, finished_batches
@@ -15,6 +17,8 @@ from wantofight.flows.live import recording_venue, recording_workspace
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
 from wantofight.play.protocol import Begin
+
+pytestmark = pytest.mark.usefixtures("few_starts")
 
 
 def rounds(root):
@@ -29,21 +33,23 @@ def record_keys(root, keys, game=None, seats=("bot", "bot")):
         return [screen.advance(row)[0] for row in keys]
 
 
-def test_each_round_is_one_episode_through_its_ko(tmp_path):
-    random, played, ends = np.random.default_rng(0), [], []
+def test_a_round_is_one_episode_through_its_ko_and_the_return_to_the_marks_is_no_side_swap(tmp_path):
+    random, played = np.random.default_rng(0), []
     with (
         recording_venue(recording_workspace(tmp_path, None)) as venue,
         closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
     ):
-        players = [bot(screen.game, player, random) for player in range(2)]
-        while not ends or len(played) < ends[0] + 100:
-            played.append(cancel_opposites(np.array([next(player) for player in players])))
+        attacker, sides = bot(screen.game, 0, random), []
+        while not screen.over:
+            played.append(cancel_opposites(np.array([next(attacker), np.zeros(8, bool)])))
             screen.advance(played[-1])
-            ends += [len(played)] * screen.game.telemetry.round_over
-    first, second = rounds(tmp_path)
-    assert (first.header.frames, second.header.frames) == (ends[0] + 1, 101)
-    assert np.array_equal(np.concatenate([first.keys(), second.keys()]), played)
-    assert np.array_equal(first.frames()[-1], second.frames()[0])
+            one, other = screen.game.telemetry.players
+            if not one.box[0] <= other.centre[0] <= one.box[2]:
+                sides.append(one.centre < other.centre)
+    (episode,) = rounds(tmp_path)
+    assert np.array_equal(episode.keys(), played) and episode.header.counts.kos == 1
+    assert np.diff(sides)[-READY_FRAMES - 1], "this round must end with the sides crossed"
+    assert episode.header.counts.side_swaps == np.diff(sides).sum() - 1
     assert not list((tmp_path / JOURNALS).iterdir())
 
 
@@ -60,9 +66,13 @@ def test_a_persons_seat_is_labelled_human_and_a_round_with_no_key_is_dropped(tmp
     (episode,) = rounds(tmp_path)
     assert episode.header.sources == ("human", "bot")
     with recording_venue(recording_workspace(tmp_path, None)) as venue:
-        venue.recorder.discard(episode.header.id)
+        for _ in range(2):
+            venue.recorder.discard(episode.header.id)
     assert not rounds(tmp_path)
     assert (tmp_path / DISCARDED / episode.header.id).is_dir()
+    with recording_venue(recording_workspace(tmp_path, None)) as venue:
+        venue.recorder.restore(episode.header.id)
+    assert rounds(tmp_path) == [episode]
 
 
 def test_a_round_that_is_in_a_dataset_version_cannot_be_discarded(tmp_path, random_keys):
@@ -95,7 +105,7 @@ def test_stopping_the_server_loses_no_row_that_was_shown(tmp_path, spawn, client
     assert all(np.array_equal(header.held, keys[frame - 1]) for frame, header in page.headers.items())
 
 
-def test_a_full_disk_keeps_the_keys_for_the_next_start(tmp_path, random_keys, fill_disk, monkeypatch):
+def test_a_full_disk_keeps_the_keys_until_a_later_round_is_saved(tmp_path, random_keys, fill_disk, monkeypatch):
     with (
         recording_venue(recording_workspace(tmp_path, None)) as venue,
         closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
@@ -103,26 +113,35 @@ def test_a_full_disk_keeps_the_keys_for_the_next_start(tmp_path, random_keys, fi
         for row in random_keys(20):
             screen.advance(row)
         fill_disk()
-    assert "No space" in venue.recorder.problem
-    monkeypatch.undo()
-    recover(tmp_path)
+    assert "No space" in venue.recorder.rounds()[0].problem
+    with recording_venue(Workspace.open(tmp_path)) as venue:
+        assert [entry.state for entry in venue.recorder.rounds()] == ["failed"]
+        monkeypatch.undo()
+        venue.open(Begin(start=0, seats=("bot",) * 2)).close()
+    assert [(entry.state, entry.problem) for entry in venue.recorder.rounds()] == [("saved", None)]
     assert np.array_equal(rounds(tmp_path)[0].keys(), random_keys(20))
 
 
-def test_the_next_run_learns_from_a_recording_even_at_another_size(tmp_path, random_keys):
+def test_the_next_run_learns_from_a_recording_even_at_another_size(tmp_path, random_keys, cli):
     def learn(*settings):
         workspace = Workspace.prepare(tmp_path, "smoke", settings=settings)
         for stage in ("code", "recordings", "policy"):
             run_stage(workspace, stage)
         return tree_hash(tmp_path / paths.POLICY), workspace.manifest().episodes(tmp_path)[0]
 
+    def left_out():
+        warnings = json.loads(cli("data", "stats", "--json", "--workspace", tmp_path))["warnings"]
+        return [warning for warning in warnings if "leave out" in warning]
+
     before = learn()[0]
     record_keys(tmp_path, random_keys(90))
+    assert "leave out 1 recorded round (0.1 minutes)" in left_out()[0]
     after, episode = learn()
     assert after != before
     assert episode == rounds(tmp_path)[0]
     redrawn = learn("game.size=[128,96]")[1]
     assert np.array_equal(redrawn.frames(), open_game("arena", (128, 96)).render(episode.start_state, random_keys(90)))
+    assert not left_out()
 
 
 def test_recording_another_game_into_a_workspace_is_refused(tmp_path, cli):

@@ -1,6 +1,8 @@
 import json
+import shlex
 import zipfile
 from io import BytesIO
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import av
@@ -10,6 +12,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from wantofight.episodes.trace import read_trace
+from wantofight.flows.engines import bundle_id
 from wantofight.play.app import MOST_MATCHES
 from wantofight.play.connection import MESSAGES_A_SECOND, UNSEEN_FRAMES
 from wantofight.play.protocol import MESSAGE_BYTES, unpack_frame
@@ -26,6 +29,11 @@ def saved(link, match):
     return zipfile.ZipFile(BytesIO(httpx.get(f"{link}matches/{match}.zip", trust_env=False, timeout=120).content))
 
 
+def decoded(path):
+    with av.open(path) as video:
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+
+
 def test_a_saved_match_replays_to_the_frames_that_were_shown(link, client, cli, bundle, arena, tmp_path, monkeypatch):
     page = client(link)
     page.begin(start=2, chunks="plain", beside=True)
@@ -33,15 +41,19 @@ def test_a_saved_match_replays_to_the_frames_that_were_shown(link, client, cli, 
     page.socket.close()
     saved(link, match).extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
-    cli(*(tmp_path / "replay.txt").read_text().split()[1:-1], "replay.npy", "--engine", bundle)
+    generate, render = (shlex.split(line)[1:] for line in Path("replay.txt").read_text().splitlines())
+    for command, video in ((generate, "match.mp4"), (render, "real.mp4")):
+        cli(*command)
+        assert np.array_equal(decoded(command[-1]), decoded(video))
+    assert f"need engine {bundle_id(bundle)}" in cli(*generate, "--engine", "shipped", fails=True)
+    cli(*generate[: generate.index("--enlarge")], "--out", "replay.npy", "--engine", bundle.rename("moved"))
     keys = read_trace(tmp_path / "keys.csv")
     real, generated = arena.render(arena.reset(2).state, keys), np.load("replay.npy")
     assert keys.any(axis=(0, 2)).all()
     for frame, pictures in page.pictures.items():
         assert np.array_equal(page.headers[frame].held, keys[frame - 1])
         assert np.array_equal(pictures, [real[frame], generated[frame]])
-    with av.open("match.mp4") as video:
-        assert sum(1 for _ in video.decode(video=0)) == len(keys) + 1
+    assert len(decoded("match.mp4")) == len(keys) + 1
 
 
 def test_the_policy_holds_its_seat_and_no_other(link, client):
@@ -103,6 +115,8 @@ def test_a_start_that_is_not_there_is_explained_and_the_page_stays(link, client)
     page = client(link)
     page.begin(start=3)
     assert "from 0 to 2" in json.loads(page.socket.recv(60))["error"]
+    page.begin(setup=True)
+    assert "emulated game" in json.loads(page.socket.recv(60))["error"]
     page.begin(start=2)
     assert page.watch().frame >= 1
 

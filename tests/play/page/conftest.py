@@ -1,0 +1,74 @@
+import os
+import struct
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from wantofight.flows.live import recording_venue, recording_workspace
+from wantofight.play.server import serving
+
+
+@pytest.fixture(scope="package")
+def gamepad(tmp_path_factory):
+    """A pad as Linux shows it: `button` and `axis` write the joystick driver's events."""
+    folder = tmp_path_factory.mktemp("gamepad")
+    library, source = folder / "gamepad.so", Path(__file__).with_name("gamepad.c")
+    subprocess.run(["gcc", "-shared", "-fPIC", source, "-o", library], check=True)
+    os.mkfifo(folder / "events")
+    with (folder / "events").open("r+b", buffering=0) as events:
+        yield SimpleNamespace(
+            environment={"LD_PRELOAD": str(library), "GAMEPAD": events.name},
+            button=lambda number, down: events.write(struct.pack("IhBB", 0, down, 1, number)),
+            axis=lambda number, tilt: events.write(struct.pack("IhBB", 0, 32767 * tilt, 2, number)),
+        )
+
+
+@pytest.fixture(scope="package")
+def browser(launch_browser, gamepad):
+    with launch_browser(gamepad.environment) as browser:
+        yield browser
+
+
+@pytest.fixture
+def recording(stack, tmp_path, few_starts):
+    """Serves `record` in the workspace `tmp_path`. `stop` takes the server down."""
+
+    def serve(game=None):
+        venue = stack.enter_context(recording_venue(recording_workspace(tmp_path, game)))
+        server = stack.enter_context(ExitStack())
+        return SimpleNamespace(venue=venue, link=server.enter_context(serving(venue)), stop=server.close)
+
+    return serve
+
+
+@pytest.fixture
+def page(page):
+    """`window.unanswered` holds the key events that no frame has followed yet."""
+    page.add_init_script("""
+        window.unanswered = new Set();
+        window.WebSocket = class extends WebSocket {
+            constructor(address) {
+                super(address);
+                this.addEventListener("message", ({ data }) => {
+                    if (typeof data === "string") return;
+                    const header = data.slice(4, 4 + new DataView(data).getUint32(0));
+                    JSON.parse(new TextDecoder().decode(header)).events.forEach((number) => unanswered.delete(number));
+                });
+            }
+            send(text) {
+                const { type, number } = JSON.parse(text);
+                if (type === "key") unanswered.add(number);
+                super.send(text);
+            }
+        };
+    """)
+    return page
+
+
+@pytest.fixture(autouse=True)
+def every_frame(monkeypatch):
+    """However far a loaded browser falls behind, it is sent the frames that answer its keys."""
+    monkeypatch.setattr("wantofight.play.connection.UNSEEN_FRAMES", 10**6)

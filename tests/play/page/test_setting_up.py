@@ -1,0 +1,105 @@
+from playwright.sync_api import expect
+
+from wantofight import open_game
+from wantofight.collectors.game_file import BUILT_IN, read_spec
+from wantofight.collectors.recording import unsaved_rounds
+from wantofight.episodes.dataset import finished_batches
+
+from .acts import answer, frames, reach, visit
+
+
+def drag(page, *corners):
+    """In Boxing's pixels."""
+    screen = page.locator("figure canvas").bounding_box()
+    for (x, y), act in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(screen["x"] + screen["width"] * x / 160, screen["y"] + screen["height"] * y / 210)
+        act()
+
+
+def pause_and_name(page, *names):
+    page.click("#pause")
+    for field, name in zip(page.locator("[type=text]").all(), names, strict=True):
+        field.clear()
+        field.press_sequentially(name)
+
+
+def press(page, button, rows):
+    with page.expect_response("**/presses"):
+        page.locator("aside.side-0").get_by_role("button", name=button).click()
+    frames(page, rows)
+
+
+def test_a_game_is_set_up_from_power_on_and_then_passes_verify(page, recording, boxing_file, tmp_path, cli):
+    path = boxing_file(starts=None, boot=[{"frames": 30}])
+    page.goto(recording(path).link)
+    page.wait_for_url("**/setup.html")
+    expect(page.get_by_text("Press Coin and Start")).to_be_visible()
+    press(page, "Coin", 10)
+    press(page, "Start", 30)
+    pause_and_name(page, "wasd <b>", "1997")
+    drag(page, (32, 42), (56, 84))
+    drag(page, (112, 126), (128, 168))
+    page.click("#keep")
+    expect(page.locator("#notice")).to_contain_text("Saved")
+    picture, notice = page.locator("figure").bounding_box(), page.locator("#notice").bounding_box()
+    assert notice["y"] >= picture["y"] + picture["height"]
+    page.click("#record")
+    reach(page, "ready")
+    expect(page.locator(".name")).to_have_text(["wasd <b>", "1997"])
+    with open_game(path) as game:
+        assert [picture.shape for picture in game.portraits.values()] == [(42, 24, 3), (42, 16, 3)]
+        assert (game.portraits["wasd <b>"].min(axis=2) > 200).any() and (game.portraits["1997"].max(axis=2) < 30).any()
+    assert "FAILED" not in cli("verify", "--workspace", tmp_path)
+
+
+def test_a_built_in_game_gets_one_start_from_a_double_click_and_none_in_one_player_mode(page, recording, tmp_path):
+    shipped, copy = BUILT_IN["boxing"].read_bytes(), tmp_path / "games/boxing.yaml"
+    visit(page, recording("boxing").link)
+    page.click("#setup")
+    expect(page.get_by_text("The fight is already on")).to_be_visible()
+    expect(page.get_by_text("Press Coin and Start")).to_be_hidden()
+    page.locator("aside.side-0 summary").click()
+    expect(page.locator("aside.side-0").get_by_text("one-player mode")).to_be_visible()
+    press(page, "Coin", 10)
+    pause_and_name(page, "left", "right")
+    page.click("#keep")
+    expect(page.locator("#notice")).to_contain_text("keys do nothing here")
+    assert not [path for path in tmp_path.glob("games/**/*") if path.is_file()]
+
+    page.click("#reset")
+    answer(page, "Reset")
+    reach(page, "playing")
+    frames(page, 1)
+    pause_and_name(page, "left", "right")
+    drag(page, (32, 42), (56, 84))
+    page.keyboard.press("Escape")
+    answer(page, "Stay")
+    page.dblclick("#keep")
+    expect(page.locator("#saved-starts span")).to_have_text(["white v black", "left v right"])
+
+    page.locator("[type=text]").last.click()
+    page.keyboard.press("Escape")
+    page.keyboard.down("KeyD")
+    expect(page.locator("aside .held")).to_have_text("Dright")
+    expect(page.locator("[type=text]").last).to_have_value("right")
+    page.get_by_role("button", name="Remove").first.click()
+    answer(page, "Remove")
+    expect(page.locator("#saved-starts span")).to_have_text(["left v right"])
+    assert [start.players for start in read_spec(str(copy)).starts] == [("left", "right")]
+    page.click("#record")
+    expect(page.locator(".name")).to_have_text(["left", "right"])
+    assert BUILT_IN["boxing"].read_bytes() == shipped
+    assert not finished_batches(tmp_path) and not unsaved_rounds(tmp_path)
+
+
+def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, recording, boxing_file):
+    server = recording(path := boxing_file(cross=[{"rows": 1}]))
+    page.goto(server.link)
+    expect(page.locator("#notice")).to_contain_text("did not change sides")
+    page.get_by_role("button", name="Remove").click()
+    answer(page, "Remove")
+    expect(page.locator("#notice")).to_have_text("Removed.")
+    assert read_spec(path).starts == ()
+    server.stop()
+    reach(page, "offline")
+    expect(page.locator("nav button:enabled, aside button:enabled")).to_have_count(0)
