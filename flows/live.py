@@ -74,10 +74,8 @@ def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
     """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
     policy = Sampler.load(root / paths.POLICY / WEIGHTS_FILE) if (root / paths.POLICY).exists() else None
-    if config.name in BUILT_IN:
-        setup = Setup(workspace_copy(root, config.name), BUILT_IN[config.name])
-    else:
-        setup = None if config.name == ARENA else Setup(Path(config.name))
+    game_file = workspace_copy(root, config.name) if config.name in BUILT_IN else Path(config.name)
+    setup = None if config.name == ARENA else Setup(game_file, BUILT_IN.get(config.name))
     with closing(Recorder(root, config)) as recorder:
         # The name is looked up each time, since the first start that is saved makes the workspace's copy.
         yield GameVenue(lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup)
