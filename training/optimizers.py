@@ -88,10 +88,11 @@ class Optimizer:
         boost: Callable[[str], float] = lambda _: 1,
     ) -> None:
         """`boost` gives, from a parameter's name, how many times `rate` it learns at."""
-        self.parameters, self.rate = list(network.parameters()), rate
+        learning = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
+        self.parameters, self.rate = list(learning.values()), rate
         matrices: dict[float, list[nn.Parameter]] = defaultdict(list)
         others: dict[float, list[nn.Parameter]] = defaultdict(list)
-        for name, parameter in network.named_parameters():
+        for name, parameter in learning.items():
             sides = len(parameter), parameter.numel() // len(parameter)
             (matrices if kind == "muon" and min(sides) >= _SMALLEST_SIDE else others)[boost(name)].append(parameter)
         self.muons = {times: Muon(own) for times, own in matrices.items()}

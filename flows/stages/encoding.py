@@ -50,7 +50,7 @@ def codec(context: Context) -> None:
     team = Team(params.cluster.checkpoint_minutes)
     if isinstance(model, LayeredCodec):
         footage, identities = _footage(context)
-        context.log(0, survey(model, footage, identities))
+        context.log(0, survey(model, footage, identities, params.codec.steps))
         pairs = FramePairs(model, footage, identities)
         layers = LayerFitting("codec", model, model.to(best_device()), pairs, params.codec, params.seed)
         train(layers, context.work, context.log, team)

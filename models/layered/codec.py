@@ -15,6 +15,7 @@ from .description import LONGEST_AGE, UNITS_ACROSS, Description, ages_of
 from .gauges import TOLERANCE, Gauges
 from .networks import LayerDecoder, LayerEncoder
 from .palettes import Palettes, rough_places
+from .scenery import Scenery
 
 PIXEL_SCALE = 64
 _FRAMES_AT_ONCE = 32
@@ -29,7 +30,7 @@ class LayeredCodec(VideoCodec):
 
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__(config, size)
-        self.gauges, self.palettes = Gauges(), Palettes()
+        self.gauges, self.palettes, self.scenery = Gauges(), Palettes(), Scenery(size)
         self.encoder, self.decoder = LayerEncoder(config, size), LayerDecoder(config, size)
         self.register_buffer("mean_scene", torch.zeros(3, size[1], size[0]))
         self.register_buffer("outside_gauges", torch.ones(size[1], size[0]))
@@ -47,9 +48,13 @@ class LayeredCodec(VideoCodec):
         """uint8 [N, H, W, 3] -> places in pixels, poses and the scene."""
         changes, distances = self.changes(frames)
         covers = self.palettes.covers(frames, distances, looks)
-        described: tuple[Tensor, Tensor, Tensor]
-        described = self.encoder(changes, covers, rough_places(covers, self.encoder.window))
-        return described
+        places, poses = self.encoder(covers, rough_places(covers, self.encoder.window))
+        return places, poses, self.scenery.describe(changes, covers)
+
+    def draw(self, places: Tensor, poses: Tensor, scene: Tensor, looks: Tensor) -> Tensor:
+        """The other way, but for the gauges, and as `pixels` gives frames."""
+        pixels: Tensor = self.decoder(self.scenery.draw(scene).add_(self.mean_scene), places, poses, looks)
+        return pixels
 
     def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
         check_clip(frames)
@@ -79,10 +84,10 @@ class LayeredCodec(VideoCodec):
         places, poses, scene, levels, _ = (part.flatten(0, 1) for part in Description.unpack(latents))
         looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
         places = places * (self.size[0] / UNITS_ACROSS) + places.new_tensor(self.size) / 2
-        frames = in_parts(self._draw, places, poses, scene, looks)
+        frames = in_parts(self._frames, places, poses, scene, looks)
         last = torch.cat([history[1], latents], dim=1)[:, -CHUNK_LATENTS:]
         return torch.unflatten(self.gauges.paint(frames, levels), 0, (len(latents), -1)), (history[0], last)
 
-    def _draw(self, places: Tensor, poses: Tensor, scene: Tensor, looks: Tensor) -> Tensor:
-        pixels: Tensor = self.decoder(self.mean_scene, places, poses, scene, looks)
-        return (pixels * PIXEL_SCALE).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1).contiguous()
+    def _frames(self, places: Tensor, poses: Tensor, scene: Tensor, looks: Tensor) -> Tensor:
+        pixels = self.draw(places, poses, scene, looks) * PIXEL_SCALE
+        return pixels.round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1).contiguous()

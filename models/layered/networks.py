@@ -1,4 +1,4 @@
-"""The layered codec's two networks: one describes the fighters and the scene, and one draws them."""
+"""The layered codec's two networks: one describes the fighters, and one draws them."""
 
 import torch
 from einops import rearrange
@@ -7,16 +7,15 @@ from torch.nn import functional as F
 
 from ...episodes.frames import Size
 from ..codec import Residual
-from ..config import SCENE_WIDTH, SPACE_STRIDE, CodecConfig
+from ..config import SPACE_STRIDE, CodecConfig
 from ..sprites.encoder import LOOK_WIDTH
 from .windows import cut, put, window_of
 
 _OFFSET_SHARE = 1 / 8
 """Of a window: the unit in which the encoder corrects a rough place."""
-_MIXING_WIDTH, _CELL_WIDTH, _SCENE_HIDDEN, _SCENE_IMAGES = 192, 32, 64, 32
-_SCENE_GRID, _FAINT = (24, 32), 0.03
-# Masks start nearly clear. Each weight of a scene image serves one pixel, so it must learn slowly.
-_MASK_GAIN, _MASK_BIAS, _SCENE_GAIN = 3, -3, 0.05
+_MIXING_WIDTH, _CELL_WIDTH = 192, 32
+# Masks start nearly clear.
+_MASK_GAIN, _MASK_BIAS = 3, -3
 
 
 def on_sphere(poses: Tensor) -> Tensor:
@@ -42,30 +41,15 @@ class LayerEncoder(nn.Module):
         )
         self.pose, self.offset = nn.Linear(3 * width, config.pose_width), nn.Linear(3 * width, 2)
         nn.init.zeros_(self.offset.weight)
-        self.scene = nn.Sequential(
-            nn.Flatten(),
-            nn.Linear(3 * _SCENE_GRID[0] * _SCENE_GRID[1], _SCENE_HIDDEN // 4),
-            nn.SiLU(),
-            nn.Linear(_SCENE_HIDDEN // 4, _SCENE_HIDDEN),
-            nn.SiLU(),
-            nn.Linear(_SCENE_HIDDEN, SCENE_WIDTH),
-            nn.Tanh(),
-        )
 
-    def forward(self, changes: Tensor, covers: Tensor, near: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Places in pixels, poses and the scene.
-
-        `changes` [N, 3, H, W] is the frame less the mean scene, `covers` is [N, players, H, W], and `near` has the
-        fighters' rough places.
-        """
+    def forward(self, covers: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+        """`covers` [N, players, H, W] and the fighters' rough places -> places in pixels, and poses."""
         either = covers.sum(dim=1, keepdim=True)
         windows = cut(torch.stack([covers, either - covers], dim=2), near, self.window)
         inputs = 2 * windows.flatten(0, 1).contiguous(memory_format=torch.channels_last)
         features = self.fighter(inputs).unflatten(0, near.shape[:2])
         places = near + self.offset(features) * near.new_tensor(self.window) * _OFFSET_SHARE
-        small, covered = (F.interpolate(part, _SCENE_GRID, mode="bilinear") for part in (changes, either))
-        scene = self.scene(small * (F.avg_pool2d(covered, 3, 1, 1) < _FAINT))
-        return places, on_sphere(self.pose(features)), scene
+        return places, on_sphere(self.pose(features))
 
 
 class LayerDecoder(nn.Module):
@@ -86,23 +70,14 @@ class LayerDecoder(nn.Module):
         )
         self.palette = nn.Linear(LOOK_WIDTH, 4 * 3)
         self.depth = nn.Sequential(nn.Linear(config.pose_width + 2, 16), nn.SiLU(), nn.Linear(16, 1))
-        self.scene = nn.Sequential(
-            nn.Linear(SCENE_WIDTH, _SCENE_HIDDEN),
-            nn.SiLU(),
-            nn.Linear(_SCENE_HIDDEN, _SCENE_HIDDEN),
-            nn.SiLU(),
-            nn.Linear(_SCENE_HIDDEN, _SCENE_IMAGES),
-        )
-        self.scene_images = nn.Parameter(torch.zeros(1, _SCENE_IMAGES, 3 * size[0] * size[1]))
 
-    def forward(self, mean_scene: Tensor, places: Tensor, poses: Tensor, scene: Tensor, looks: Tensor) -> Tensor:
-        """-> pixels [N, 3, H, W]. `places` are in pixels."""
+    def forward(self, backdrop: Tensor, places: Tensor, poses: Tensor, looks: Tensor) -> Tensor:
+        """The fighters over `backdrop` [N, 3, H, W]. `places` are in pixels."""
         poses = on_sphere(poses)
         first, second = put(self._sprites(poses, looks), places, self.size).unbind(1)
         depths = 4 * self.depth(torch.cat([poses, (places - places.flip(1)).tanh()], dim=-1))[..., None, None]
         in_front = (depths[:, 0] - depths[:, 1]).sigmoid()
         (colour_1, cover_1), (colour_2, cover_2) = torch.split(first, 3, dim=1), torch.split(second, 3, dim=1)
-        backdrop = (_SCENE_GAIN * self.scene(scene) @ self.scene_images[0]).view_as(colour_1) + mean_scene
         pixels = backdrop * ((1 - cover_1) * (1 - cover_2))
         pixels = torch.addcmul(pixels, colour_1, 1 - (1 - in_front) * cover_2)
         return torch.addcmul(pixels, colour_2, 1 - in_front * cover_1)

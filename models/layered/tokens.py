@@ -130,5 +130,3 @@ def layered_error(clean: Tensor, logits: Tensor, target: Tensor, previous: Tenso
     # A gauge that goes back to any level but the first has shown a picture that the codec does not know.
     moves = torch.where((steps < 0) & (real.levels == 0), _MOVES - 1, steps.clamp(0, _MOVES - 2))
     return squares + _GAUGE_WEIGHT * F.cross_entropy(logits.flatten(0, 3), moves.flatten())
-
-

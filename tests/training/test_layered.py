@@ -58,7 +58,7 @@ def surveyed(request, smoke_params):
         tokens(ARENA_CAST if not boxing else footage[0].identities),
     )
     return SimpleNamespace(
-        codec=codec, rounds=rounds, identities=identities, found=survey(codec, footage, identities), boxing=boxing
+        codec=codec, rounds=rounds, identities=identities, found=survey(codec, footage, identities, 300), boxing=boxing
     )
 
 
@@ -111,13 +111,13 @@ def test_fighters_that_no_colour_tells_apart_are_refused(smoke_params, arena):
         for part in footage
     ]
     with pytest.raises(WanToFightError, match=r"cannot find '.*--profile blocks"):
-        survey(LayeredCodec(smoke_params().codec_model, SIZE), shadows * 4, tokens(ARENA_CAST[:2]))
+        survey(LayeredCodec(smoke_params().codec_model, SIZE), shadows * 4, tokens(ARENA_CAST[:2]), 1)
 
 
 def test_the_loss_of_a_batch_is_the_mean_of_its_parts(smoke_params, episodes, identities):
     params, footage = smoke_params("codec.batch=4"), read_footage(episodes, SIZE)
     codec = LayeredCodec(params.codec_model, SIZE)
-    survey(codec, footage, identities)
+    survey(codec, footage, identities, 300)
     objective = LayerFitting("codec", codec, codec, FramePairs(codec, footage, identities), params.codec, 0)
     (update,) = objective.updates(0)
     whole, first, second = (
@@ -132,7 +132,7 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
 ):
     monkeypatch.setattr("wantofight.training.latent_clips._DESCRIBE_ROWS", 72)
     episode, codec = record(tmp_path / "one", rows=205), LayeredCodec(smoke_params().codec_model, SIZE)
-    survey(codec, read_footage([episode], SIZE), identities)
+    survey(codec, read_footage([episode], SIZE), identities, 1)
     players, keys = players_of(episode.header.identities, identities)[None], torch.from_numpy(episode.keys())
     rows = codec.encode(torch.from_numpy(episode.frames(0, 201))[None], players).view(204, -1)[3:]
     index = encode_episodes([episode], codec, tmp_path, "encoded", codec.clip_stride, identities=identities)

@@ -12,9 +12,7 @@ from ..objective import Objective, Update
 from ..optimizers import Optimizer
 from .frame_pairs import FramePairs
 
-_PIXEL_WEIGHT, _STEADY_WEIGHT, _SLOW_SCENE_WEIGHT, _PLAIN_SCENE_WEIGHT = 100, 0.3, 1, 0.01
-_SCENE_NOISE = 0.2
-"""As a share of the poses'."""
+_PIXEL_WEIGHT, _STEADY_WEIGHT = 100, 0.3
 
 
 class LayerFitting(Objective):
@@ -44,7 +42,7 @@ class LayerFitting(Objective):
 
     def _error(self, frames: Tensor, looks: Tensor, places: Tensor, poses: Tensor, scene: Tensor) -> Tensor:
         codec = self.codec
-        drawn: Tensor = codec.decoder(codec.mean_scene, places, poses, scene, looks)
+        drawn = codec.draw(places, poses, scene, looks)
         return ((drawn - codec.pixels(frames)).square() * codec.outside_gauges).mean()
 
     def _loss(self, draws: Draws) -> Tensor:
@@ -52,17 +50,9 @@ class LayerFitting(Objective):
         frames, looks = pairs.flatten(0, 1), looks.repeat_interleave(2, dim=0)
         with torch.set_grad_enabled(self.trained is self.codec):
             places, poses, scene = self.codec.describe(frames, looks)
-
-        def noise(like: Tensor) -> Tensor:
-            level = self.config.latent_noise * draws.uniform(2, *[1] * (like.ndim - 1))
-            return (level * draws.normal_like(torch.unflatten(like, 0, (-1, 2)))).flatten(0, 1)
-
-        error = self._error(frames, looks, places, poses + noise(poses), scene + _SCENE_NOISE * noise(scene))
+        level = self.config.latent_noise * draws.uniform(2, 1, 1)
+        noise = level * draws.normal_like(torch.unflatten(poses, 0, (-1, 2)))
+        error = self._error(frames, looks, places, poses + noise.flatten(0, 1), scene)
         # The middle of a fighter moves with every outstretched leg, so the encoder chooses a point that keeps still.
         strides = (places[1::2] - places[::2]).abs().mean() * (64 / self.codec.size[0])
-        return (
-            _PIXEL_WEIGHT * error
-            + _STEADY_WEIGHT * strides
-            + _SLOW_SCENE_WEIGHT * (scene[1::2] - scene[::2]).square().mean()
-            + _PLAIN_SCENE_WEIGHT * scene.square().mean()
-        )
+        return _PIXEL_WEIGHT * error + _STEADY_WEIGHT * strides

@@ -1,4 +1,4 @@
-"""All of the layered codec that is counted and not trained: the mean scene, the gauges and the palettes."""
+"""All of the layered codec that is found before its fighters are trained: the gauges, palettes and scenery."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +12,7 @@ from ...models.sprites.codec import look_of
 from .footage import Recording
 from .gauge_finding import find_gauges
 from .palette_finding import find_palettes
+from .scene_fitting import fit_scenery
 
 _SCENE_FRAMES, _CHECK_EVERY = 500, 16
 _ENOUGH_FRAMES = 3000
@@ -20,8 +21,10 @@ _FOUND_SHARE = 0.5
 
 
 @torch.no_grad()
-def survey(codec: LayeredCodec, footage: Sequence[Recording], identities: Mapping[str, Tensor]) -> dict[str, float]:
-    """Prepares a new codec on the CPU, and says what it found."""
+def survey(
+    codec: LayeredCodec, footage: Sequence[Recording], identities: Mapping[str, Tensor], steps: int
+) -> dict[str, float]:
+    """Prepares a new codec on the CPU, and says what it found. The scenery trains for `steps`."""
     train = [recording for recording in footage if recording.split == "train"]
     for recording in train:
         players_of(recording.identities, identities)
@@ -32,6 +35,7 @@ def survey(codec: LayeredCodec, footage: Sequence[Recording], identities: Mappin
     codec.outside_gauges.view(-1)[codec.gauges.pixels] = 0
     looks = {name: look_of(tokens[None, None])[0, 0] for name, tokens in identities.items()}
     find_palettes(train, looks, codec)
+    fit_scenery(train, looks, codec, steps)
     return {"gauges": len(codec.gauges.owners.unique()), "fighters_found": _found(codec, train, looks)}
 
 
