@@ -29,12 +29,12 @@ class Engine(StreamingEngine):
         fast: bool = False,
         fp8: bool = False,
     ) -> Self:
-        """Load a bundle, a workspace's engine, `models:/NAME@champion` or `shipped`, on the best device there is.
+        """Load a bundle, a workspace's engine, a kept one, `models:/NAME@champion` or `shipped`.
 
-        By default it is the engine of ./workspace, or the shipped one if that has none.
+        By default it is the engine of ./workspace, or the shipped one if that has none, on the best device there is.
         `fast` compiles it and warms it up. `fp8` does the blocks' matrix products in 8-bit floats.
         """
-        folder = find_engine(None if source is None else Path(source))
+        folder = find_engine(None if source is None else Path(source), or_shipped=True)
         bundle = Bundle.load(folder, best_device() if device is None else torch.device(device))
         if fp8:
             quantise(bundle.streamer.transformer)

@@ -165,7 +165,7 @@ stages:
     meta: {on_request: true}
     cmd: wantofight stage validation --workspace .
     deps: [artifacts/code/validation]
-    params: [game, suite.traces, suite.frames]
+    params: [game, suite.traces, suite.frames, protocols.contact, protocols.knockout]
     outs: [artifacts/validation]
 
   protocols:

@@ -141,8 +141,8 @@ cluster:
   checkpoint_minutes: 15  # and how often `retrain` sends one to the remote; a lone process saves every 30 s
 
 suite:
-  name: test   # for figures that you publish; tune on `validation`
-  traces: 300  # with all keys, and as many again with attack keys alone
+  name: validation  # to tune and compare on; keep `test` for figures that you publish
+  traces: 300       # with all keys, and as many again with attack keys alone
   frames: 33
 
 evaluation:
@@ -160,9 +160,22 @@ operations:
   hours: 0           # to collect before each scheduled retraining
 
 promotion:
-  gain: psnr  # the measure of the short suite whose paired 95% interval must lie above zero
-  # The most that each may get worse. The swap tests are binding, and the other two are presence.
-  guards: {swap_test: 0.02, attack_swap_test: 0.05, both_found: 0.05, found_over_time: 0.05}
+  # One of these must clearly gain on the champion, by `least_gain`: of the whole for a share, and else of its value.
+  gain: [combat/hits_land, combat/stuns, combat/false_drops, combat/knockouts, attack_swap_test, control/both_whole, swap_test]
+  least_gain: 0.02
+  # What any champion must reach, the first too.
+  floors: {swap_test: 0.9, both_found: 0.5, control/both_whole: 0.5, combat/false_drops: 0.5}
+  # The most that each may be worse than the best champion's so far.
+  guards:
+    swap_test: 0.02
+    attack_swap_test: 0.05
+    both_found: 0.05
+    found_over_time: 0.05
+    control/both_whole: 0.05
+    combat/hits_land: 0.1
+    combat/stuns: 0.1
+    combat/false_drops: 0.1
+    combat/knockouts: 0.15
   slowdown: 0.25  # the share of the champion's frames a second that may be lost
 
 # The rest is for `wantofight evaluate` and `ablate`.
@@ -199,5 +212,5 @@ perceptual:
 
 judge:
   model: null     # a vision-language model on the Hugging Face Hub, in a folder, or at the endpoint
-  endpoint: null  # an OpenAI-compatible base URL; its key goes in the variable WANTOFIGHT_JUDGE_KEY
+  endpoint: null  # an OpenAI-compatible base URL, for `evaluate --set`; its key goes in WANTOFIGHT_JUDGE_KEY
   sequences: 100  # the most that it judges of each scenario

@@ -6,7 +6,7 @@ import typer
 
 from ..flows import paths
 from .live import open_venue
-from .options import EngineSource, Fast, Folder, Fp8, Json, RealGame
+from .options import EngineSource, Fast, Folder, Fp8, Json, RealGame, refuse_unused
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -14,6 +14,7 @@ app = typer.Typer()
 
 @app.command()
 def bench(
+    context: typer.Context,
     engine: EngineSource = None,
     game: RealGame = None,
     seconds: Annotated[int, typer.Option(min=2, max=600, help="How long each part lasts.")] = 120,
@@ -30,11 +31,12 @@ def bench(
 ) -> None:
     """Measure frame rate and input delay with rollback, with plain chunks, and in the real game."""
     if profile is not None:
+        refuse_unused(context, "with --profile", "engine", "game", "seconds", "collection", "workspace", "fast", "fp8")
         _bench_profile(profile, settings or [], chunks, only or [], training, as_json)
         return
-    if only or training or settings:
-        raise typer.BadParameter("--only, --training and --set go with --profile.")
+    refuse_unused(context, "without --profile", "only", "training", "settings", "chunks")
     if collection:
+        refuse_unused(context, "with --collection", "engine", "fast", "fp8")
         from ..collectors.benchmark import benchmark as time_collection
         from ..flows.workspace import params_for
 

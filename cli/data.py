@@ -96,25 +96,28 @@ def track(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
 @app.command()
 def versions(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """List the dataset's versions, oldest first."""
-    from ..flows.history import History
+    from ..flows.history import listing
 
-    (print_json if as_json else print_table)(History(workspace).versions())
+    with listing(workspace) as history:
+        (print_json if as_json else print_table)(history.versions())
 
 
 @app.command()
 def batches(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """List every batch, here or on the remote."""
-    from ..flows.history import History
+    from ..flows.history import listing
 
-    (print_json if as_json else print_table)(History(workspace).batches())
+    with listing(workspace) as history:
+        (print_json if as_json else print_table)(history.batches())
 
 
 @app.command()
 def diff(old: str, new: str, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """Show the batches that one version has and the other lacks."""
-    from ..flows.history import History
+    from ..flows.history import listing
 
-    (print_json if as_json else print_table)(History(workspace).difference(old, new))
+    with listing(workspace) as history:
+        (print_json if as_json else print_table)(history.difference(old, new))
 
 
 @app.command()
@@ -142,10 +145,19 @@ def push(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
 
 @app.command()
 def fetch(
-    version: Annotated[str, typer.Argument(help="A dataset version, or the start of one.")],
+    version: Annotated[
+        str | None, typer.Argument(help="A dataset version, or the start of one. By default the workspace's own.")
+    ] = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
-    """Fetch a version from the remote, and make it the one that this workspace trains on."""
+    """Fetch a version from the remote. A workspace with no dataset of its own then trains on it."""
     from ..flows.history import History
 
-    print(f"Version {History(workspace).fetch(version)} is here, and dataset.version in params.yaml now names it.")
+    pinned = (history := History(workspace)).fetch(version)
+    if version is None:
+        print("The workspace's dataset is here.")
+    elif pinned:
+        print(f"Version {version} is here. `run` trains on it until you retrain, collect, record or import.")
+    else:
+        whole = history.ledger.version(version).manifest.version
+        print(f"Version {whole} is here. To train on it alone: wantofight run --set dataset.version={whole}")

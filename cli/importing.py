@@ -40,10 +40,12 @@ def import_(
     from ..collectors.importing import import_video
     from ..collectors.pairing import Timing
     from ..episodes.dataset import batch_episodes
+    from ..flows.version_pin import open_to_new_data
     from ..flows.workspace import Workspace
 
     opened, timing = Workspace.open(workspace), Timing(offset, frames_per_row, rows_per_second)
     part = None if crop is None else Crop.parse(crop)
+    open_to_new_data(opened)
     done = import_video(opened.root, opened.params().game, video, keys, players or (), timing, part)
     notes, pairing, episodes = list(_replace_copies(opened.root, done)), done.pairing, batch_episodes(done.batch)
     print(f"Imported {len(pairing.keys)} rows as {len(episodes)} episodes, paired {pairing.rule}.")
@@ -52,6 +54,7 @@ def import_(
     if done.crop is not None:
         print(f"Cropped the picture to {done.crop}.")
     print(*notes, f"Check: wantofight data show {episodes[0].header.id}", sep="\n")
+    print(f"Take it back: wantofight data retire {done.batch.name}")
 
 
 def _replace_copies(root: Path, done: "Imported") -> Iterator[str]:

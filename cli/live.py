@@ -1,5 +1,6 @@
 """Commands that serve the page."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,7 +19,9 @@ from .options import (
     Port,
     RealGame,
     Rom,
+    chosen_engine,
     game_files,
+    refuse_unused,
 )
 
 if TYPE_CHECKING:
@@ -29,12 +32,13 @@ Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopba
 _HOST, _PORT = "127.0.0.1", 8097
 
 
-def open_venue(engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool) -> "EngineVenue":
+def open_venue(
+    engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool, or_shipped: bool = False
+) -> "EngineVenue":
     from ..api import Engine
-    from ..flows.engines import find_engine
     from ..flows.live import engine_options, engine_venue
 
-    bundle = find_engine(engine, workspace)
+    bundle = chosen_engine(engine, workspace, or_shipped)
     options, loaded = engine_options(bundle, engine, workspace, fp8), Engine.load(bundle, fast=fast, fp8=fp8)
     return engine_venue(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
 
@@ -52,11 +56,16 @@ def play(
     """Serve a page where two people fight inside the neural engine."""
     from ..play.server import serve
 
-    serve(open_venue(engine, workspace, game, fast, fp8), host, port)
+    serve(open_venue(engine, workspace, game, fast, fp8, or_shipped=True), host, port)
+
+
+def _is_the_emulator(title: str) -> bool:
+    return sys.stdin.isatty() and typer.confirm(f"Is {title!r} the emulator?")
 
 
 @app.command()
 def record(
+    context: typer.Context,
     game: GameName = None,
     rom: Rom = None,
     bios: Bios = None,
@@ -72,9 +81,13 @@ def record(
     from ..flows.live import record_in_background, recording_venue, recording_workspace
     from ..play.server import serve
 
+    if window is None:
+        refuse_unused(context, "without --window", "players", "keyboard")
+    else:
+        refuse_unused(context, "with --window", "host", "port")
     ready = recording_workspace(workspace, game, game_files(rom, bios, core))
     if window is not None:
-        record_in_background(ready, window, players or (), keyboard)
+        record_in_background(ready, window, players or (), keyboard, _is_the_emulator)
         return
     with recording_venue(ready) as venue:
         serve(venue, host, port)

@@ -9,7 +9,7 @@ import typer
 
 from ..episodes.errors import WanToFightError
 from ..flows import paths
-from .options import Detach, DryRun, Folder, Json, OnHosts, Settings
+from .options import Detach, DryRun, Folder, Json, OnHosts, Settings, refuse_unused
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -96,6 +96,7 @@ def worker(
 
 @app.command()
 def retrain(
+    context: typer.Context,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     hours: Annotated[float, typer.Option(min=0, max=1000, help="Collect this much play first.")] = 0,
     from_scratch: Annotated[bool, typer.Option("--from-scratch", help="Do not start from the champion.")] = False,
@@ -112,6 +113,7 @@ def retrain(
             raise typer.BadParameter("--remote takes no --set: the trainer has its own params.yaml.")
         on_worker(workspace, "retrain", {"hours": hours, "from_scratch": from_scratch}, detach, as_json)
         return
+    refuse_unused(context, "without --remote", "detach")
     with initialised(workspace, None, None, settings or (), {}) as ready:
         require_training(ready)
         from ..flows.retraining import retraining
@@ -125,18 +127,26 @@ def retrain(
 
 @app.command()
 def engines(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
-    """List the registered engines, with each one's decision and its reason."""
-    name = _name(workspace)
+    """List the registered engines with each one's decision, and the others that this workspace has made."""
+    name, root = _name(workspace), workspace.resolve()
+    from ..flows.kept import kept_copy, kept_engines
     from ..flows.registry import CHAMPION, Registry
+    from ..flows.tracking import has_store
 
-    registry = Registry.existing(workspace.resolve(), name)
-    champion = registry.find(CHAMPION)
-    rows = [
-        {"version": int(own.version), "champion": champion is not None and own.version == champion.version}
-        | {tag: own.tags.get(tag) for tag in ("dataset_version", "start", "decision", "reason", "restored")}
-        | {"mlflow_run": own.run_id}
-        for own in registry.versions()
-    ]
+    rows, others = list[dict[str, object]](), kept_engines(root)
+    if has_store(root) or not others:
+        registry = Registry.existing(root, name)
+        champion = registry.find(CHAMPION)
+        for version in registry.versions():
+            kept = kept_copy(root, version.tags.get("engine", "unknown"))
+            rows.append(
+                {"version": int(version.version), "name": kept.name if kept else None}
+                | {"champion": champion is not None and version.version == champion.version}
+                | {tag: version.tags.get(tag) for tag in ("dataset_version", "start", "decision", "reason", "restored")}
+                | {"mlflow_run": version.run_id}
+            )
+    named = {row["name"] for row in rows}
+    rows += [{"version": None, "name": kept.name, "champion": False} for kept in others if kept.name not in named]
     (print_json if as_json else print_table)(rows)
 
 
@@ -150,7 +160,8 @@ def rollback(
     name = _name(workspace)
     from ..flows.registry import Registry
 
-    old, new = Registry.existing(workspace.resolve(), name).roll_back(to, reason)
+    old, new = (registry := Registry.existing(workspace.resolve(), name)).roll_back(to, reason)
+    registry.serve_champion(workspace.resolve())
     print(f"The champion of {name} is now version {new.version}, in place of version {old.version}.")
 
 
@@ -161,7 +172,7 @@ def clean(
     dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
-    """Remove old checkpoints, latents and caches. Episodes and registered engines stay."""
+    """Remove old checkpoints, latents and caches. Episodes and engines stay."""
     from ..flows.cleaning import clean as remove_old
     from ..flows.launch import initialised
     from ..flows.workspace import Workspace

@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ Folder = Annotated[Path, typer.Option("--workspace", help="The workspace's folde
 Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Write section.name=value into params.yaml. Can be repeated.")
 ]
-Profile = Annotated[str | None, typer.Option(help="smoke, quick, small or paper. A new workspace gets quick.")]
+Profile = Annotated[str | None, typer.Option(help="smoke, quick, blocks, small or paper. A new workspace gets quick.")]
 GameName = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. A new workspace gets arena.")]
 OtherGame = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. By default the workspace's.")]
 Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
@@ -18,7 +19,7 @@ Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[
     Path | None,
-    typer.Option(help="A bundle, a workspace, models:/NAME@champion or shipped. By default the workspace's."),
+    typer.Option(help="A bundle, a workspace, a name from `engines`, models:/NAME@champion or shipped."),
 ]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
@@ -33,3 +34,22 @@ Out = Annotated[Path, typer.Option(help="The file to write: .mp4, .gif or .npy."
 
 def game_files(rom: str | None, bios: str | None, core: str | None) -> dict[str, str]:
     return {field: path for field, path in {"rom": rom, "bios": bios, "core": core}.items() if path is not None}
+
+
+def refuse_unused(context: typer.Context, when: str, *names: str) -> None:
+    """An option that would be ignored is a mistake. `names` are the command's parameters that have no use `when`."""
+    for parameter in context.command.params:
+        source = context.get_parameter_source(str(parameter.name))
+        if parameter.name in names and source is not None and source.name == "COMMANDLINE":
+            raise typer.BadParameter(f"{parameter.opts[0]} has no use {when}.")
+
+
+def chosen_engine(source: Path | None, workspace: Path, or_shipped: bool = False) -> Path:
+    """The bundle's folder, which is named on standard error."""
+    from ..flows.engines import SHIPPED, find_engine
+    from ..flows.kept import bundle_id
+
+    bundle = find_engine(source, workspace, or_shipped)
+    name = "shipped" if bundle == SHIPPED else source if str(source).startswith("models:") else bundle
+    print(f"Engine: {name}, with the id {bundle_id(bundle)}", file=sys.stderr, flush=True)
+    return bundle

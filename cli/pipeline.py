@@ -1,6 +1,6 @@
 """Commands that make a workspace and run its stages."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +9,21 @@ import typer
 from ..episodes.errors import WanToFightError
 from ..flows import paths
 from .operations import on_worker
-from .options import Bios, Core, Detach, DryRun, Folder, GameName, Json, OnHosts, Profile, Rom, Settings, game_files
+from .options import (
+    Bios,
+    Core,
+    Detach,
+    DryRun,
+    Folder,
+    GameName,
+    Json,
+    OnHosts,
+    Profile,
+    Rom,
+    Settings,
+    game_files,
+    refuse_unused,
+)
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -45,6 +59,7 @@ def init(
 
 @app.command()
 def run(
+    context: typer.Context,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     profile: Profile = None,
     game: GameName = None,
@@ -58,6 +73,7 @@ def run(
 ) -> None:
     """Run every stage that is out of date, from recordings to scores."""
     if dry_run:
+        refuse_unused(context, "with --dry-run", "rom", "bios", "core")
         _show_plan(workspace, profile, game, settings or [], until, as_json)
         return
     from ..evaluation.report import Report
@@ -65,7 +81,7 @@ def run(
     from ..flows.launch import initialised, launch
 
     with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
-        run_id, root = launch(ready, until), ready.root
+        run_id, root, kept = launch(ready, until), ready.root, ready.keep_engine()
     report = Report.read(root / paths.SCORES) if until in (None, "evaluate") else None
     if as_json:
         print_json(
@@ -75,7 +91,8 @@ def run(
     if report:
         print_table([{"subject": name, **scores} for name, scores in report.scores.items()])
         print_table([report.speed])
-        print(f"Engine: {root / paths.ENGINE}\nVideo:  {root / paths.VIDEO}\nReport: {root / paths.REPORT / PAGE_FILE}")
+        print(f"Engine: {root / paths.ENGINE}", *([f"kept as {kept.name}"] if kept else []), sep=", ")
+        print(f"Video:  {root / paths.VIDEO}\nReport: {root / paths.REPORT / PAGE_FILE}")
     print(f"MLflow: run {run_id}; see it with `wantofight ui`")
 
 
@@ -98,6 +115,7 @@ def _show_plan(
 
 @app.command()
 def collect(
+    context: typer.Context,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
     as_json: Json = False,
@@ -108,12 +126,14 @@ def collect(
     """Verify the game, learn the keyboard policy and play it back: `run` as far as the dataset."""
     from ..flows.launch import initialised, launch_collection
 
+    if not remote:
+        refuse_unused(context, "without --remote", "detach")
     if remote:
         if not hours > 0 or settings:
             raise typer.BadParameter("--remote needs --hours, and takes no --set.")
         on_worker(workspace, "collect", {"hours": hours}, detach, as_json)
     elif not hours:
-        run(workspace, settings=settings, until="playback", as_json=as_json)
+        run(context, workspace, settings=settings, until="playback", as_json=as_json)
     else:
         with initialised(workspace, None, None, settings or (), {}) as ready:
             version = launch_collection(ready, hours)
@@ -126,14 +146,18 @@ def collect(
 @app.command()
 def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None) -> None:
     """Run one stage bare, without Prefect, DVC or MLflow."""
+    from ..flows.locking import locked
     from ..flows.processes import end_with_owner
+    from ..flows.stages.cluster import under_torchrun
     from ..flows.stages.runner import run_stage
     from ..flows.workspace import Workspace
 
     end_with_owner()
     root = Workspace.open(workspace).root
     try:
-        run_stage(Workspace.prepare(root, settings=settings or ()), name)
+        # The process that started torchrun has the lock, and a launcher may not pass its variables on.
+        with nullcontext() if under_torchrun() else locked(root):
+            run_stage(Workspace.prepare(root, settings=settings or ()), name)
     except WanToFightError as error:
         # A flow shows this on Prefect's page, which has none of a stage's output.
         with suppress(OSError):
@@ -145,7 +169,7 @@ def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Sett
 def pack(
     out: Annotated[Path, typer.Argument(help="A new folder.")], workspace: Folder = paths.DEFAULT_WORKSPACE
 ) -> None:
-    """Pack the parameters, weights and checkpoints as files of at most 16 MB, to train on at another machine."""
+    """Pack the parameters, weights, checkpoints and data as files of at most 16 MB, to train on at another machine."""
     from ..flows.launch import initialised
     from ..flows.moving import pack as write_pack
     from ..flows.workspace import Workspace

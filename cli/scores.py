@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..flows import paths
-from .options import EngineSource, Folder, Json, Port, Settings
+from .options import EngineSource, Folder, Json, Port, Settings, chosen_engine
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
@@ -30,10 +30,9 @@ def evaluate(
     """Score an engine by the paper's protocols, and on control, combat and drift."""
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import PAGE_FILE, Results
-    from ..flows.engines import find_engine
     from ..flows.launch import launch_evaluation
 
-    run_id, folder = launch_evaluation(workspace, find_engine(engine, workspace), game, settings or ())
+    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or ())
     results = Results.of(folder)
     if as_json:
         print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})
@@ -76,15 +75,15 @@ def ablate(
 
 @app.command()
 def compare(
-    runs: Annotated[list[str], typer.Argument(help="MLflow runs, by name or the start of an id, or report folders.")],
+    runs: Annotated[list[str], typer.Argument(help="Engines as `engines` lists them, MLflow runs, or report folders.")],
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     as_json: Json = False,
 ) -> None:
     """Show the parameters that differ, and each run's paired difference from the first."""
     from ..episodes.errors import WanToFightError
     from ..evaluation.measures import MEASURES
-    from ..evaluation.results import STUDENT, verdict
-    from ..flows.comparison import Scored, changes, differing
+    from ..evaluation.results import STUDENT
+    from ..flows.comparison import Scored, changes, differing, judged
 
     if len(runs) < 2 or len(set(runs)) < len(runs):
         raise WanToFightError("Name two or more runs, each once.")
@@ -93,9 +92,10 @@ def compare(
     if not as_json:
         print_table([{"differs in": name, **dict(zip(runs, own, strict=True))} for name, own in settings.items()])
     changed = dict(zip(runs[1:], changes(scored), strict=True))
+    said = dict(zip(changed, judged(scored, list(changed.values())), strict=True))
     if as_json:
         figures = {
-            run: {name: {**change.model_dump(), "verdict": verdict(name, change)} for name, change in own.items()}
+            run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in own.items()}
             for run, own in changed.items()
         }
         print_json({"runs": runs, "parameters": settings, "differences": figures})
@@ -108,12 +108,14 @@ def compare(
                     runs[0]: scored[0].results.figures[STUDENT][name].value,
                     run: other.results.figures[STUDENT][name].value,
                     "difference [95%]": change.text(signed=True),
-                    "": verdict(name, change),
+                    "": said[run][name],
                 }
                 for name, change in own.items()
                 if name in MEASURES
             ]
         )
+    for doubt in dict.fromkeys(doubt for run in scored for doubt in run.results.doubts()):
+        print(f"Warning: {doubt}")
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..flows import paths
-from .options import EngineSource, Folder, Fp8, Out
+from .options import EngineSource, Folder, Fp8, OtherGame, Out, chosen_engine
 
 app = typer.Typer()
 Trace = Annotated[Path, typer.Option(help="A key trace: CSV or Parquet, with columns p1_jump ... p2_heavy_kick.")]
@@ -31,10 +31,10 @@ def generate(
     from ..api import Engine, WanToFightError
     from ..episodes.trace import read_trace
     from ..episodes.video import enlarge, write_video
-    from ..flows.engines import bundle_id, find_engine
+    from ..flows.kept import bundle_id
     from ..models.engine import play_trace
 
-    trace, folder = read_trace(keys), find_engine(engine, workspace)
+    trace, folder = read_trace(keys), chosen_engine(engine, workspace, or_shipped=True)
     if engine_id not in (None, found := bundle_id(folder)):
         raise WanToFightError(f"These keys need engine {engine_id}, but {folder} is {found}. Name it with --engine.")
     loaded = Engine.load(folder, fp8=fp8)
@@ -49,10 +49,12 @@ def generate(
 def render(
     keys: Trace,
     out: Out,
-    game: Annotated[str, typer.Option(help="arena, boxing, kof97 or a game file.")] = "arena",
+    game: OtherGame = None,
     start: StartNumber = 0,
     size: Annotated[tuple[int, int] | None, typer.Option(help="Width and height. By default the game's own.")] = None,
-    stage: Annotated[Literal["still", "scrolling"], typer.Option(help="Arena's stage.")] = "still",
+    stage: Annotated[
+        Literal["still", "scrolling"] | None, typer.Option(help="Arena's. By default the workspace's.")
+    ] = None,
     enlarged: Enlarged = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
@@ -60,10 +62,13 @@ def render(
     from ..collectors.game_file import load_game
     from ..episodes.trace import read_trace
     from ..episodes.video import enlarge, write_video
-    from ..flows.workspace import game_in
+    from ..flows.workspace import Workspace, params_for
 
     trace = read_trace(keys)
-    with load_game(game_in(workspace, game), size, stage) as opened:
+    config = params_for(
+        workspace if workspace == paths.DEFAULT_WORKSPACE else Workspace.open(workspace).root, game
+    ).game
+    with load_game(config.name, size, stage or (config.stage if game is None else "still")) as opened:
         frames = chain([opened.reset(start).frame], map(opened.step, trace))
         write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1)
     print(f"Wrote {len(trace) + 1} frames to {out}")

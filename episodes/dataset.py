@@ -72,7 +72,8 @@ def finished_batches(root: Path, kind: Kind | None = None) -> list[Path]:
 def batch_episodes(folder: Path) -> list[Episode]:
     if not (folder / BATCH_FILE).is_file():
         raise WanToFightError(
-            f"Batch {folder} is missing. Fetch it with `wantofight data fetch`, or restore it with `dvc checkout`."
+            f"Batch {folder} is missing. Fetch it with `wantofight data fetch`, restore it with `dvc checkout`, "
+            f"or take it back with `wantofight data retire {folder.name}`."
         )
     return [Episode.with_hash(folder / name, own) for name, own in Batch.read(folder / BATCH_FILE).episodes.items()]
 
@@ -94,6 +95,17 @@ def check_uniform(episodes: Sequence[Episode]) -> None:
             f"The dataset mixes {kind}: {episodes[0].folder} has {one} and {episode.folder} has {another}. "
             "Move one batch to another workspace."
         )
+
+
+def collected_game(root: Path) -> str | None:
+    """The name of the game whose episodes a workspace has, if it has any."""
+    headers = (root / BATCHES).glob(f"[!.]*/[!.]*/{HEADER_FILE}")
+    return next((Episode(path.parent).header.game.name for path in headers), None)
+
+
+def in_lockstep(episodes: Sequence[Episode]) -> list[Episode]:
+    """Those that a video model may learn from. In a window or a video, keys lead pictures by a lag that is unknown."""
+    return [episode for episode in episodes if episode.header.start_state]
 
 
 def check_same_files(root: Path, game: GameInfo) -> None:

@@ -7,8 +7,9 @@ from ..episodes.stored import Document
 from .config import SCENARIOS
 from .measures import MEASURES
 from .page import Table, render, table_of
-from .results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of, verdict
+from .results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of
 from .samples import read_samples
+from .verdicts import failed_controls, verdicts
 
 ABLATIONS_FILE, FULL = "ablations.json", "full"
 VARIANTS: dict[str, dict[str, object]] = {
@@ -35,6 +36,7 @@ _PAPERS_TABLE_3 = (
 
 
 class Ablations(Document):
+    format: int = 2
     provenance: Provenance
     seeds: tuple[int, ...]
     figures: dict[str, Figures]
@@ -44,6 +46,8 @@ class Ablations(Document):
     by_seed: dict[str, dict[str, tuple[float, ...]]]
     notes: tuple[str, ...]
     """What is unavailable or in doubt."""
+    distrusted: tuple[str, ...] = ()
+    """The measures that failed their controls."""
 
     @classmethod
     def of(cls, folders: Mapping[str, Sequence[Path]], seeds: Sequence[int]) -> "Ablations":
@@ -55,6 +59,7 @@ class Ablations(Document):
         return cls(
             provenance=full.provenance,
             notes=(*missing, *full.doubts()),
+            distrusted=tuple(failed_controls(full.figures)),
             seeds=tuple(seeds),
             figures={name: figures_of(own) for name, own in pooled.items()},
             changes={name: differences(own, pooled[FULL]) for name, own in pooled.items() if name != FULL},
@@ -70,10 +75,10 @@ class Ablations(Document):
         yield table_of("Table 3, by the state reader", self.figures, _TABLE_3)
         yield Table("The paper's Table 3, on KOF '97", ["", *_TABLE_3.values()], _PAPERS_TABLE_3)
         names = [name for name in (*_TABLE_2, "binding/reader", *_OURS) if name in self.figures[FULL]]
-        rows = [
-            [variant, *(f"{own[name].text(signed=True)} {verdict(name, own[name])}" for name in names)]
-            for variant, own in self.changes.items()
-        ]
+        rows = []
+        for variant, changes in self.changes.items():
+            said = verdicts(changes, self.distrusted, len(names) * len(self.changes))
+            rows.append([variant, *(f"{changes[name].text(signed=True)} {said[name]}" for name in names)])
         yield Table("Each variant less the full model, on the same sequences", ["", *names], rows)
         if len(self.seeds) > 1:
             rows = [

@@ -31,7 +31,7 @@ class EvaluationConfig(Config):
     drift_seconds: Annotated[int, Field(ge=2, le=600)]
 
 
-ShortMeasure = Literal[
+PromotionMeasure = Literal[
     "swap_test",
     "attack_swap_test",
     "psnr",
@@ -40,13 +40,29 @@ ShortMeasure = Literal[
     "both_found",
     "position_error",
     "found_over_time",
+    "control/both_whole",
+    "control/same_action",
+    "control/position_error",
+    "combat/hits_land",
+    "combat/stuns",
+    "combat/false_drops",
+    "combat/knockback",
+    "combat/knockouts",
+    "combat/new_rounds",
 ]
+PROMOTION_KINDS: tuple[ShortKind, ...] = ("contact", "knockout")
 
 
 class PromotionConfig(Config):
-    gain: ShortMeasure
-    guards: dict[ShortMeasure, NonNegativeFloat]
+    gain: PromotionMeasure | Annotated[tuple[PromotionMeasure, ...], Field(min_length=1)]
+    least_gain: Share
+    floors: dict[PromotionMeasure, float]
+    guards: dict[PromotionMeasure, NonNegativeFloat]
     slowdown: Share
+
+    @property
+    def gains(self) -> tuple[PromotionMeasure, ...]:
+        return (self.gain,) if isinstance(self.gain, str) else self.gain
 
 
 ProtocolCounts = Annotated[dict[ShortKind, Count], Field(min_length=len(get_args(ShortKind)))]

@@ -43,7 +43,7 @@ MEASURES = {
     "combat/health_rises": Measure("share", -1, "Rounds of long sessions in which health rises"),
     "drift/whole": Measure("share", 1, "Frames of long sessions in which both fighters are whole"),
     "drift/obeys": Measure("share", 1, "Probes that are obeyed"),
-    "drift/glitches": Measure("mean", -1, "Times a minute that a fighter stops being whole or jumps to another place"),
+    "drift/glitches": Measure("mean", 0, "Times a minute that a fighter stops being whole or jumps to another place"),
     "drift/glitches_mid_round": Measure("mean", -1, "Those glitches, less the ones at the start of a new round"),
     "reader/rejects": Measure("share", 1, "Spoilt real frames whose spoilt fighter the reader does not call whole"),
 }

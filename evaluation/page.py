@@ -11,8 +11,10 @@ from matplotlib.figure import Figure as Canvas
 
 from ..episodes.stored import atomic
 from .measures import MEASURES, base_of, seconds_of
-from .results import Figures, Results, verdict
+from .results import STUDENT, Figures, Results
 from .side_by_side import Film
+from .summary import summary
+from .verdicts import failed_controls, verdicts, whole_measures
 
 _SECTIONS = {
     "fidelity": "Table 2: fidelity",
@@ -23,6 +25,16 @@ _SECTIONS = {
     "reader": "The reader's own test",
     "": "The short suite",
 }
+_SUBJECTS = {
+    "floor": "The first frame, repeated.",
+    "teacher": "The model before distillation, sampled in many steps.",
+    STUDENT: "The engine that people play.",
+    "codec": "The real video through the engine's codec, which is the best that the engine could score.",
+    "real": "The real game, which shows the measure's own error.",
+    "swapped": "The real game with the players' keys exchanged, which a judge must fail.",
+}
+_FEW_STEPS = "The model before distillation, sampled in the engine's few steps."
+_DIRECTIONS = ("Nearer to real", "Higher", "Lower")
 
 
 class Table(NamedTuple):
@@ -47,17 +59,25 @@ def table_of(caption: str, figures: Mapping[str, Figures], columns: Mapping[str,
     return Table(caption, ["", *columns.values()], rows)
 
 
-def write_page(path: Path, results: Results, firsts: Sequence[Film], worst: Sequence[Film]) -> None:
-    sections = [section for group in _SECTIONS if (section := _section(group, results.figures)).tables]
-    gains = [
-        Table(
-            f"The student less the {rival}, on the same sequences",
-            ["", "Difference", ""],
-            [[name, gain.text(signed=True), verdict(name, gain)] for name, gain in own.items() if name in MEASURES],
-        )
-        for rival, own in results.gains.items()
-    ]
-    render(path, "report.html", results=results, sections=sections, gains=gains, firsts=firsts, worst=worst)
+def write_page(path: Path, title: str, results: Results, firsts: Sequence[Film], worst: Sequence[Film]) -> None:
+    failed, gains = failed_controls(results.figures), []
+    for rival, changes in results.gains.items():
+        whole = whole_measures(changes)
+        said = verdicts(whole, failed, len(whole) * len(results.gains))
+        rows = [[name, gain.text(signed=True), said[name]] for name, gain in whole.items()]
+        gains.append(Table(f"The student less the {rival}, on the same clips", ["", "Difference", ""], rows))
+    render(
+        path,
+        "report.html",
+        name=title,
+        results=results,
+        summary=summary(results),
+        subjects={subject: _SUBJECTS.get(subject, _FEW_STEPS) for subject in results.figures},
+        sections=[section for group in _SECTIONS if (section := _section(group, results.figures)).tables],
+        gains=gains,
+        firsts=firsts,
+        worst=worst,
+    )
 
 
 def render(path: Path, template: str, **values: object) -> None:
@@ -70,7 +90,10 @@ def render(path: Path, template: str, **values: object) -> None:
 def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
     names = list(dict.fromkeys(name for own in figures.values() for name in own))
     measures = [name for name in MEASURES if name in names and name.rpartition("/")[0] == group]
-    tables = [table_of("", figures, {name: MEASURES[name].meaning for name in measures})] if measures else []
+    tables = [table_of("", figures, {name: name for name in measures})] if measures else []
+    clips = {name: max(row[name].sequences for row in figures.values() if name in row) for name in measures}
+    rows = [[name, MEASURES[name].meaning, _DIRECTIONS[MEASURES[name].better], str(clips[name])] for name in measures]
+    tables += [Table("", ["Measure", "What it is", "Better", "Clips"], rows)] if measures else []
     charts = []
     for measure in measures:
         parts = [name for name in names if name != measure and base_of(name) == measure]

@@ -1,61 +1,80 @@
-"""Whether an engine replaces the champion: a clear paired gain on the validation suite, and no guard broken."""
+"""Whether an engine becomes champion: it is over every floor, has a gain that matters, and breaks no guard."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..models.bundle import Bundle
-from ..models.engine import StreamingEngine
-from .config import EvaluationConfig, PromotionConfig
+from .config import PromotionConfig
 from .measures import MEASURES
-from .results import STUDENT, Figures, differences, verdict
-from .samples import Series, read_parts
-from .scoring import score
-from .speed import measure_speed
-from .subjects import engine_subject
-from .suite import Suite
+from .results import Figures, differences, figures_of
+from .samples import Series
+from .verdicts import BETTER, failed_controls, verdicts, whole_measures
 
-_SPEED_TURNS = 5
+Scores = Mapping[str, Series]
 
 
 class Decision(NamedTuple):
     promoted: bool
     reason: str
     changes: Figures
+    """From the champion."""
+    holders: tuple[int, ...] = ()
+    """The rivals that are still the best on some guard, and so must be met again."""
 
 
 def decide(
-    candidate: Mapping[str, Series], champion: Mapping[str, Series], speed_ratio: float, config: PromotionConfig
+    candidate: Scores, rivals: Mapping[int, Scores], real: Scores, speed_ratio: float, config: PromotionConfig
 ) -> Decision:
-    changes = {name: own for name, own in differences(candidate, champion).items() if name in MEASURES}
-    if config.gain not in changes:
-        return Decision(False, f"This game cannot be scored on {config.gain}. Set promotion.gain to another.", changes)
-    gain = f"{config.gain} changed by {changes[config.gain].text(signed=True)}"
-    faults = [] if verdict(config.gain, changes[config.gain]) == "better" else [f"{gain}, which is no clear gain"]
-    guards = {name: tolerance for name, tolerance in config.guards.items() if name in changes}
-    for name, tolerance in guards.items():
-        if (loss := -MEASURES[name].better * changes[name].value) > tolerance:
-            faults.append(f"{name} got worse by {loss:.3f}, beyond its tolerance of {tolerance:g}")
+    """`rivals` are by version: the champion first, and then earlier ones. `real` is the real game's scores."""
+    ours, truth, theirs = figures_of(candidate), figures_of(real), {one: figures_of(rivals[one]) for one in rivals}
+    failed, faults = failed_controls({"real": truth}), list(_under_floors(ours, truth, config))
+    notes = [
+        f"{name} was not judged, since its judge fails on the real game" for name in config.guards if name in failed
+    ]
+    if not rivals:
+        return Decision(not faults, "; ".join(faults or ["There was no champion", *notes]) + ".", {})
+    champion = next(iter(rivals))
+    changes = whole_measures(differences(candidate, rivals[champion]))
+    if not (judged := [name for name in config.gains if name in changes and name not in failed]):
+        names = " or ".join(config.gains)
+        return Decision(False, f"This game cannot be scored on {names}. Set promotion.gain to another.", changes)
+    said, texts = verdicts(changes, failed, len(judged)), {name: changes[name].text(signed=True) for name in judged}
+    gains = [
+        f"{name} changed by {texts[name]}"
+        for name in judged
+        if said[name] == BETTER
+        and abs(changes[name].value) >= config.least_gain * _scale(name, theirs[champion][name].value)
+    ]
+    if not gains:
+        faults.append(f"no clear gain that matters in {', '.join(f'{name} {text}' for name, text in texts.items())}")
+    held, holders = [], set()
+    for name, tolerance in config.guards.items():
+        sign = MEASURES[name].better
+        scored = {version: sign * figures[name].value for version, figures in theirs.items() if name in figures}
+        if not scored or name not in ours or name in failed:
+            continue
+        best = max(scored, key=scored.__getitem__)
+        held.append(name)
+        if (loss := scored[best] - sign * ours[name].value) > 0:
+            holders.add(best)
+        if loss > tolerance + 1e-9:
+            faults.append(f"{name} is {loss:.3f} worse than version {best}'s, beyond its tolerance of {tolerance:g}")
     if speed_ratio < 1 - config.slowdown:
         faults.append(f"it has {speed_ratio:.0%} of the champion's speed, under {1 - config.slowdown:.0%}")
-    return Decision(not faults, "; ".join(faults or [gain, f"{', '.join([*guards, 'speed'])} held"]) + ".", changes)
+    reason = "; ".join(faults or [*gains, f"{', '.join([*held, 'speed'])} held", *notes])
+    return Decision(not faults, f"{reason}.", changes, tuple(sorted(holders)))
 
 
-def contest(
-    candidate: Bundle,
-    champion: Bundle,
-    suite: Suite,
-    evaluation: EvaluationConfig,
-    config: PromotionConfig,
-    cache: Path,
-) -> Decision:
-    bundles = candidate, champion
-    if len({(own.cast.game, own.streamer.codec.size, tuple(own.identities)) for own in bundles}) > 1:
-        return Decision(False, "The champion has another game, size or cast. Use another operations.name.", {})
-    parts = (score(suite, {STUDENT: engine_subject(own)}, evaluation.drift_seconds, cache)[STUDENT] for own in bundles)
-    ours, theirs = map(read_parts, parts)
-    # They take turns and each keeps its best, since a busy machine only ever slows one down.
-    frames = max(evaluation.speed_frames // _SPEED_TURNS, 1)
-    turns = [[measure_speed(StreamingEngine(own), frames) for own in bundles] for _ in range(_SPEED_TURNS)]
-    speed, their_speed = (max(turn["frames_per_second"] for turn in own) for own in zip(*turns, strict=True))
-    return decide(ours, theirs, speed / their_speed, config)
+def _scale(name: str, champion: float) -> float:
+    return 1 if MEASURES[name].statistic == "share" else abs(champion)
+
+
+def _under_floors(ours: Figures, real: Figures, config: PromotionConfig) -> Iterator[str]:
+    """A floor that the real game misses is the judge's fault, and does not count."""
+    for name, floor in config.floors.items():
+        sign = MEASURES[name].better
+        if name in ours and not (name in real and sign * real[name].value < sign * floor):
+            figure = ours[name]
+            if all(
+                sign * value < sign * floor for value in (figure.value, figure.low, figure.high) if value is not None
+            ):
+                yield f"{name} is {figure.text()}, which misses its floor of {floor:g}"

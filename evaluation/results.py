@@ -9,11 +9,11 @@ from ..episodes.stored import Config, Document
 from .intervals import Figure, difference, figure
 from .measures import MEASURES, base_of, measure_of, seconds_of
 from .samples import Samples, Series
+from .verdicts import failed_controls
 
 RESULTS_FILE, SAMPLES_FILE, PAGE_FILE = "results.json", "samples.parquet", "report.html"
 STUDENT = "student"
 Figures = dict[str, Figure]
-_TRUSTED = 0.99
 
 
 class Provenance(Config):
@@ -42,17 +42,8 @@ class Results(Document):
         return cls.read(folder / RESULTS_FILE)
 
     def doubts(self) -> list[str]:
-        """A warning for each judge that fails its test on real video."""
-        warnings = []
-        for name in ("binding/reader", "binding/vision"):
-            if name in self.figures.get("real", {}):
-                real, swapped = (self.figures[subject][name].value for subject in ("real", "swapped"))
-                if min(real, 1 - swapped) < _TRUSTED:
-                    warnings.append(
-                        f"The judge of {name} passes {real:.1%} of real videos and {swapped:.1%} of those with the "
-                        f"keys exchanged. It should be right on {_TRUSTED:.0%} of each, so distrust what it scores."
-                    )
-        return warnings
+        """A warning for each judge or measure that fails its control."""
+        return list(dict.fromkeys(failed_controls(self.figures).values()))
 
     def points(self) -> dict[tuple[str, int], float]:
         """By metric name and step. Figures against time are one curve, whose step is the second."""
@@ -82,10 +73,3 @@ def differences(series: Mapping[str, Series], baseline: Mapping[str, Series]) ->
 
 def gains_of(samples: Samples) -> dict[str, Figures]:
     return {rival: differences(samples[STUDENT], samples[rival]) for rival in ("floor", "teacher") if rival in samples}
-
-
-def verdict(name: str, change: Figure) -> str:
-    """`better` or `worse` only if the whole interval lies on that side."""
-    if change.low is None or change.high is None or change.low <= 0 <= change.high:
-        return "no clear change"
-    return ("differs", "better", "worse")[measure_of(name).better * (1 if change.value > 0 else -1)]

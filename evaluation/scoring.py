@@ -19,7 +19,7 @@ from .reel import Batch, Reel
 from .results import STUDENT
 from .samples import Sample
 from .subjects import Subject
-from .suite import KINDS, Suite
+from .suite import KINDS, SUITE_SEEDS, Suite
 
 _DRIFT, _DRIFT_MATCHES, _DRIFT_ROWS = "drift", 16, 64
 
@@ -81,7 +81,10 @@ def _measure(video: Frames, reel: Reel, index: int, finder: Finder | None) -> It
 def _drifting(suite: Suite, length: int) -> Iterator[Reel]:
     """Longer matches from the suite's first starts. They have no truth but the first frame."""
     starts = next(iter(suite)).starts[:_DRIFT_MATCHES]
-    first, random = np.stack([start.frame[None] for start in starts]), np.random.default_rng(0)
+    first, random = (
+        np.stack([start.frame[None] for start in starts]),
+        np.random.default_rng([SUITE_SEEDS[suite.name], 0, 0, 3]),
+    )
     keys = np.stack([random_match(length * _DRIFT_ROWS, EVERY_MOVE, random) for _ in starts])
     for number, rows in enumerate(np.split(keys, length, axis=1)):
         yield Reel(_DRIFT, range(len(starts)), starts, number * _DRIFT_ROWS, rows, first, first)

@@ -18,6 +18,7 @@ from .suite import Suite
 _WORST_BY = ("psnr", "fidelity/ssim", "control/both_whole", "binding/reader")
 _WORST_EACH = 2
 _LONGEST_REELS = 12
+_DIVIDER = ((0, 0), (0, 16), (0, 0))
 
 
 class Film(NamedTuple):
@@ -65,4 +66,5 @@ def _frames(reels: Iterable[Reel], subject: Subject) -> Iterator[Frames]:
         real = annotate_all(reel.truth[0], "real game", reel.keys[0])
         generated = annotate_all(subject.draw(reel)[0], "generated", reel.keys[0])
         # A later stretch begins with the frame that ended the one before.
-        yield from map(np.hstack, islice(zip(real, generated, strict=True), int(reel.row > 0), None))
+        for left, right in islice(zip(real, generated, strict=True), int(reel.row > 0), None):
+            yield np.hstack([np.pad(left, _DIVIDER, constant_values=255), right])

@@ -88,6 +88,7 @@ class Suite:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._index, self.version = folder, _Index.read(folder / _INDEX_FILE), tree_hash(folder)
+        self.name = self._index.config.name
 
     def __iter__(self) -> Iterator[Shard]:
         return chain.from_iterable(map(self._read, self._index.shards))

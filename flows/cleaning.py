@@ -1,34 +1,20 @@
 """`clean`: removes the checkpoints, latents and caches that the present parameters have no use for.
 
-It looks only in `work/`, DVC's cache and the remote's copy of `work/`. Episodes and registered engines lie elsewhere.
+It looks only in `work/`, DVC's cache and the remote's copy of `work/`. Episodes and engines lie elsewhere.
 """
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from ..episodes.errors import WanToFightError
-from ..episodes.stored import remove, tree_hash
+from ..episodes.stored import remove
 from . import paths
 from .sharing.batches import track_batches
+from .sharing.handover import state_file, trainer_states
 from .sharing.remote import Remote
 from .versioning import repository
 from .workspace import Workspace
-
-
-def _current(workspace: Workspace) -> dict[str, Path]:
-    """For each kind of folder, the one in use. A kind is absent where that cannot be told."""
-    root, current = workspace.root, {}
-    for name in workspace.stages():
-        with suppress(WanToFightError):
-            current[f"{paths.WORK.as_posix()}/{name}-"] = workspace.work_folder(name).relative_to(root)
-    if (root / paths.LATENTS).exists():
-        current[f"{paths.ENCODED.as_posix()}/"] = Path(json.loads((root / paths.LATENTS).read_bytes())["folder"])
-    if (root / paths.CODE / "evaluate").exists():
-        current[f"{paths.SCORED.as_posix()}/"] = paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
-    return current
 
 
 def _is_old(name: str, current: dict[str, Path]) -> bool:
@@ -49,24 +35,36 @@ def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
 
 
+def _unused_in_cache(root: Path) -> int:
+    """Bytes of the objects that neither dvc.lock nor a batch's pointer names."""
+    with repository(root) as opened, opened.lock:
+        used = {object_id.value for ids in opened.used_objs(force=True).values() for object_id in ids}
+        cache = opened.cache.local
+        return sum(Path(cache.oid_to_path(name)).stat().st_size for name in cache.all() if name not in used)
+
+
 def clean(workspace: Workspace, on_remote: bool, dry_run: bool) -> list[dict[str, object]]:
-    """With the workspace's lock held. Gives a row for each thing removed."""
-    root, current, rows = workspace.root, _current(workspace), list[dict[str, object]]()
+    """With the workspace's lock held. Gives a row for each thing removed, and a dry run gives the same rows."""
+    root, current, rows = workspace.root, workspace.folders_in_use(), list[dict[str, object]]()
     if (remote := Remote.of(root)) is None and on_remote:
         raise WanToFightError(f"{root} has no remote.")
     for folder in list(_old_folders(root, current)):
         rows.append({"removed": folder.relative_to(root).as_posix(), "megabytes": _size(folder) / 1e6})
         if not dry_run:
             remove(folder)
+    rows.append({"removed": "old outputs in DVC's cache", "megabytes": _unused_in_cache(root) / 1e6})
     if not dry_run:
         track_batches(root)
-        before = _size(root / ".dvc/cache")
         with repository(root) as opened:
             opened.gc(workspace=True, force=True)
-        rows.append({"removed": "old outputs in DVC's cache", "megabytes": (before - _size(root / ".dvc/cache")) / 1e6})
     if remote is not None and on_remote:
-        work = paths.WORK.as_posix()
-        old = [name for name in remote.names(work) if _is_old(f"{work}/{name}", current)]
+        others = (state for file, state in trainer_states(remote).items() if file != state_file(workspace))
+        work, theirs = paths.WORK.as_posix(), tuple(f"{folder}/" for state in others for folder in state.folders)
+        old = [
+            name
+            for name in remote.names(work)
+            if _is_old(path := f"{work}/{name}", current) and not path.startswith(theirs)
+        ]
         rows.append({"removed": f"{len(old)} files of old checkpoints and latents on the remote"})
         if not dry_run:
             remote.delete(work, old)

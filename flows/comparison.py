@@ -10,7 +10,12 @@ from pydantic import JsonValue
 from ..episodes.errors import WanToFightError
 from ..evaluation.results import RESULTS_FILE, SAMPLES_FILE, STUDENT, Figures, Results, differences
 from ..evaluation.samples import Series, read_samples
+from ..evaluation.verdicts import failed_controls, verdicts, whole_measures
+from . import paths
 from .environment import configure
+from .workspace import params_for
+
+_VERSION_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,19 @@ class Scored:
 
     @classmethod
     def find(cls, root: Path, name: str) -> "Scored":
-        """`name` is a folder of results, or an MLflow run's name, id or the start of its id."""
-        if (Path(name) / RESULTS_FILE).is_file():
-            return cls.read(Path(name))
+        """`name` is a folder of results, an engine's version or name, or an MLflow run's name or id."""
+        for folder in (Path(name), root / paths.KEPT / name / paths.REPORT):
+            if (folder / RESULTS_FILE).is_file():
+                return cls.read(folder)
         configure(root)
-        from .tracking import download_files
+        from .registry import Registry, find_version
+        from .tracking import download_files, has_store
 
+        if name.startswith("models:"):
+            name = str(find_version(root, name)[1].run_id)
+        elif name.isdecimal() and len(name) <= _VERSION_DIGITS and has_store(root):
+            version = Registry(root, params_for(root, None).operations.name).find(name)
+            name = name if version is None else str(version.run_id)
         with TemporaryDirectory() as scratch:
             download_files(root, name, (RESULTS_FILE, SAMPLES_FILE), Path(scratch))
             return cls.read(Path(scratch))
@@ -51,3 +63,13 @@ def changes(runs: Sequence[Scored]) -> list[Figures]:
             "Score each engine in one workspace with `wantofight evaluate --engine`."
         )
     return [differences(run.samples, runs[0].samples) for run in runs[1:]]
+
+
+def judged(runs: Sequence[Scored], differences: Sequence[Figures]) -> list[dict[str, str]]:
+    """A verdict on each of those differences. A measure's parts are many more comparisons, and need more evidence."""
+    failed = {name for run in runs for name in failed_controls(run.results.figures)}
+    whole = [whole_measures(changed) for changed in differences]
+    return [
+        verdicts(changed, failed, sum(map(len, differences))) | verdicts(measures, failed, sum(map(len, whole)))
+        for changed, measures in zip(differences, whole, strict=True)
+    ]

@@ -1,36 +1,51 @@
 """Turns what a user calls an engine into its bundle's folder."""
 
 import atexit
+import logging
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
 
 from ..episodes.errors import WanToFightError
-from ..episodes.stored import file_hash
-from ..models.bundle import BUNDLE_FILE
+from ..models.config import BUNDLE_FILE
 from . import paths
 from .environment import configure
+from .kept import StandIn, find_kept
 
 SHIPPED = Path(__file__).parents[1] / "models" / "shipped"
+_log = logging.getLogger(__name__)
 
 
-def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE) -> Path:
-    """The folder of a bundle, a workspace's engine, `shipped`, or `models:/NAME@ALIAS` in the workspace's registry.
+def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, or_shipped: bool = False) -> Path:
+    """The folder of a bundle, a workspace's engine, `shipped`, a kept engine, or `models:/NAME@ALIAS`.
 
-    None is the engine of `workspace`. Where that is the default one and has none, it is the shipped engine.
+    None is the engine of `workspace`. With `or_shipped`, the default workspace may have none yet.
     """
     if source is None:
-        untrained = workspace == paths.DEFAULT_WORKSPACE and _bundle_in(workspace) is None
-        return SHIPPED if untrained else find_bundle(workspace)
-    if source == Path("shipped") and not source.exists():
-        return SHIPPED
+        return _default_engine(workspace, or_shipped)
     if source.as_posix().startswith("models:"):
         configure(workspace.resolve())
         from .registry import download_engine
 
         atexit.register(rmtree, scratch := mkdtemp(prefix="wantofight-"), ignore_errors=True)
         return download_engine(workspace.resolve(), source.as_posix(), Path(scratch))
-    return find_bundle(source.expanduser())
+    if source.expanduser().exists():
+        return find_bundle(source.expanduser())
+    return SHIPPED if source == Path("shipped") else find_bundle(find_kept(workspace, str(source)) or source)
+
+
+def _default_engine(workspace: Path, or_shipped: bool) -> Path:
+    if or_shipped and workspace == paths.DEFAULT_WORKSPACE and _bundle_in(workspace) is None:
+        _log.warning("./%s has no engine yet, so this is the shipped one.", workspace)
+        return SHIPPED
+    if (stand_in := StandIn.of(workspace)) is None:
+        return find_bundle(workspace)
+    if stand_in.engine is None:
+        raise WanToFightError(
+            f"{stand_in.reason} There is no champion. To use it all the same, pass --engine {workspace / paths.ENGINE}."
+        )
+    _log.warning("%s This is the champion.", stand_in.reason)
+    return find_bundle(workspace / paths.KEPT / stand_in.engine)
 
 
 def _bundle_in(folder: Path) -> Path | None:
@@ -41,12 +56,7 @@ def find_bundle(folder: Path) -> Path:
     """`folder` is a bundle or a workspace."""
     if (bundle := _bundle_in(folder)) is None:
         raise WanToFightError(
-            f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. "
-            "Train one with `wantofight run`, or name a bundle or a workspace."
+            f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. Train one with "
+            "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, or `shipped`."
         )
     return bundle
-
-
-def bundle_id(bundle: Path) -> str:
-    """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
-    return file_hash(bundle / BUNDLE_FILE)[:12]

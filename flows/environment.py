@@ -1,11 +1,15 @@
 """The environment for Prefect, DVC and MLflow: state inside the workspace, and no telemetry."""
 
 import os
+import secrets
 import sysconfig
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
+
+from platformdirs import user_state_path
 
 from ..episodes.errors import WanToFightError
+from ..episodes.stored import atomic
 
 _DEFAULTS = {
     "DO_NOT_TRACK": "true",
@@ -25,6 +29,8 @@ _DEFAULTS = {
     "PREFECT_WORKER_QUERY_SECONDS": "3",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    # By default, any web page may call a server.
+    "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "none",
 }
 _SECRETS = {"PREFECT_API_URL": "PREFECT_API_AUTH_STRING", "MLFLOW_TRACKING_URI": "MLFLOW_TRACKING_PASSWORD"}
 
@@ -34,10 +40,46 @@ def configure(root: Path) -> None:
     for name, instead in _SECRETS.items():
         if (address := urlsplit(os.environ.get(name, ""))).password and address.scheme.startswith("http"):
             raise WanToFightError(f"{name} holds a password, which would show in logs. Put it in {instead}.")
-    for name, value in {**_DEFAULTS, "PREFECT_HOME": str(root / ".prefect")}.items():
+    for name, value in (_DEFAULTS | _prefect_variables(root / ".prefect")).items():
         os.environ.setdefault(name, value)
     # dvc.yaml calls `wantofight`, which must be this installation's even if its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
+
+
+def _prefect_variables(home: Path) -> dict[str, str]:
+    variables, address = {"PREFECT_HOME": str(home)}, urlsplit(os.environ.get("PREFECT_API_URL", ""))
+    if address.hostname in ("127.0.0.1", "localhost") and (path := _password_file(address.port)).exists():
+        variables["PREFECT_API_AUTH_STRING"] = path.read_text("utf-8").strip()
+    # A home of the user's own may name a server, with other credentials.
+    if "PREFECT_HOME" not in os.environ:
+        if set("%?") & set(str(home)):
+            variables["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{_in_url(home)}/prefect.db"
+        if not address.netloc:
+            # For the temporary server that a command starts.
+            password = os.environ.get("PREFECT_API_AUTH_STRING") or _new_password()
+            variables |= dict.fromkeys(("PREFECT_API_AUTH_STRING", "PREFECT_SERVER_API_AUTH_STRING"), password)
+    return variables
+
+
+def _new_password() -> str:
+    return f"wantofight:{secrets.token_urlsafe(24)}"
+
+
+def _password_file(port: int | None) -> Path:
+    return user_state_path("wantofight") / f"prefect-{port}.password"
+
+
+def password_for(port: int) -> Path:
+    """The file with the password of `ui`'s Prefect on that port, where all of this user's commands find it."""
+    if not (path := _password_file(port)).exists():
+        with atomic(path) as partial:
+            partial.touch(mode=0o600)
+            partial.write_text(_new_password(), encoding="utf-8")
+    return path
+
+
+def _in_url(path: Path) -> str:
+    return "".join(quote(letter) if letter in "%?" else letter for letter in path.as_posix())
 
 
 def tracking_uri(root: Path) -> str:
@@ -45,4 +87,4 @@ def tracking_uri(root: Path) -> str:
 
 
 def local_tracking_uri(root: Path) -> str:
-    return f"sqlite:///{(root / 'mlflow.db').as_posix()}"
+    return f"sqlite:///{_in_url(root)}/mlflow.db"

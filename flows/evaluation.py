@@ -3,31 +3,40 @@
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Size
+from ..episodes.yaml_file import read_yaml, write_yaml
 from ..evaluation.ablations import FULL, VARIANTS, Ablations
 from . import paths
 from .entrant import Entrant
+from .launch import check_draws_game, initialised
 from .metrics_file import MetricsFile
+from .naming import run_name
+from .params import assign
 from .pipeline import log_results, run_stages, start_run
 from .scorecard import Scorecard
 from .stages.runner import run_stage
 from .tracking import Run
 from .variants import RETRAINED, variant_workspace
 from .versioning import stages_until
-from .workspace import Workspace
+from .warm_start import clear_warm_start
+from .workspace import Workspace, params_for
 
 _GROUND_TRUTH = ("ground_truth", "protocols", "sessions", "reader")
 
 
 @task(cache_policy=NO_CACHE)
-def score(workspace: Workspace, entrant: Entrant, folder: Path, run: Run) -> None:
+def score(workspace: Workspace, judge: Sequence[str], entrant: Entrant, folder: Path, run: Run) -> None:
     began = time.monotonic()
-    scorecard = Scorecard(workspace.root, workspace.params(), entrant)
+    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, judge), entrant)
     seconds = {"short_suite": time.monotonic() - began} | scorecard.add_protocols()
     results = scorecard.save(folder)
     seconds["report"] = time.monotonic() - began - sum(seconds.values())
@@ -45,31 +54,51 @@ def retrain(variant: Workspace, name: str, parent: Run) -> None:
         run.log_points(MetricsFile(variant.work_folder(name)).read())
 
 
-@flow(name="wantofight-evaluate")
-def evaluation(folder: Path, source: Path) -> str:
-    """Score the engine in `source` on the workspace's ground truth, and return the id of the MLflow run."""
-    workspace = Workspace.open(folder)
+@contextmanager
+def _at_size(workspace: Workspace, size: Size) -> Iterator[Workspace]:
+    """The workspace whose ground truth has that size. Another size gets its own, so that `run` stays as it is."""
+    if (params := workspace.params()).game.size == size:
+        yield workspace
+        return
+    if params.operations.role == "trainer":
+        raise WanToFightError(
+            f"The engine draws {size[0]}x{size[1]}, and a trainer has ground truth at one size alone."
+        )
+    document, root = read_yaml(workspace.root / paths.PARAMS), workspace.root / paths.WORK / f"at-{size[0]}x{size[1]}"
+    for name, value in {"game.name": params.game.name, "game.size": list(size), "transformer.patch": [1, 1]}.items():
+        assign(document, name, value)
+    write_yaml(root / paths.PARAMS, document)
+    with initialised(root, None, None, (), {}) as sized:
+        yield sized
+
+
+def evaluate_once(workspace: Workspace, source: Path, judge: Sequence[str] = ()) -> str:
+    """Score the engine in `source`, and return the id of the MLflow run. The `judge` settings are not stored."""
     entrant = Entrant.of(source, workspace.params().evaluation.teacher_steps)
-    with start_run(workspace, "evaluate").open() as run:
-        run_stages(workspace, stages_until(workspace.root, *_GROUND_TRUTH), run)
-        score(workspace, entrant, workspace.root / paths.FULL_REPORT, run)
+    check_draws_game(workspace, entrant.bundle)
+    with (
+        _at_size(workspace, entrant.bundle.streamer.codec.size) as truth,
+        start_run(workspace, f"{entrant.name}-evaluate").open() as run,
+    ):
+        run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), run)
+        score(truth, judge, entrant, workspace.root / paths.FULL_REPORT, run)
     return run.id
 
 
-@flow(name="wantofight-ablate")
-def ablation(folder: Path, seeds: int = 1) -> str:
+def ablate_once(workspace: Workspace, seeds: int, judge: Sequence[str] = ()) -> str:
     """Train and score the workspace's model and each variant of it, and return the id of the table's MLflow run."""
-    workspace = Workspace.open(folder)
+    clear_warm_start(workspace.root)
     root, params = workspace.root, workspace.params()
     others = {name: own for name, own in VARIANTS.items() if not own.items() <= params.flat().items()}
     numbers, folders = range(params.seed, params.seed + seeds), defaultdict(list)
-    with start_run(workspace, "ablations").open() as summary:
+    stem = run_name(params.flat())
+    with start_run(workspace, f"{stem}-ablations").open() as summary:
         run_stages(workspace, stages_until(root, "engine", *_GROUND_TRUTH), summary)
         for seed in numbers:
             for name, changes in {FULL: {}, **others}.items():
                 print(f"Variant {name}, seed {seed}", file=sys.stderr, flush=True)
                 folders[name].append(root / paths.ABLATIONS / f"{name}-{seed}")
-                with start_run(workspace, f"{name}-{seed}").open() as run:
+                with start_run(workspace, f"{stem}-{name}-{seed}", announced=False).open() as run:
                     trained = workspace
                     if changes or seed != params.seed:
                         trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed})
@@ -78,6 +107,7 @@ def ablation(folder: Path, seeds: int = 1) -> str:
                     entrant = Entrant.of(trained.root, params.evaluation.teacher_steps)
                     score(
                         workspace,
+                        judge,
                         replace(entrant, teacher="Ablations score the student alone."),
                         folders[name][-1],
                         run,
@@ -88,3 +118,13 @@ def ablation(folder: Path, seeds: int = 1) -> str:
         summary.tag(table.provenance.model_dump())
         summary.log_files(root / paths.ABLATIONS)
     return summary.id
+
+
+@flow(name="wantofight-evaluate")
+def evaluation(folder: Path, source: Path, judge: Sequence[str] = ()) -> str:
+    return evaluate_once(Workspace.open(folder), source, judge)
+
+
+@flow(name="wantofight-ablate")
+def ablation(folder: Path, seeds: int = 1, judge: Sequence[str] = ()) -> str:
+    return ablate_once(Workspace.open(folder), seeds, judge)

@@ -35,7 +35,7 @@ _TEMPLATES = {"evaluation.page": "evaluation/templates/*"}
 """The files, other than code, that a module reads."""
 
 
-def _game(root: Path, params: Params) -> str:
+def hosted_game(root: Path, params: Params) -> str:
     if params.operations.role != "trainer":
         return game_identity(params.game.name)
     if (hosted := Ledger(root).latest(HostedGame)) is None:
@@ -94,7 +94,7 @@ def collection_fingerprints(arena: Stage | None) -> dict[str, str]:
 
 
 def stage_fingerprints(root: Path, params: Params) -> dict[str, str]:
-    game = _game(root, params)
+    game = hosted_game(root, params)
     # A trainer has Arena too, since it is code.
     arena = params.game.stage if game == ARENA else None
     game = arena_digest(arena) if arena else game
@@ -109,4 +109,4 @@ def host_fingerprint(root: Path, params: Params) -> str:
     """
     source = Source(TEMPLATES)
     roots = ["flows.orders.Order", *(_FUNCTIONS[stage] for stage in RENDERED)]
-    return short_hash(_game(root, params), source.digest(source.reach(roots, _PARAMETERS)))
+    return short_hash(hosted_game(root, params), source.digest(source.reach(roots, _PARAMETERS)))

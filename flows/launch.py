@@ -1,28 +1,37 @@
 """Gets a workspace ready and starts a flow on it, one run at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
-
-from ..collectors.game_file import load_game
+from ..collectors.game_file import ARENA, BUILT_IN, load_game
 from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
-from ..episodes.stored import atomic
+from ..episodes.yaml_file import read_yaml, write_yaml
 from . import paths
 from .environment import configure
+from .ledger import Ledger
+from .locking import locked
+from .params import assign
 from .processes import leaving_no_orphans
-from .sharing.batches import mend
-from .sharing.handover import TrainerState, state_key
+from .sharing.batches import mend, read_ledger
+from .sharing.handover import latest_state
 from .sharing.remote import connect
+from .version_pin import open_to_new_data
 from .versioning import initialise, mend_lock
-from .workspace import Workspace, check_game, params_for
+from .workspace import Workspace, check_folder, check_game, is_workspace, own_name, params_for
 
+if TYPE_CHECKING:
+    from ..models.bundle import Bundle
 
-class Busy(WanToFightError):
-    """Another run has the workspace."""
+_NOT_FROM_A_REMOTE = {
+    "cluster": {"launcher": [], "nodes": 1, "rendezvous": None},
+    "judge": {"endpoint": None, "model": None},
+    "dataset": {"version": None},
+}
+"""Every host can write to the remote, so it may name no command to run and no server to send to."""
 
 
 @contextmanager
@@ -30,21 +39,18 @@ def initialised(
     folder: Path, profile: str | None, game: str | None, settings: Sequence[str], files: Mapping[str, str]
 ) -> Iterator[Workspace]:
     """The workspace with those values, locked so that no other run changes them."""
-    if not (folder / paths.PARAMS).exists():
+    if not is_workspace(folder):
         # Before the lock makes the folder, so that bad values leave nothing behind.
         Workspace.prepare(folder, profile, game, settings, files)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(folder / paths.WORK / "run.lock", timeout=0))
-        except Timeout:
-            raise Busy(f"Another run is using {folder}. Wait for it, or pass another --workspace.") from None
+    with locked(folder):
         workspace = Workspace.prepare(folder, profile, game, settings, files)
         configure(workspace.root)
-        stack.enter_context(leaving_no_orphans())
-        initialise(workspace.root)
-        mend(workspace.root)
-        mend_lock(workspace.root)
-        yield workspace
+        with leaving_no_orphans():
+            initialise(workspace.root)
+            mend(workspace.root)
+            mend_lock(workspace.root)
+            workspace.keep_engine()
+            yield workspace
 
 
 @contextmanager
@@ -52,18 +58,30 @@ def joined(
     folder: Path, address: str, profile: str | None, game: str | None, settings: Sequence[str], files: Mapping[str, str]
 ) -> Iterator[Workspace]:
     """As `initialised`, with that remote. A new workspace with no `profile` gets the parameters last retrained with."""
+    check_folder(folder)
     configure(folder.resolve())
     with TemporaryDirectory() as name:
         # Somewhere else first, so that a remote that cannot be reached leaves nothing behind.
         initialise(scratch := Path(name))
-        remote = connect(scratch, address)
-        if profile is None and not (folder / paths.PARAMS).exists():
-            own = params_for(folder, None, None, settings).operations
-            if (state := remote.read(TrainerState, state_key(own.name))) is not None:
-                (scratch / paths.PARAMS).write_text(state.params, encoding="utf-8")
-                params_for(scratch, None, None, settings := [f"operations.role={own.role}", *settings])
-                with atomic(folder / paths.PARAMS) as partial:
-                    partial.write_text(state.params, encoding="utf-8")
+        remote, params = connect(scratch, address), params_for(folder, None, None, settings)
+        inherits = profile is None and not (folder / paths.PARAMS).exists()
+        if state := inherits and latest_state(remote, params.operations.name):
+            (scratch / paths.PARAMS).write_text(state.params, encoding="utf-8")
+            params = params_for(
+                scratch, None, None, settings := [f"operations.role={params.operations.role}", *settings]
+            )
+            if game is None and params.operations.role != "trainer" and params.game.name not in (ARENA, *BUILT_IN):
+                raise WanToFightError(f"That remote is for {params.game.name}. Name your own copy with --game.")
+        read_ledger(remote)
+        theirs = {record.game.name for record in Ledger(scratch).batches().values()}
+        if theirs and params.operations.role != "trainer" and own_name(game or params.game.name) not in theirs:
+            raise WanToFightError(f"That remote holds {', '.join(theirs)}. Pass that --game, or use another remote.")
+        if state:
+            document = read_yaml(scratch / paths.PARAMS)
+            for section in _NOT_FROM_A_REMOTE.keys() & document.keys():
+                for key, value in _NOT_FROM_A_REMOTE[section].items():
+                    assign(document, f"{section}.{key}", value)
+            write_yaml(folder / paths.PARAMS, document)
     with initialised(folder, profile, game, settings, files) as workspace:
         connect(workspace.root, address)
         yield workspace
@@ -89,6 +107,7 @@ def launch(workspace: Workspace, until: str | None, hours: float = 0) -> str:
 
 def launch_collection(workspace: Workspace, hours: float) -> str | None:
     """Gives the new dataset version."""
+    open_to_new_data(workspace)
     if workspace.params().operations.role != "emulator":
         launch(workspace, "playback", hours)
         return workspace.manifest().version
@@ -97,55 +116,55 @@ def launch_collection(workspace: Workspace, hours: float) -> str | None:
     return collect_hours(workspace, hours, new_label(), on_hosts=False)
 
 
+def _stored_and_once(folder: Path, settings: Sequence[str]) -> tuple[list[str], list[str]]:
+    """An endpoint is for one command, and so is the name of its model."""
+    params_for(folder, None, None, settings)
+    names = [setting.partition("=")[0].strip() for setting in settings]
+    once = ("judge", "judge.endpoint", "judge.model") if {"judge", "judge.endpoint"} & set(names) else ()
+    given = list(zip(names, settings, strict=True))
+    return [setting for name, setting in given if name not in once], [
+        setting for name, setting in given if name in once
+    ]
+
+
 def launch_evaluation(folder: Path, source: Path, game: str | None, settings: Sequence[str]) -> tuple[str, Path]:
-    """Score the engine in `source`. A new workspace gets its game and size. Gives the run's id and its results."""
+    """Score the bundle in `source`. A new workspace gets its game. Gives the run's id and its results."""
     from ..models.bundle import Bundle
     from ..models.weights import best_device
-    from .engines import find_bundle
 
-    bundle = Bundle.load(find_bundle(source), best_device())
-    info, size = bundle.cast.game, bundle.streamer.codec.size
+    bundle, (stored, once) = Bundle.load(source, best_device()), _stored_and_once(folder, settings)
     if (folder / paths.PARAMS).exists():
         check_game(folder, game)
         game = None
     else:
-        game, patch = game or info.name, list(bundle.streamer.transformer.config.patch)
-        settings = [
-            f"game.size={list(size)}",
-            f"transformer.patch={patch}",
-            f"game.stage={info.variant or 'still'}",
-            *settings,
-        ]
-    with initialised(folder, None, game, settings, {}) as workspace:
-        require_training(workspace)
-        cast = _cast_of(workspace)
-        if (cast.game, workspace.params().game.size) != (info, size) or not set(cast.portraits) <= set(
-            bundle.identities
-        ):
-            raise WanToFightError(
-                f"The engine draws {info.name} at {size[0]}x{size[1]}, and {folder} has another game, size or "
-                "cast. Pass a new --workspace, and --game if the game is not built in."
-            )
+        info = bundle.cast.game
+        game, stored = game or info.name, [f"game.stage={info.variant or 'still'}", *stored]
+    with initialised(folder, None, game, stored, {}) as workspace:
+        check_draws_game(workspace, bundle)
         from .evaluation import evaluation
 
-        return evaluation(workspace.root, source.resolve()), workspace.root / paths.FULL_REPORT
+        return evaluation(workspace.root, source.resolve(), once), workspace.root / paths.FULL_REPORT
 
 
-def _cast_of(workspace: Workspace) -> Cast:
+def check_draws_game(workspace: Workspace, bundle: "Bundle") -> None:
+    require_training(workspace)
     if (params := workspace.params()).operations.role == "trainer":
-        return Cast.load(workspace.root / paths.CAST)
-    with load_game(params.game.name, params.game.size, params.game.stage) as opened:
-        return Cast(opened.info, opened.portraits, [])
+        cast = Cast.load(workspace.root / paths.CAST)
+    else:
+        with load_game(params.game.name, params.game.size, params.game.stage) as opened:
+            cast = Cast(opened.info, opened.portraits, [])
+    if cast.game != bundle.cast.game or not set(cast.portraits) <= set(bundle.identities):
+        raise WanToFightError(
+            f"The engine draws {bundle.cast.game.name}, and {workspace.root} has another game, stage or cast. "
+            "Pass a new --workspace, and --game if the game is not built in."
+        )
 
 
 def launch_ablation(folder: Path, seeds: int, settings: Sequence[str]) -> tuple[str, Path]:
     """Gives the id of the table's run, and its folder."""
-    with initialised(folder, None, None, settings, {}) as workspace:
+    stored, once = _stored_and_once(folder, settings)
+    with initialised(folder, None, None, stored, {}) as workspace:
         require_training(workspace)
-        if any((workspace.root / paths.WARM_START).iterdir()):
-            raise WanToFightError(
-                f"Variants get equal steps, and this model began from a champion. Empty {folder / paths.WARM_START}."
-            )
         from .evaluation import ablation
 
-        return ablation(workspace.root, seeds), workspace.root / paths.ABLATIONS
+        return ablation(workspace.root, seeds, once), workspace.root / paths.ABLATIONS

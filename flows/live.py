@@ -1,7 +1,7 @@
 """Finds what `play`, `record` and `bench` serve, from a workspace or an engine."""
 
 import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..play.setup import Setup
 from ..play.venues import EngineVenue, GameVenue
 from ..policy.sampler import WEIGHTS_FILE, Sampler
 from . import paths
+from .version_pin import open_to_new_data
 from .workspace import Workspace, check_game, game_in
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 
 def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool = False) -> list[str]:
     """Those with which `generate`, in any folder, draws with the engine that `source` led to, or else refuses."""
-    from .engines import SHIPPED, bundle_id
+    from .engines import SHIPPED
+    from .kept import bundle_id
 
     if source is not None and source.as_posix().startswith("models:"):
         place = [source.as_posix(), "--workspace", str(workspace.resolve())]
@@ -66,6 +68,7 @@ def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str]
     workspace = Workspace.prepare(folder, game=game, files=files)
     with load_native(workspace.params().game) as opened:
         check_same_files(workspace.root, opened.info)
+    open_to_new_data(workspace)
     return workspace
 
 
@@ -81,15 +84,21 @@ def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
         yield GameVenue(lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup)
 
 
-def record_in_background(workspace: Workspace, title: str, names: Sequence[str], keyboard: str) -> None:
-    """Until Ctrl-C."""
+def record_in_background(
+    workspace: Workspace, title: str, names: Sequence[str], keyboard: str, confirm: Callable[[str], bool]
+) -> None:
+    """Until Ctrl-C. A browser's tab can hold any words, so a title that is not the whole one is to be confirmed."""
     footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
 
     def saved(episode: Episode) -> None:
         print(f"Saved {episode.header.id}: {episode.header.frames} frames, {len(episode.header.gaps)} gaps", flush=True)
 
     with closing(find_window(title)) as window:
+        if window.title != title and not confirm(window.title):
+            raise WanToFightError(
+                f"The one window with those words is {window.title!r}. If that is the emulator, give its whole title."
+            )
         for ending in (signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, lambda *_: stop.set())
-        print("Recording while that window has the focus. Ctrl-C stops.", flush=True)
+        print(f"Recording while {window.title!r} has the focus. Ctrl-C stops.", flush=True)
         record_window(workspace.root, footage, window, keyboard, stop, saved)

@@ -21,10 +21,17 @@ _NEW_PARAMETERS = {
         "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
         "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
     ),
+    4: ("promotion.least_gain", "promotion.floors"),
 }  # fmt: skip
+_OLD_DEFAULTS = {
+    "promotion.gain": "psnr",
+    "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
+}
+"""Blind to combat. A user who has not changed them gets today's."""
 _NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
 _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
+    "validation",
 )  # fmt: skip
 _OLD_HASHES = {f"{paths.CODE.as_posix()}/{name}" for name in ("games", "training", "evaluation", "staging")}
 """Before format 4, stages shared these hashes of source files."""
@@ -41,6 +48,9 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     if not isinstance(version, int) or version not in range(1, FORMAT):
         return document, False
     template = read_yaml(TEMPLATES / paths.PARAMS)
+    # That recipe has this name now.
+    if document.get("profile") == "quick":
+        document["profile"] = "blocks"
     # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
         apply_profile(template, profile)
@@ -50,6 +60,9 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     assign(template, "transformer.weigh_input", False)
     for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
         assign(document, name, lookup(template, name))
+    for name, old in _OLD_DEFAULTS.items():
+        if lookup(document, name) == old:
+            assign(document, name, lookup(template, name))
     return document, True
 
 

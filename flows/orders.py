@@ -90,7 +90,7 @@ def bots_order(root: Path, params: Params, recorded: list[float]) -> Order | Non
     if lacking <= 0:
         return None
     config = params.recordings.model_copy(update={"minutes": lacking})
-    name = short_hash(params.seed, params.game, config, tree_hash(root / paths.CODE / "recordings"))
+    name = short_hash(params.seed, params.placeless().game, config, tree_hash(root / paths.CODE / "recordings"))
     order = Order(batch=f"bots-{name}", seed=params.seed, recipe=recipe_of(params), bots=config)
     return _in_service(root, params, order)
 

@@ -9,16 +9,23 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import httpx
 import psutil
 
 from ..episodes.errors import WanToFightError
 from . import paths
-from .environment import configure, tracking_uri
-from .processes import stop_family
+from .environment import configure, password_for, tracking_uri
+from .processes import leaving_no_orphans, stop_family
 
 _HOST = "127.0.0.1"
+_HEADLINES = ("swap_test", "attack_swap_test", "combat/hits_land", "binding/reader", "drift/whole", "psnr")
+_VIEW = {
+    # MLflow's first page is about language models.
+    "workflowType": "machine_learning",
+    "selectedColumns": ",".join(["attributes.`Dataset`", *(f"metrics.`student/{name}`" for name in _HEADLINES)]),
+}
 
 
 def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
@@ -28,29 +35,36 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     (root / paths.WORK).mkdir(exist_ok=True)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), leaving_no_orphans(), ExitStack() as stack:
         servers, pages = {}, {"Prefect": "flows"}
         if (mlflow := tracking_uri(root)).startswith(("http://", "https://")):
-            print("MLflow:  the server in MLFLOW_TRACKING_URI")
+            _check_named(f"{mlflow.rstrip('/')}/health", "MLFLOW_TRACKING_URI")
+            print(f"MLflow:  {mlflow}")
         else:
             port = _free(mlflow_port, "--mlflow-port")
-            # MLflow's first page is about language models, so the link goes to the table of runs.
-            pages["MLflow"] = f"#/experiments/{experiment_id(root)}/runs?workflowType=machine_learning"
+            pages["MLflow"] = f"#/experiments/{experiment_id(root)}/runs?{urlencode(_VIEW)}"
             # With its defaults MLflow starts 16 processes and takes 3 GB.
             variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": mlflow}
             servers["MLflow"] = _Server(root, ["mlflow", "server", "--workers", "1"], port, "health", variables)
             stack.callback(stop_family, servers["MLflow"].process)
-        if os.environ.get("PREFECT_API_URL"):
-            print("Prefect: the server in PREFECT_API_URL")
+        if prefect := os.environ.get("PREFECT_API_URL", "").rstrip("/"):
+            _check_named(f"{prefect}/health", "PREFECT_API_URL")
+            print(f"Prefect: {prefect.removesuffix('/api')}")
         else:
             port = _free(prefect_port, "--prefect-port")
-            variables = {"PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"), "PREFECT_UI_API_URL": "/api"}
+            variables = {
+                "PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"),
+                "PREFECT_UI_API_URL": "/api",
+                "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{_HOST}:{port}",
+                "PREFECT_SERVER_API_AUTH_STRING": (password := password_for(port)).read_text("utf-8").strip(),
+            }
             servers["Prefect"] = _Server(root, ["prefect", "server", "start"], port, "api/health", variables)
             stack.callback(stop_family, servers["Prefect"].process)
         for name, server in servers.items():
             server.wait()
             print(f"{name + ':':9}{server.link}{pages[name]}", flush=True)
         if "Prefect" in servers:
+            print(f"Prefect's page asks for the password in {password}")
             print(f"For `deploy` and `worker`: export PREFECT_API_URL={servers['Prefect'].link}api")
         if servers:
             print("Ctrl-C stops them.", flush=True)
@@ -58,6 +72,18 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
             time.sleep(1)
             for server in servers.values():
                 server.check()
+
+
+def _check_named(health: str, variable: str) -> None:
+    """One that asks for a password has answered."""
+    try:
+        response = httpx.get(health, follow_redirects=True)
+        if response.status_code not in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            response.raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise WanToFightError(
+            f"The server in {variable} does not answer at {health}. Start it, or unset that."
+        ) from None
 
 
 def _free(port: int, flag: str) -> int:

@@ -98,6 +98,13 @@ class Params(Config):
                 raise ValueError(f"{name}.batch must be a multiple of the cluster's {processes} processes")
         return self
 
+    def with_game(self, name: str) -> Self:
+        return self.model_copy(update={"game": self.game.model_copy(update={"name": name})})
+
+    def placeless(self) -> Self:
+        """For hashes that must hold after a move. The fingerprints know the game by what it does."""
+        return self.with_game(Path(self.game.name).stem)
+
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted name."""
         return dict(leaves(self.model_dump(mode="json")))
@@ -151,15 +158,24 @@ def apply_setting(document: MutableMapping[str, Any], setting: str) -> None:
     )
 
 
-def apply_profile(document: MutableMapping[str, Any], profile: str) -> None:
-    """Switch profile. Values that neither the old nor the new one sets stay as the user left them."""
+def apply_profile(document: MutableMapping[str, Any], profile: str) -> dict[str, Any]:
+    """Switch profile. Values that the user changed stay, and those that stand against the new profile's are given."""
     profiles, template = read_yaml(PROFILES), read_yaml(TEMPLATES / "params.yaml")
     if profile not in profiles:
         raise WanToFightError(f"Unknown profile {profile!r}. Choose from: {', '.join(profiles)}.")
-    if document.get("profile") != profile:
-        undone = {name: lookup(template, name) for name in profiles.get(document.get("profile"), {})}
-        for name, value in {**undone, **profiles[profile], "profile": profile}.items():
-            assign(document, name, value)
+    if document.get("profile") == profile:
+        return {}
+    old, new, kept = profiles.get(document.get("profile"), {}), profiles[profile], {}
+    present = dict(leaves(document))
+    for name in old | new:
+        before, after = (dict(leaves({name: side.get(name, lookup(template, name))})) for side in (old, new))
+        for leaf, value in after.items():
+            if present.get(leaf, value) in (before[leaf], value):
+                assign(document, leaf, value)
+            else:
+                kept[leaf] = present[leaf]
+    document["profile"] = profile
+    return kept
 
 
 def profile_params(profile: str, settings: Sequence[str] = ()) -> Params:

@@ -1,28 +1,35 @@
 """The Prefect flow: one task for each stage of DVC's graph, each followed into MLflow."""
 
-import socket
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mlflow.exceptions import MlflowException
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 
 from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
-from ..episodes.stored import short_hash, tree_hash
+from ..episodes.stored import tree_hash
 from ..evaluation.results import Results
 from . import paths
+from .announcing import announce, announce_dataset
+from .environment import tracking_uri
 from .hosts.supply import collect_hours, new_label, supply
 from .metrics_file import MetricsFile
+from .naming import run_name
 from .params import Params
 from .sharing.batches import publish, report_game
 from .sharing.handover import Handover
 from .sharing.remote import Remote
+from .stages.pinning import Pinned
 from .tracking import Run, pipeline_run
-from .versioning import dvc, mend_lock, stages_until, status
+from .versioning import dvc, mend_lock, stage_needs, stages_until, status
+from .warm_start import clear_warm_start, fits
 from .workspace import Workspace
 
 
@@ -34,12 +41,19 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
     with parent.nested(name).open() as run:
         sections = workspace.stage_params(name)
         flat = workspace.params().flat()
-        run.log_params({key: value for key, value in flat.items() if key in sections or key.split(".")[0] in sections})
+        if name != "bidirectional" or not fits(root, workspace.params(), root / paths.WARM_START):
+            run.log_params({key: flat[key] for key in flat if key in sections or key.split(".")[0] in sections})
+
+        def log_curves() -> None:
+            run.log_points(points := metrics.read())
+            # The scores reach the parent whole, from their own file.
+            if name != "evaluate":
+                parent.log_points({(f"{name}/{key}", step): value for (key, step), value in points.items()})
 
         def meanwhile() -> None:
             # Training goes on while a server is away. What it missed is sent later.
             with suppress(MlflowException):
-                run.log_points(metrics.read())
+                log_curves()
             with suppress(WanToFightError, OSError):
                 if handover:
                     handover.meanwhile(folder)
@@ -58,48 +72,62 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
                 )
             mend_lock(root)
         seconds = time.monotonic() - began
-        run.log_points(metrics.read())
+        log_curves()
         if name == "playback" and remote:
             if workspace.params().operations.role != "trainer":
                 report_game(root, workspace.params())
             publish(root, remote)
         if handover:
             handover.after(name, folder, stale)
-    # The scores reach the parent whole, from their own file.
-    last = {(f"{name}/{key}", 0): value for (key, _), value in sorted(metrics.read().items()) if name != "evaluate"}
-    parent.log_points(last | {(f"seconds/{name}", 0): seconds})
+    parent.log_points({(f"seconds/{name}", 0): seconds})
 
 
-def start_run(workspace: Workspace, purpose: str | None = None, owner: str | None = None) -> Run:
+def start_run(workspace: Workspace, name: str, owner: str | None = None, announced: bool = True) -> Run:
     """`owner` is whatever has one run at a time. By default that is the workspace."""
-    params, owner = workspace.params(), owner or short_hash(socket.gethostname(), str(workspace.root))
+    params = workspace.params()
     tags = {"game": Path(params.game.name).stem, "profile": params.profile}
-    return pipeline_run(workspace.root, "-".join(filter(None, [*tags.values(), purpose])), tags, owner)
+    run = pipeline_run(workspace.root, name, tags, owner or workspace.identity())
+    if announced:
+        announce(run, tracking_uri(workspace.root))
+    return run
 
 
 def run_stages(
-    workspace: Workspace, names: list[str], run: Run, params: Params | None = None, handover: Handover | None = None
-) -> None:
-    """`params` are those that the run began with."""
+    workspace: Workspace,
+    names: list[str],
+    run: Run,
+    params: Params | None = None,
+    handover: Handover | None = None,
+    earlier: Mapping[str, State[Any]] | None = None,
+) -> dict[str, State[Any]]:
+    """`params` are those that the run began with. Gives the tasks, from which later ones draw their edges."""
     root, remote, params = workspace.root, Remote.of(workspace.root), params or workspace.params()
+    needs, done = stage_needs(root), dict(earlier or {})
     for number, name in enumerate(names, start=1):
         print(f"[{number}/{len(names)}] {name}: {workspace.stage(name).get('desc', '')}", file=sys.stderr, flush=True)
-        stage(workspace, name, run, remote, handover)
+        inputs = [done[other] for other in needs[name] if other in done]
+        done[name] = stage(workspace, name, run, remote, handover, wait_for=inputs, return_state=True)
+        done[name].result()
         # `deploy` may change the schedule meanwhile.
         if workspace.params().model_copy(update={"operations": params.operations}) != params:
             raise WanToFightError("params.yaml changed during the run. Run again to use the new values.")
         if name == "code":
             run.tag({"code_version": tree_hash(root / paths.CODE)})
         elif name == "playback":
-            run.tag({"dataset_version": Manifest.read(root / paths.DATASET).version})
+            run.log_dataset(Path(params.game.name).stem, version := Manifest.read(root / paths.DATASET).version)
+            announce_dataset(version)
+        elif name == "pin":
+            run.tag({"codec_dataset_version": Pinned.read(root / paths.PINNED).manifest.version})
         elif name == "evaluate":
             log_results(run, root / paths.REPORT)
+    return done
 
 
 def log_results(run: Run, folder: Path) -> None:
     results = Results.of(folder)
     # The run has the code's version already, which moves on even when these results need not.
     run.tag(results.provenance.model_dump(exclude={"code_version"}))
+    run.log_dataset(results.provenance.game, results.provenance.dataset_version)
     run.log_points(results.points())
     run.log_files(folder)
 
@@ -115,10 +143,12 @@ def pipeline(folder: Path, until: str | None = None, hours: float = 0) -> str:
         stages_until(workspace.root, *([until] if until else workspace.default_stages())),
         workspace.params(),
     )
-    with start_run(workspace).open() as run:
+    if "bidirectional" in names:
+        clear_warm_start(workspace.root)
+    with start_run(workspace, run_name(params.flat())).open() as run:
         run.log_params(params.flat())
-        run_stages(workspace, names, run, params)
+        done = run_stages(workspace, names, run, params)
         if hours:
             collect_hours(workspace, hours, new_label(), params.operations.role == "trainer")
-            run_stages(workspace, ["playback"], run, params)
+            run_stages(workspace, ["playback"], run, params, earlier=done)
     return run.id

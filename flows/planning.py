@@ -5,6 +5,7 @@ from hashlib import md5
 from pathlib import Path
 from typing import Any
 
+from ..collectors.game_file import stored_name
 from ..episodes.dataset import Manifest, finished_batches
 from ..episodes.yaml_file import read_yaml
 from . import paths
@@ -36,12 +37,15 @@ def plan(root: Path, params: Params, until: str | None) -> dict[str, str]:
     names = stages_until(root, *wanted)
     records = read_yaml(root / paths.LOCK).get("stages", {}) if (root / paths.LOCK).exists() else {}
     changes, code, reasons = status(root, names), stage_fingerprints(root, params), dict[str, str]()
+    stored = params.with_game(stored_name(root, params.game.name))
     for name in names:
         if name not in records:
             reasons[name] = "It has not run."
             continue
-        causes = [*_changed_values(records[name], params), *_changed_code(records[name], code)]
+        causes = [*_changed_values(records[name], stored), *_changed_code(records[name], code)]
         causes += [*_changed_files(changes.get(name, [])), *_changed_data(root, params, name)]
+        if name == "bidirectional" and any((root / paths.WARM_START).glob("*")):
+            causes.append("it was last taken from a champion")
         deps = set(stages.get(name, {}).get("deps", ()))
         if causes:
             reasons[name] = "; ".join(causes) + "."

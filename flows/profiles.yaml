@@ -28,7 +28,6 @@ smoke:
   distill.batch: 2
   decoder.steps: 4
   decoder.batch: 2
-  suite.name: validation
   suite.traces: 12
   evaluation.teacher_steps: 6
   evaluation.speed_frames: 80

@@ -3,14 +3,16 @@
 import re
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from ..episodes.errors import WanToFightError
+from ..models.config import BUNDLE_FILE
 from . import paths
-from .environment import local_tracking_uri, tracking_uri
+from .kept import StandIn, bundle_id, keep, kept_copy
+from .tracking import has_store, open_client
 
 CHAMPION = "champion"
 _ADDRESS = re.compile(r"models:/([^/@]+)(?:@(\w+)|/(\d+))")
@@ -18,15 +20,18 @@ _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 class Registry:
-    """A version's tags hold its `inputs`, its `start`, the `decision` with its `reason`, and whom it `replaced`."""
+    """A version's tags hold its `engine`'s id, its `inputs` and `start`, and the `decision` with its `reason`.
+
+    They also say whom it `replaced`, and the `holders`: earlier champions that are still the best on some guard.
+    """
 
     def __init__(self, root: Path, name: str) -> None:
-        self.name, self._client = name, MlflowClient(tracking_uri(root), tracking_uri(root))
+        self.name, self._client = name, open_client(root)
 
     @classmethod
     def existing(cls, root: Path, name: str) -> "Registry":
         """Makes no database where there is none."""
-        if tracking_uri(root) == local_tracking_uri(root) and not (root / "mlflow.db").is_file():
+        if not has_store(root):
             raise WanToFightError(f"{root} has no MLflow registry. Set MLFLOW_TRACKING_URI, or pass --workspace.")
         return cls(root, name)
 
@@ -48,6 +53,7 @@ class Registry:
 
     def download(self, version: ModelVersion, name: Path, folder: Path) -> Path:
         """One of the folders that `retrain` keeps with an engine."""
+        folder.mkdir(exist_ok=True)
         return Path(self._client.download_artifacts(str(version.run_id), name.as_posix(), str(folder)))
 
     def register(self, source: str, run: str, tags: dict[str, str]) -> ModelVersion:
@@ -78,17 +84,40 @@ class Registry:
         self._crown(earlier, "restored", f"in place of version {champion.version}. {reason}")
         return champion, earlier
 
+    def serve_champion(self, root: Path) -> None:
+        """If the workspace's engine is registered here and is not the champion, plain `play` gets the champion."""
+        if not (root / paths.ENGINE / BUNDLE_FILE).exists():
+            return
+        engine, champion = bundle_id(root / paths.ENGINE), self.find(CHAMPION)
+        same = [version for version in self.versions() if version.tags.get("engine") == engine]
+        if not same or (champion is not None and champion.tags.get("engine") == engine):
+            StandIn.clear(root)
+            return
+        kept = None
+        if champion is not None and (kept := kept_copy(root, champion.tags.get("engine", "unknown"))) is None:
+            with TemporaryDirectory(prefix=".champion-", dir=root) as scratch:
+                bundle = self.download(champion, paths.ENGINE, Path(scratch))
+                kept = keep(root, bundle, f"{self.name}-v{champion.version}")
+        fate = "was refused" if same[-1].tags.get("decision") == "refused" else "is no longer the champion"
+        reason = f"The workspace's last engine, version {same[-1].version}, {fate}."
+        StandIn(instead_of=engine, engine=kept.name if kept else None, reason=reason).save(root)
+
     def _crown(self, version: ModelVersion, tag: str, note: str) -> None:
         self._client.set_registered_model_alias(self.name, CHAMPION, version.version)
         text = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC {note}".strip()
         self._client.set_model_version_tag(self.name, version.version, tag, text)
 
 
-def download_engine(root: Path, address: str, folder: Path) -> Path:
+def find_version(root: Path, address: str) -> tuple[Registry, ModelVersion]:
     """`address` is `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
     if (parts := _ADDRESS.fullmatch(address)) is None:
         raise WanToFightError(f"{address} is no registered engine. Write models:/NAME@{CHAMPION} or models:/NAME/3.")
     registry = Registry.existing(root, parts[1])
     if (version := registry.find(parts[2] or parts[3])) is None:
         raise WanToFightError(f"The registry has no {address}. `wantofight engines` lists what it has.")
+    return registry, version
+
+
+def download_engine(root: Path, address: str, folder: Path) -> Path:
+    registry, version = find_version(root, address)
     return registry.download(version, paths.ENGINE, folder)

@@ -10,23 +10,31 @@ from prefect.cache_policies import NO_CACHE
 
 from ..collectors.recording import recover
 from ..episodes.dataset import Manifest
+from ..episodes.errors import WanToFightError
 from ..episodes.stored import remove, short_hash, tree_hash
-from ..evaluation.promotion import Decision, contest
+from ..evaluation.contest import Contest
+from ..evaluation.panel import Panel
+from ..evaluation.protocols.sequences import Protocol
 from ..evaluation.suite import Suite
 from ..models.bundle import Bundle
 from ..models.weights import best_device
 from . import paths
+from .fingerprints import hosted_game
 from .hosts.supply import collect_hours, new_label
+from .kept import bundle_id
 from .ledger import Ledger
+from .naming import run_name, without_stage_1
 from .params import Params
 from .pipeline import run_stages, start_run
 from .registry import CHAMPION, Registry
 from .sharing.batches import gathered, publish
 from .sharing.handover import Handover
 from .sharing.remote import Remote
+from .stale_batches import retire_stale
 from .tracking import Run, close_stale_runs
+from .version_pin import open_to_new_data, release_fetched
 from .versioning import stages_until
-from .warm_start import fits, save_warm_start
+from .warm_start import clear_warm_start, fits, save_warm_start
 from .workspace import Workspace
 
 _SCRATCH = "scratch"
@@ -41,25 +49,37 @@ class Outcome:
 
 
 def _inputs(workspace: Workspace, params: Params) -> str:
-    """All the data and parameters that decide an engine and its promotion."""
+    """The game, and all the data and parameters that decide an engine and its promotion."""
     values = [workspace.stage_params(name) for name in stages_until(workspace.root, "engine")]
     retired = sorted(Ledger(workspace.root).retired())
-    return short_hash(values, params.promotion, gathered(workspace.root, params), retired)
+    return short_hash(
+        values, params.promotion, gathered(workspace.root, params), retired, hosted_game(workspace.root, params)
+    )
 
 
 def retrain_once(workspace: Workspace, hours: float, from_scratch: bool) -> Outcome:
     """Inside a flow, with the workspace's lock held."""
+    (open_to_new_data if hours else release_fetched)(workspace)
+    registry = Registry(workspace.root, workspace.params().operations.name)
+    outcome = _retrain(workspace, registry, hours, from_scratch)
+    clear_warm_start(workspace.root)
+    registry.serve_champion(workspace.root)
+    return outcome
+
+
+def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratch: bool) -> Outcome:
     root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
-    registry, owner = Registry(root, params.operations.name), f"retrain-{params.operations.name}"
-    close_stale_runs(root, owner)
+    close_stale_runs(root, owner := f"retrain-{params.operations.name}")
     registry.settle()
     recover(root)
+    retire_stale(root, params)
     publish(root, remote)
     if hours:
         collect_hours(workspace, hours, new_label(), params.operations.role == "trainer")
     inputs = _inputs(workspace, params)
     for version in registry.versions():
         if version.tags.get("inputs") == inputs and (not from_scratch or version.tags.get("start") == _SCRATCH):
+            _check_none_shut_out(root, params)
             return Outcome(
                 f"Nothing to do: version {version.version} was trained on this data with these parameters, "
                 f"and was {version.tags.get('decision')}."
@@ -67,18 +87,30 @@ def retrain_once(workspace: Workspace, hours: float, from_scratch: bool) -> Outc
     handover = None if remote is None else Handover(workspace, params, remote)
     if handover:
         handover.adopt()
-    with start_run(workspace, "retrain", owner).open() as run:
-        run.log_params(params.flat())
+    with start_run(workspace, f"{run_name(params.flat())}-retrain", owner).open() as run:
+        run.log_params(without_stage_1(params.flat()))
         early = stages_until(root, "latents", "identities")
-        run_stages(workspace, early, run, params, handover)
+        done = run_stages(workspace, early, run, params, handover)
         # Hosts may have added batches until the dataset was listed.
         listed = {entry.name for entry in Manifest.read(root / paths.DATASET).batches}
         inputs = _inputs(workspace, params) if listed.issuperset(gathered(root, params)) else inputs
         start = choose_start(workspace, params, registry, None if from_scratch else registry.find(CHAMPION))
         run.tag({"start": start})
-        rest = [name for name in stages_until(root, "validation", *workspace.default_stages()) if name not in early]
-        run_stages(workspace, rest, run, params, handover)
+        if start == _SCRATCH:
+            run.log_params(params.flat())
+        needed = stages_until(root, "validation", "reader", *workspace.default_stages())
+        run_stages(workspace, [name for name in needed if name not in early], run, params, handover, done)
         return promote(workspace, params, registry, run, {"inputs": inputs, "start": start})
+
+
+def _check_none_shut_out(root: Path, params: Params) -> None:
+    """A schedule would otherwise report each night that there is nothing to do."""
+    unpinned = params.model_copy(update={"dataset": params.dataset.model_copy(update={"version": None})})
+    if waiting := set(gathered(root, unpinned)) - set(gathered(root, params)):
+        raise WanToFightError(
+            f"dataset.version shuts out {len(waiting)} batches, and its own engine is trained already. "
+            "Take them in with `wantofight init --set dataset.version=null`."
+        )
 
 
 @task(cache_policy=NO_CACHE)
@@ -100,22 +132,31 @@ def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, 
     root, champion = workspace.root, registry.find(CHAMPION)
     with TemporaryDirectory(prefix=".champion-", dir=root / paths.WORK) as name:
         scratch, candidate = Path(name), Bundle.load(root / paths.ENGINE, best_device())
-        decision = Decision(True, "There was no champion.", {})
-        if champion is not None:
-            theirs = Bundle.load(registry.download(champion, paths.ENGINE, scratch), best_device())
-            cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
-            decision = contest(
-                candidate, theirs, Suite(root / paths.VALIDATION), params.evaluation, params.promotion, cache
-            )
+        numbers = [str(champion.version), *champion.tags.get("holders", "").split()] if champion else []
+        rivals = {
+            int(number): Bundle.load(registry.download(version, paths.ENGINE, scratch / number), best_device())
+            for number in numbers
+            if (version := registry.find(number)) is not None
+        }
+        contest = Contest(
+            Suite(root / paths.VALIDATION),
+            Protocol(root / paths.VALIDATION_COMBAT),
+            Panel(best_device(), root / paths.WORK).reading(root / paths.READER),
+            params.evaluation,
+            root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate"),
+        )
+        decision = contest.judge(candidate, rivals, params.promotion)
         save_warm_start(root, params, scratch / paths.WARM_START)
         run.log_folder(scratch / paths.WARM_START, paths.WARM_START.name)
     verdict = {"decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
     run.tag(verdict)
     run.log_points({(f"over_champion/{name}", 0): change.value for name, change in decision.changes.items()})
-    tags |= verdict | {"dataset_version": candidate.dataset_version}
+    tags |= verdict | {"dataset_version": candidate.dataset_version, "engine": bundle_id(root / paths.ENGINE)}
+    tags["holders"] = " ".join(map(str, decision.holders))
     if champion is not None:
         tags["replaced" if decision.promoted else "lost_to"] = str(champion.version)
     version = registry.register(run.log_folder(root / paths.ENGINE, paths.ENGINE.name), run.id, tags)
+    run.rename(f"{run.name}-v{version.version}")
     text = f"Version {version.version}, trained from {tags['start']}, was {tags['decision']}: {decision.reason}"
     return Outcome(text, int(version.version), decision.promoted, run.id)
 

@@ -30,9 +30,8 @@ from ..models.engine import StreamingEngine
 from ..models.weights import best_device
 from . import paths
 from .entrant import Entrant
+from .naming import SCORING_SECTIONS
 from .params import Params
-
-_SCORING_SECTIONS = ("suite", "evaluation", "protocols", "sessions", "examples", "reader", "perceptual", "judge")
 
 
 class Scorecard:
@@ -74,9 +73,7 @@ class Scorecard:
     def save(self, folder: Path) -> Results:
         join_parts(folder / SAMPLES_FILE, self._parts)
         samples, student = read_samples(folder / SAMPLES_FILE), self._subjects[STUDENT]
-        scoring = {
-            name: value for name, value in self._params.flat().items() if name.split(".")[0] in _SCORING_SECTIONS
-        }
+        scoring = {name: value for name, value in self._params.flat().items() if name.split(".")[0] in SCORING_SECTIONS}
         results = Results(
             provenance=self._provenance(),
             parameters=self._entrant.parameters | scoring,
@@ -91,7 +88,7 @@ class Scorecard:
         with TemporaryDirectory() as scratch:
             firsts = [Film("The short suite", video.read_bytes()), *first_films(staged, student, Path(scratch))]
             worst = worst_films(self._suite.batches() + staged, student, samples[STUDENT], Path(scratch))
-        write_page(folder / PAGE_FILE, results, firsts, worst)
+        write_page(folder / PAGE_FILE, self._entrant.name, results, firsts, worst)
         results.write(folder / RESULTS_FILE)
         return results
 

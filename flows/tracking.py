@@ -1,13 +1,15 @@
 """MLflow runs: one for the pipeline, with one nested run for each stage."""
 
+import json
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
 from ..episodes.errors import WanToFightError
 from .environment import local_tracking_uri, tracking_uri
@@ -15,11 +17,19 @@ from .environment import local_tracking_uri, tracking_uri
 EXPERIMENT = "wantofight"
 _OWNER = "owner"
 _SEARCHED_RUNS, _LISTED_RUNS = 50_000, 8
+_ARTIFACTS = "mlartifacts"
+_PLACES = {
+    "runs": ("artifact_uri",),
+    "model_versions": ("source", "storage_location"),
+    "experiments": ("artifact_location",),
+}
+"""The columns of MLflow's tables that hold full paths."""
 
 
 class Run:
     def __init__(self, client: MlflowClient, experiment: str, name: str, tags: dict[str, str]) -> None:
         self._client, self._experiment, self._owner = client, experiment, tags[_OWNER]
+        self.name = name
         self.id: str = client.create_run(experiment, tags=tags, run_name=name).info.run_id
         self._sent: dict[tuple[str, int], float] = {}
 
@@ -36,7 +46,22 @@ class Run:
             self._client.set_terminated(self.id, status)
 
     def nested(self, name: str) -> "Run":
-        return Run(self._client, self._experiment, name, {"mlflow.parentRunId": self.id, _OWNER: self._owner})
+        tags = {"mlflow.parentRunId": self.id, _OWNER: self._owner, "stage": name}
+        return Run(self._client, self._experiment, f"{self.name}/{name}", tags)
+
+    def rename(self, name: str) -> None:
+        self.name = name
+        self._client.update_run(self.id, name=name)
+
+    @property
+    def page(self) -> str:
+        """What follows the server's address in the link to this run."""
+        return f"#/experiments/{self._experiment}/runs/{self.id}"
+
+    def log_dataset(self, game: str, version: str) -> None:
+        dataset = Dataset(game, version, "local", json.dumps({"uri": "data/batches"}))
+        self._client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+        self.tag({"dataset_version": version})
 
     def log_params(self, values: Mapping[str, Any]) -> None:
         self._client.log_batch(self.id, params=[Param(name, str(value)) for name, value in values.items()])
@@ -67,32 +92,58 @@ class Run:
         self._client.log_batch(self.id, tags=[RunTag(name, value) for name, value in tags.items()])
 
 
+def has_store(root: Path) -> bool:
+    """Asking MLflow would make one."""
+    return tracking_uri(root) != local_tracking_uri(root) or (root / "mlflow.db").is_file()
+
+
+def open_client(root: Path) -> MlflowClient:
+    client = MlflowClient(tracking_uri(root), tracking_uri(root))
+    if tracking_uri(root) == local_tracking_uri(root) and (experiment := client.get_experiment_by_name(EXPERIMENT)):
+        _follow_move(root, experiment.artifact_location)
+    return client
+
+
+def _follow_move(root: Path, old: str) -> None:
+    """MLflow has no call that changes where files lie, so a moved or copied workspace's are changed in its tables."""
+    if old == (new := (root / _ARTIFACTS).as_uri()) or not (old.startswith("file:") and old.endswith(_ARTIFACTS)):
+        return
+    with closing(sqlite3.connect(root / "mlflow.db", timeout=60)) as database, database:
+        for table, columns in _PLACES.items():
+            for column in columns:
+                database.execute(
+                    f"update {table} set {column} = :new || substr({column}, length(:old) + 1) "
+                    f"where instr({column}, :old) = 1",
+                    {"old": old, "new": new},
+                )
+
+
 def experiment_id(root: Path) -> str:
     """Makes the experiment if there is none."""
-    client = MlflowClient(tracking_uri(root))
+    client = open_client(root)
     if (experiment := client.get_experiment_by_name(EXPERIMENT)) is not None:
         return str(experiment.experiment_id)
     local = tracking_uri(root) == local_tracking_uri(root)
-    return str(client.create_experiment(EXPERIMENT, (root / "mlartifacts").as_uri() if local else None))
+    return str(client.create_experiment(EXPERIMENT, (root / _ARTIFACTS).as_uri() if local else None))
 
 
 def close_stale_runs(root: Path, owner: str) -> None:
     """An owner has one run at a time, so any of its runs that is still open was killed."""
-    client = MlflowClient(tracking_uri(root))
+    client = open_client(root)
     for run in client.search_runs([experiment_id(root)], f"tags.{_OWNER} = '{owner}' and status = 'RUNNING'"):
         client.set_terminated(run.info.run_id, "KILLED")
 
 
 def pipeline_run(root: Path, name: str, tags: dict[str, str], owner: str) -> Run:
     close_stale_runs(root, owner)
-    return Run(MlflowClient(tracking_uri(root)), experiment_id(root), name, tags | {_OWNER: owner})
+    return Run(open_client(root), experiment_id(root), name, tags | {_OWNER: owner})
 
 
 def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> None:
     """From the scored run whose id begins with `run`, or the latest of that name."""
-    if tracking_uri(root) == local_tracking_uri(root) and not (root / "mlflow.db").is_file():
+    if not has_store(root):
         raise WanToFightError(f"{run!r} is no folder of results, and {root} has no MLflow runs. Pass --workspace.")
-    client = MlflowClient(tracking_uri(root))
+    client = open_client(root)
     ids = [experiment_id(root)]
     scored = [own.info for own in client.search_runs(ids, "metrics.`student/psnr` >= 0", max_results=_SEARCHED_RUNS)]
     found = [own for own in scored if own.run_name == run][:1] or [own for own in scored if own.run_id.startswith(run)]

@@ -18,6 +18,11 @@ from . import paths
 from .processes import ownership, stop_family
 
 _IGNORED = ("/work/", "/mlartifacts/", "/.prefect/", ".partial-*")
+_CONFIG: dict[str, dict[str, object]] = {
+    "core": {"no_scm": True, "check_update": False, "analytics": False},
+    # Links, so that the cache does not hold a second copy of every episode.
+    "cache": {"type": "reflink,hardlink,copy"},
+}
 _POLL_SECONDS = 5
 
 
@@ -39,14 +44,20 @@ def repository(root: Path) -> Iterator[Any]:
 
 
 def initialise(root: Path) -> None:
-    if not (root / ".dvc").is_dir():
-        if not dvc(root, "init", "--no-scm"):
-            raise WanToFightError(f"DVC could not set up {root}; its error is above.")
-        with repository(root) as opened, opened.config.edit() as config:
-            config["core"]["check_update"] = False
-            # Links, so that the cache does not hold a second copy of every episode.
-            config["cache"]["type"] = "reflink,hardlink,copy"
-        (root / ".dvcignore").write_text("\n".join(_IGNORED) + "\n", encoding="utf-8")
+    """Each step is taken if it is still to do, so the next call completes one that was stopped."""
+    from dvc.config import Config
+
+    (root / ".dvc").mkdir(exist_ok=True)
+    if not (ignored := root / ".dvcignore").exists() or _IGNORED[0] not in ignored.read_text("utf-8"):
+        with atomic(ignored) as partial:
+            earlier = ignored.read_text("utf-8").splitlines() if ignored.exists() else []
+            partial.write_text("\n".join([*earlier, *_IGNORED]) + "\n", encoding="utf-8")
+    config = Config(str(root / ".dvc"))
+    stored = config.load_one("repo")
+    if any(name not in stored[section] for section, values in _CONFIG.items() for name in values):
+        with config.edit() as editing:
+            for section, values in _CONFIG.items():
+                editing[section] = values | editing[section]
 
 
 def mend_claims(root: Path) -> None:
@@ -85,13 +96,18 @@ def status(root: Path, stages: Iterable[str]) -> dict[str, list[Any]]:
             return {stage.name: changes for stage in named for changes in stage.status().values()}
 
 
-def stages_until(root: Path, *wanted: str) -> list[str]:
-    """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
+def stage_needs(root: Path) -> dict[str, list[str]]:
+    """DVC's graph: for each stage, those whose outputs it reads."""
     with repository(root) as opened:
         graph = opened.index.graph
-    needs = {
+    return {
         stage.name: [other.name for other in graph.successors(stage)] for stage in graph if not stage.is_data_source
     }
+
+
+def stages_until(root: Path, *wanted: str) -> list[str]:
+    """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
+    needs = stage_needs(root)
     ordered: dict[str, None] = {}
 
     def visit(name: str) -> None:

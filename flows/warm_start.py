@@ -3,7 +3,7 @@
 from pathlib import Path
 from shutil import copyfile
 
-from ..episodes.stored import Document, short_hash, tree_hash
+from ..episodes.stored import Document, remove, short_hash, tree_hash
 from . import paths
 from .params import Params
 
@@ -22,6 +22,12 @@ def _basis(root: Path, params: Params) -> str:
 def save_warm_start(root: Path, params: Params, folder: Path) -> None:
     _Origin(basis=_basis(root, params)).write(folder / _ORIGIN_FILE)
     copyfile(root / paths.TEACHER, folder / TEACHER_FILE)
+
+
+def clear_warm_start(root: Path) -> None:
+    """Only `retrain` starts from a champion. Anything else trains as its parameters say."""
+    for path in (root / paths.WARM_START).glob("*"):
+        remove(path)
 
 
 def fits(root: Path, params: Params, folder: Path) -> bool:

@@ -1,21 +1,38 @@
 """A workspace: one folder with the graph, the parameters, the data and everything made from them."""
 
+import json
 import shutil
+import socket
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..collectors.game_file import BUILT_IN, load_native, portable_name, resolve_stored, stored_name, workspace_copy
+from ..collectors.game_file import (
+    ARENA,
+    BUILT_IN,
+    GAMES,
+    load_native,
+    portable_name,
+    read_spec,
+    resolve_stored,
+    stored_name,
+    workspace_copy,
+)
 from ..collectors.libretro.setup import adopt
-from ..episodes.dataset import Manifest, finished_batches
+from ..episodes.dataset import Manifest, collected_game, finished_batches
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import atomic, short_hash, tree_hash
 from ..episodes.yaml_file import read_yaml, write_yaml
+from ..models.config import BUNDLE_FILE
 from . import paths
 from .adoption import offer_batches
+from .kept import keep
 from .ledger import Ledger
 from .migration import current_document, upgrade_graph
+from .naming import run_name, trained_values
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
 
 
@@ -27,6 +44,32 @@ def game_in(root: Path, game: str) -> str:
 def check_game(folder: Path, game: str | None) -> None:
     if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
         raise WanToFightError(f"{folder} is a workspace for {own}. Use {game} in another --workspace.")
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder / paths.PARAMS).is_file() and (folder / paths.GRAPH).is_file()
+
+
+def check_folder(folder: Path) -> None:
+    """Stages replace whatever lies where their outputs go, so a workspace begins in an empty folder."""
+    if folder.exists() and not is_workspace(folder):
+        # An `init` that was stopped leaves the first two.
+        harmless = (paths.PARAMS.name, GAMES, "lost+found")
+        names = (path.name for path in folder.iterdir() if path.name not in harmless)
+        if foreign := sorted(name for name in names if name == ".dvc" or not name.startswith(".")):
+            raise WanToFightError(
+                f"{folder} is neither empty nor a workspace: it holds {foreign[0]}. Name a new folder with --workspace."
+            )
+
+
+def own_name(game: str) -> str:
+    """What a game calls itself in its episodes."""
+    return game if game == ARENA or game in BUILT_IN else read_spec(game).name
+
+
+def _check_same_game(root: Path, game: str) -> None:
+    if (collected := collected_game(root)) is not None and collected != own_name(resolve_stored(root, game)):
+        raise WanToFightError(f"{root} holds data of {collected}. Use {game} in another --workspace.")
 
 
 def params_for(folder: Path, game: str | None, profile: str | None = None, settings: Sequence[str] = ()) -> Params:
@@ -47,7 +90,7 @@ class Workspace:
 
     @classmethod
     def open(cls, folder: Path) -> "Workspace":
-        if not (folder / paths.PARAMS).is_file() or not (folder / paths.GRAPH).is_file():
+        if not is_workspace(folder):
             raise WanToFightError(f"{folder} is not a workspace. Make one with `wantofight run`, or pass --workspace.")
         return cls(folder.resolve())
 
@@ -67,16 +110,21 @@ class Workspace:
         root = folder.resolve()
         if root == TEMPLATES.resolve():
             raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
+        check_folder(folder)
         exists = (root / paths.PARAMS).exists()
         document, outdated = current_document(root if exists else TEMPLATES)
-        if profile is not None:
-            apply_profile(document, profile)
+        endpoint = document.get("judge", {}).get("endpoint")
+        kept = {} if profile is None else apply_profile(document, profile)
         for setting in settings:
             apply_setting(document, setting)
+        if parse_params(document).judge.endpoint not in (None, endpoint):
+            raise WanToFightError(
+                "judge.endpoint is sent frames and a key, so it is not stored. Give it to `evaluate` or `ablate`."
+            )
         if files:
             if game not in BUILT_IN:
                 raise WanToFightError(f"--rom, --bios and --core go with --game {' or '.join(BUILT_IN)}.")
-            parse_params(document)
+            _check_same_game(root, game)
             adopt(BUILT_IN[game], workspace_copy(root, game), files)
         has_game = parse_params(document).operations.role != "trainer"
         if game is not None:
@@ -87,6 +135,11 @@ class Workspace:
             if game is not None:
                 load_native(parse_params(document).game).close()
             assign(document, "game.name", stored_name(root, parse_params(document).game.name))
+        if game is not None or any(setting.partition("=")[0].strip() in ("game", "game.name") for setting in settings):
+            # A trainer does not have the file.
+            name = parse_params(document).game.name
+            if has_game or name == ARENA or name in BUILT_IN:
+                _check_same_game(root, name)
         # The graph goes first, because the format in params.yaml speaks for both.
         if outdated and (root / paths.GRAPH).exists():
             upgrade_graph(root)
@@ -97,6 +150,9 @@ class Workspace:
             with atomic(root / paths.GRAPH) as partial:
                 shutil.copyfile(TEMPLATES / paths.GRAPH, partial)
         (root / paths.WARM_START).mkdir(exist_ok=True)
+        for name, value in kept.items():
+            if lookup(document, name) == value:
+                print(f"Kept your {name}={json.dumps(value)}, where {profile} has its own value.", file=sys.stderr)
         return cls(root)
 
     def params(self) -> Params:
@@ -128,7 +184,7 @@ class Workspace:
         return dict(stages[name])
 
     def stage_params(self, name: str) -> dict[str, Any]:
-        values = self.params().model_dump(mode="json")
+        values = self.params().placeless().model_dump(mode="json")
         return {section: lookup(values, section) for section in self.stage(name).get("params", ())}
 
     def work_folder(self, name: str) -> Path:
@@ -142,3 +198,25 @@ class Workspace:
             / paths.WORK
             / f"{name}-{short_hash(self.stage_params(name), [tree_hash(path) for path in inputs])}"
         )
+
+    def folders_in_use(self) -> dict[str, Path]:
+        """By the start of its path, each kind of folder under work/. A kind is absent where that cannot be told."""
+        root, current = self.root, {}
+        for name in self.stages():
+            with suppress(WanToFightError):
+                current[f"{paths.WORK.as_posix()}/{name}-"] = self.work_folder(name).relative_to(root)
+        if (root / paths.LATENTS).exists():
+            current[f"{paths.ENCODED.as_posix()}/"] = Path(json.loads((root / paths.LATENTS).read_bytes())["folder"])
+        if (root / paths.CODE / "evaluate").exists():
+            current[f"{paths.SCORED.as_posix()}/"] = paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
+        return current
+
+    def keep_engine(self) -> Path | None:
+        """So that the next run does not replace the only copy. Gives the folder, if there is an engine."""
+        if not (self.root / paths.ENGINE / BUNDLE_FILE).exists():
+            return None
+        return keep(self.root, self.root / paths.ENGINE, run_name(trained_values(self.root, self.params())))
+
+    def identity(self) -> str:
+        """Tells it from other workspaces that share a server or a remote."""
+        return short_hash(socket.gethostname(), str(self.root))

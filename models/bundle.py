@@ -15,11 +15,10 @@ from ..episodes.stored import Document, atomic, file_hash
 from ..policy.config import PolicyConfig
 from ..policy.model import Policy
 from .building import for_play, new_codec, new_transformer
-from .config import CodecConfig, SamplerConfig, TransformerConfig
+from .config import BUNDLE_FILE, CodecConfig, SamplerConfig, TransformerConfig
 from .streaming import Streamer
 from .weights import load_tensors, load_weights, save_tensors
 
-BUNDLE_FILE = "engine.json"
 _PICTURES = "pictures.npz"
 _FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
     f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast", "policy")

@@ -145,3 +145,7 @@ def cell_grid(size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
             f"{list(patch)}, the width must be a multiple of {units[0]} and the height of {units[1]}; try {nearest}"
         )
     return size[1] // units[1], size[0] // units[0]
+
+
+BUNDLE_FILE = "engine.json"
+"""A bundle's header. It is named here so that a machine with no PyTorch can find one."""

@@ -45,6 +45,14 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 expect.set_options(timeout=60_000)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """`ui` keeps its password there."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that two processes end together."""
     items.sort(key=lambda item: (item.path.name != "test_drill.py", item.path.parent.name != "flows"))
@@ -167,7 +175,8 @@ def cli(monkeypatch, capsys):
         with pytest.raises(SystemExit) as ended:
             main()
         assert bool(ended.value.code) == fails, ended.value.code
-        return ended.value.code if fails else capsys.readouterr().out
+        printed = capsys.readouterr()
+        return (printed.err if ended.value.code == 2 else ended.value.code) if fails else printed.out
 
     return run
 

@@ -39,9 +39,9 @@ def restore(objective: Objective, folder: Path) -> int:
     saved = load_tensors(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else {}
     done = int(saved.pop("done", 0))
     if max(sharded, default=0) > done:
-        from torch.distributed.checkpoint.state_dict_loader import load
+        from .shards import load_shards
 
-        load(state, checkpoint_id=sharded[max(sharded)], no_dist=not torch.distributed.is_initialized())
+        load_shards(state, sharded[max(sharded)])
         return max(sharded)
     for name, tensor in saved.items():
         state[name].copy_(shaped_like(state[name], tensor))

@@ -33,7 +33,8 @@ class Win32Window(Window):
         for handle in handles:
             user32.GetWindowTextW(handle, text, len(text))
             titles.append(text.value)
-        self._user32, self._handle = user32, handles[only_match(title, titles)]
+        index = only_match(title, titles)
+        self._user32, self._handle, self.title = user32, handles[index], titles[index]
 
     def bounds(self) -> Bounds | None:
         user32, area, corner = self._user32, wintypes.RECT(), wintypes.POINT()

@@ -29,6 +29,9 @@ class Bounds(NamedTuple):
 
 
 class Window(ABC):
+    title = ""
+    """Set where it was found by its title."""
+
     @abstractmethod
     def bounds(self) -> Bounds | None:
         """None once it is closed or hidden."""

@@ -41,7 +41,9 @@ class X11Window(Window):
         display = connect()
         handles, name = list(_visible(display.screen().root)), display.intern_atom("_NET_WM_NAME")
         titles = [str(own.get_full_text_property(name) or own.get_wm_name() or "") for own in handles]
-        return cls(display, handles[only_match(title, titles)])
+        window = cls(display, handles[index := only_match(title, titles)])
+        window.title = titles[index]
+        return window
 
     @classmethod
     def of_process(cls, display: Display, process: int) -> "X11Window | None":

@@ -1,6 +1,7 @@
 """The flows that workers run. Each finds its worker's workspace in the environment, and imports only what it needs."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,11 +14,13 @@ from pydantic import Field
 
 from ...episodes.stored import short_hash
 from ..config import MOST_HOURS, Hours
-from ..launch import Busy, initialised
+from ..launch import initialised
+from ..locking import Busy
 from ..orders import Order
 from ..params import parse_params
 from ..processes import end_with_owner
 from ..sharing.batches import mend
+from ..version_pin import open_to_new_data
 from ..workspace import Workspace
 from .dispatch import is_cancelled, progress_report
 from .emulator import check_game_code, drop_order, fill_orders, render
@@ -33,12 +36,13 @@ def _workspace() -> Workspace:
     return workspace
 
 
-@flow(name="wantofight-collect")
+@flow(name="wantofight-collect", flow_run_name="collect-{hours}-hours")
 def collect(hours: Annotated[float, Field(gt=0, le=MOST_HOURS)] = 1) -> State[Any]:
     """Add this many hours of play to the dataset, shared among the emulator hosts that are online."""
     # A second try of this run must name the same batches.
     label = short_hash(flow_run.id)
-    version = collect_hours(_workspace(), hours, label, True, progress_report())
+    open_to_new_data(workspace := _workspace())
+    version = collect_hours(workspace, hours, label, True, progress_report())
     return Completed(message=f"The dataset is now version {version}.")
 
 
@@ -63,13 +67,38 @@ def render_stage(
     render(workspace, stage, folder, parse_params(params))
 
 
-@flow(name="wantofight-retrain")
+@flow(name="wantofight-retrain", flow_run_name="retrain")
 def retrain(hours: Hours = 0, from_scratch: bool = False) -> State[Any]:
     """Collect this many hours, train on what is new, and promote the engine if it is better."""
     from ..retraining import retrain_once
 
+    return _alone(lambda workspace: retrain_once(workspace, hours, from_scratch).text)
+
+
+@flow(name="wantofight-evaluate", flow_run_name="evaluate")
+def evaluate(engine: str | None = None) -> State[Any]:
+    """Score an engine in full: models:/NAME@champion, a name that `wantofight engines` lists, or the trainer's own."""
+    from ..engines import find_engine
+    from ..evaluation import evaluate_once
+
+    def score(workspace: Workspace) -> str:
+        source = find_engine(Path(engine) if engine else None, workspace.root)
+        return f"The scores are in MLflow run {evaluate_once(workspace, source)}."
+
+    return _alone(score)
+
+
+@flow(name="wantofight-ablate", flow_run_name="ablate")
+def ablate(seeds: Annotated[int, Field(ge=1, le=20)] = 1) -> State[Any]:
+    """Train and score the paper's ablations, each from this many seeds."""
+    from ..evaluation import ablate_once
+
+    return _alone(lambda workspace: f"The table is in MLflow run {ablate_once(workspace, seeds)}.")
+
+
+def _alone(work: Callable[[Workspace], str]) -> State[Any]:
     try:
         with initialised(_workspace().root, None, None, (), {}) as workspace:
-            return Completed(message=retrain_once(workspace, hours, from_scratch).text)
+            return Completed(message=work(workspace))
     except Busy as error:
         return Cancelled(name="Skipped", message=str(error))

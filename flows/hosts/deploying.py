@@ -6,6 +6,7 @@ from typing import Any, get_args
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import FlowFilter, WorkPoolFilter
 from prefect.client.schemas.objects import StateType
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.events.actions import ChangeFlowRunState
@@ -19,13 +20,15 @@ from prefect.workers.process import ProcessWorker
 from ...episodes.errors import WanToFightError
 from ..config import OperationsConfig
 from . import deployed
-from .server import QUEUES, Host, Job, deployment_name, pool_name, server
+from .server import INTERNAL, QUEUES, Host, Job, deployment_name, deployment_title, pool_name, server
 
 _FLOWS: dict[Job, Flow[Any, Any]] = {
     "collect": deployed.collect,
     "batch": deployed.batch,
     "render": deployed.render_stage,
     "retrain": deployed.retrain,
+    "evaluate": deployed.evaluate,
+    "ablate": deployed.ablate,
 }
 _SILENCE = timedelta(seconds=90)
 """Three of a flow run's heartbeats."""
@@ -58,15 +61,26 @@ def deploy(config: OperationsConfig) -> list[str]:
                 schedules = [Cron(config.cron, timezone=config.timezone, parameters=parameters)] if config.cron else []
                 options = {"concurrency_limit": 1, "schedules": schedules}
             deployment: Any = flow.to_deployment(
-                config.name,
+                deployment_title(config.name, job),
+                tags=["internal"] if job in INTERNAL else [],
                 work_pool_name=pool_name(config.name, role),
                 work_queue_name=queue,
                 entrypoint_type=EntrypointType.MODULE_PATH,
                 **options,
             )
             deployment.apply()
+        _drop_untitled(client, config.name)
         _crash_the_silent(client, config.name)
     return [deployment_name(config.name, job) for job in _FLOWS]
+
+
+def _drop_untitled(client: SyncPrefectClient, name: str) -> None:
+    """Before format 4 all were titled `name`. One that stayed would keep its schedule."""
+    pools = WorkPoolFilter.model_validate({"name": {"any_": [pool_name(name, role) for role in get_args(Host)]}})
+    flows = FlowFilter.model_validate({"name": {"any_": [flow.name for flow in _FLOWS.values()]}})
+    for deployment in client.read_deployments(work_pool_filter=pools, flow_filter=flows):
+        if deployment.name == name:
+            client.delete_deployment(deployment.id)
 
 
 def _crash_the_silent(client: SyncPrefectClient, name: str) -> None:

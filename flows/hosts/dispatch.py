@@ -27,11 +27,14 @@ _RETRY_SECONDS = (10, 30, 60, 120)
 
 
 def submit(name: str, job: Job, parameters: Mapping[str, Any], label: str | None = None) -> UUID:
-    """A `label` that this flow run has used before gives the same run again."""
+    """A `label` that this flow run has used before gives the same run again, which goes on if it was cancelled."""
     key = None if label is None else f"{flow_run.id}-{label}"
     run = run_deployment(
         deployment_name(name, job), parameters=dict(parameters), flow_run_name=label, idempotency_key=key, timeout=0
     )
+    if (state := cast(FlowRun, run).state) is not None and (state.is_cancelled() or state.is_cancelling()):
+        with server() as client:
+            requeue(client, cast(FlowRun, run))
     return cast(FlowRun, run).id
 
 

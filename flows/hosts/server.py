@@ -1,6 +1,8 @@
 """The Prefect server in PREFECT_API_URL, and the names of what `deploy` puts on it."""
 
 import os
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -12,23 +14,32 @@ from prefect.exceptions import ObjectNotFound
 
 from ...episodes.errors import WanToFightError
 
-Job = Literal["collect", "batch", "render", "retrain"]
+Job = Literal["collect", "batch", "render", "retrain", "evaluate", "ablate"]
 Host = Literal["emulator", "trainer"]
 QUEUES: dict[Job, tuple[Host, str]] = {
     "collect": ("emulator", "collections"),
     "batch": ("emulator", "game"),
     "render": ("emulator", "game"),
     "retrain": ("trainer", "training"),
+    "evaluate": ("trainer", "training"),
+    "ablate": ("trainer", "training"),
 }
 """A collection only waits for its batches. In their queue, it would hold the one place that they need."""
+INTERNAL: tuple[Job, ...] = ("batch", "render")
+"""Other flows start these, and people do not."""
+_PATIENCE_SECONDS = 90
 
 
 def pool_name(name: str, role: Host) -> str:
     return f"{name}-{role}"
 
 
+def deployment_title(name: str, job: Job) -> str:
+    return f"{name}-internal-{job}" if job in INTERNAL else f"{name}-{job}"
+
+
 def deployment_name(name: str, job: Job) -> str:
-    return f"wantofight-{job}/{name}"
+    return f"wantofight-{job}/{deployment_title(name, job)}"
 
 
 @contextmanager
@@ -60,7 +71,12 @@ def hosts_online(client: SyncPrefectClient, name: str, job: Job) -> int:
 
 
 def require_hosts(client: SyncPrefectClient, name: str, job: Job) -> int:
-    if not (count := hosts_online(client, name, job)):
-        role = QUEUES[job][0]
-        raise WanToFightError(f"No {role} worker is online. Start one with `wantofight worker --role {role}`.")
+    """A worker that has just been started takes a while to report, so this waits for one."""
+    role, deadline = QUEUES[job][0], time.monotonic() + _PATIENCE_SECONDS
+    if not hosts_online(client, name, job):
+        print(f"Waiting for the {role} worker to come online.", file=sys.stderr, flush=True)
+    while not (count := hosts_online(client, name, job)):
+        if time.monotonic() > deadline:
+            raise WanToFightError(f"No {role} worker is online. Start one with `wantofight worker --role {role}`.")
+        time.sleep(1)
     return count

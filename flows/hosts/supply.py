@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
-from ..ledger import Ledger
+from ..ledger import Ledger, Version
 from ..orders import Order, bots_order, hourly_orders, latest_recipe, playback_order, recorded_batches, recorded_minutes
 from ..sharing.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
 from ..sharing.remote import Remote
@@ -38,15 +38,15 @@ def _order_from_hosts(workspace: Workspace, orders: list[Order], report: Report 
 def collect_hours(
     workspace: Workspace, hours: float, label: str, on_hosts: bool, report: Report = lambda _: None
 ) -> str | None:
-    """Add that much play to the dataset, and give the new version."""
+    """Add that much play to the dataset, and give the first version that has it."""
     root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
     publish(root, remote)
-    if on_hosts:
-        hosts = remembered("hosts", lambda: _hosts(workspace))
-        _order_from_hosts(workspace, hourly_orders(root, params, hours, label, hosts), report)
-    else:
-        fill_orders(workspace, hourly_orders(root, params, hours, label), report)
-    return publish_version(root, remote, latest_recipe(root, params))
+    hosts = remembered("hosts", lambda: _hosts(workspace)) if on_hosts else 1
+    orders = hourly_orders(root, params, hours, label, hosts)
+    (_order_from_hosts if on_hosts else fill_orders)(workspace, orders, report)
+    latest, added = publish_version(root, remote, latest_recipe(root, params)), {order.batch for order in orders}
+    manifests = (version.manifest for version in Ledger(root).all(Version))
+    return next((one.version for one in manifests if added <= {entry.name for entry in one.batches}), latest)
 
 
 def supply(workspace: Workspace, stage: str, remote: Remote | None) -> None:

@@ -19,6 +19,7 @@ from ...episodes.stored import short_hash
 from ..processes import ownership, stop_family
 from ..sharing.batches import publish, read_ledger, report_game
 from ..sharing.remote import Remote
+from ..stale_batches import retire_stale
 from ..workspace import Workspace
 from .deployed import WORKSPACE_VARIABLE
 from .dispatch import WORKER_LABEL, requeue
@@ -55,6 +56,7 @@ def serve(workspace: Workspace, role: Host) -> None:
         if remote is not None:
             read_ledger(remote)
         report_game(root, params)
+        retire_stale(root, params)
         publish(root, remote)
     stem = f"{socket.gethostname()}-{short_hash(str(root))[:6]}"
     names = {queue: f"{stem}-{queue}" for own, queue in QUEUES.values() if own == role}
@@ -70,6 +72,8 @@ def serve(workspace: Workspace, role: Host) -> None:
         )
         for queue, own in names.items()
     ]
+    # A script that starts it in the background has it ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     print(f"Serving {pool_name(name, role)} from {root}. Ctrl-C stops.", flush=True)
     try:

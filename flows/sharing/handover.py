@@ -3,9 +3,10 @@
 import json
 import time
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
-from ...episodes.stored import Document, atomic, remove, short_hash
+from ...episodes.stored import Document, atomic, remove
 from .. import paths
 from ..params import Params
 from ..versioning import repository
@@ -13,16 +14,20 @@ from ..workspace import Workspace
 from .batches import fetch
 from .remote import Remote
 
-_ADOPTED, _LIST_FILE = paths.WORK / "handover", "files.json"
+_ADOPTING, _LIST_FILE, _TRAINERS = paths.WORK / "adopting", "files.json", "trainers"
 _CHECKPOINTS = ("checkpoint.safetensors", "step-*/*", "step-*/.metadata")
 
 
 class TrainerState(Document):
     """The text of the files that git would otherwise carry."""
 
+    format: int = 2
     params: str
     lock: str
     pinned: str | None
+    time: datetime = datetime.min.replace(tzinfo=UTC)
+    folders: tuple[str, ...] = ()
+    """Those under work/ that this trainer needs, which another's `clean` must leave."""
 
 
 class _Listing(Document):
@@ -31,8 +36,19 @@ class _Listing(Document):
     files: tuple[str, ...]
 
 
-def state_key(name: str) -> str:
-    return f"trainers/{name}.json"
+def state_file(workspace: Workspace) -> str:
+    """Each workspace writes its own, so none overwrites another's."""
+    return f"{workspace.params().operations.name}.{workspace.identity()}.json"
+
+
+def trainer_states(remote: Remote) -> dict[str, TrainerState]:
+    states = {name: remote.read(TrainerState, f"{_TRAINERS}/{name}") for name in remote.names(_TRAINERS)}
+    return {name: state for name, state in states.items() if state is not None}
+
+
+def latest_state(remote: Remote, name: str) -> TrainerState | None:
+    states = (state for file, state in trainer_states(remote).items() if file.partition(".")[0] == name)
+    return max(states, key=lambda state: state.time, default=None)
 
 
 def _write_text(path: Path, text: str) -> None:
@@ -51,14 +67,17 @@ class Handover:
     params: Params
     remote: Remote
     _sent: dict[Path, dict[str, int]] = field(default_factory=dict)
+    _state: TrainerState | None = None
     _sent_at: float = field(default_factory=time.monotonic)
 
     def adopt(self) -> bool:
-        """Take up where the last trainer left off, unless that was this one."""
+        """Take up where the last trainer left off, unless this workspace has training of its own to lose."""
         root = self.workspace.root
-        state = self.remote.read(TrainerState, state_key(self.params.operations.name))
-        if state is None or ((root / _ADOPTED).exists() and short_hash(state) in (root / _ADOPTED).read_text("utf-8")):
+        if (root / paths.CODEC).exists() and not (root / _ADOPTING).exists():
             return False
+        if (state := latest_state(self.remote, self.params.operations.name)) is None:
+            return False
+        _write_text(root / _ADOPTING, "")
         _write_text(root / paths.LOCK, state.lock)
         if state.pinned is not None:
             _write_text(root / paths.PINNED, state.pinned)
@@ -69,7 +88,7 @@ class Handover:
             self.remote.get(
                 folder.as_posix(), (own for own in names if not (root / folder / own).exists()), root / folder
             )
-        _write_text(root / _ADOPTED, short_hash(state))
+        (root / _ADOPTING).unlink()
         return True
 
     def before(self, stage: str) -> None:
@@ -101,9 +120,9 @@ class Handover:
             params=(root / paths.PARAMS).read_text("utf-8-sig"),
             lock=(root / paths.LOCK).read_text("utf-8"),
             pinned=(root / paths.PINNED).read_text("utf-8") if (root / paths.PINNED).exists() else None,
+            folders=tuple(folder.as_posix() for folder in self.workspace.folders_in_use().values()),
         )
-        known = (root / _ADOPTED).read_text("utf-8").split() if (root / _ADOPTED).exists() else []
-        if known != [short_hash(state)]:
+        if state != self._state:
             with repository(root) as opened:
                 stages = (own for own in opened.index.stages if not own.is_data_source)
                 made = [
@@ -111,10 +130,9 @@ class Handover:
                 ]
             if made:
                 self.remote.push(made)
-            # Until the remote has the new state, the old one is this trainer's too.
-            _write_text(root / _ADOPTED, " ".join([*known, short_hash(state)]))
-            self.remote.write(state, state_key(self.params.operations.name))
-            _write_text(root / _ADOPTED, short_hash(state))
+            stamped = state.model_copy(update={"time": datetime.now(UTC)})
+            self.remote.write(stamped, f"{_TRAINERS}/{state_file(self.workspace)}")
+            self._state = state
 
     def _latents(self) -> Path:
         return paths.ENCODED / Path(json.loads((self.workspace.root / paths.LATENTS).read_bytes())["folder"]).name

@@ -87,6 +87,9 @@ class Remote:
 
     def get(self, source: str, names: Iterable[str], folder: Path) -> None:
         def one(name: str) -> None:
+            # A name may have been read from the remote, to which every host can write.
+            if Path(name).anchor or ".." in Path(name).parts:
+                raise WanToFightError(f"The remote lists {name!r}, which would lie outside {folder}.")
             with atomic(folder / name) as partial:
                 self.files.get_file(self.path(f"{source}/{name}"), str(partial))
 

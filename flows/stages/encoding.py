@@ -4,7 +4,7 @@ from typing import cast
 
 from torch import Tensor
 
-from ...episodes.dataset import Manifest
+from ...episodes.dataset import Manifest, in_lockstep
 from ...episodes.stored import short_hash, tree_hash
 from ...models.codec import Codec
 from ...models.layered.codec import LayeredCodec
@@ -74,7 +74,7 @@ def latents(context: Context) -> None:
     root, model = context.root, load_codec(context, paths.CODEC)
     stride = model.clip_stride or context.params.bidirectional.frames - 1
     version = short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.CODE / "latents"), model.size, stride)
-    episodes, folder = Manifest.read(root / paths.DATASET).episodes(root), paths.ENCODED / version
+    episodes, folder = in_lockstep(Manifest.read(root / paths.DATASET).episodes(root)), paths.ENCODED / version
     with joined_team(context) as team:
         portraits = load_tensors(root / paths.CODEC_IDENTITIES)
         index = encode_episodes(episodes, model.to(team.device), root, folder.as_posix(), stride, team, portraits)

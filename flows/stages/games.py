@@ -5,10 +5,13 @@ from ...collectors.recording import recover
 from ...episodes.cast import Cast
 from ...episodes.dataset import BATCHES, Manifest, batch_episodes
 from ...episodes.game import Game
+from ...evaluation.config import PROMOTION_KINDS, Kind
+from ...evaluation.protocols.staging import render_protocol
 from ...evaluation.suite import render_suite
 from .. import paths
 from ..ledger import COLLECTED, Ledger
 from ..orders import bots_order, playback_order, recorded_batches, recorded_minutes
+from ..stale_batches import retire_stale
 from .context import Context
 
 
@@ -31,6 +34,7 @@ def recordings(context: Context) -> None:
         manifest = Manifest(batches=own or entries)
     else:
         recover(root)
+        retire_stale(root, params)
         minutes = recorded_minutes(root, batches := recorded_batches(root, params))
         if order := bots_order(root, params, minutes):
             batches.append(order.fill(root, params))
@@ -65,3 +69,5 @@ def validation(context: Context) -> None:
     with open_sized(context) as game:
         config = context.params.suite.model_copy(update={"name": "validation"})
         render_suite(game, config, context.root / paths.VALIDATION)
+        counts: dict[Kind, int] = {kind: context.params.protocols[kind] for kind in PROMOTION_KINDS}
+        render_protocol(game, "validation", counts, context.root / paths.VALIDATION_COMBAT)

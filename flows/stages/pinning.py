@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...episodes.dataset import Manifest, in_split
+from ...episodes.dataset import Manifest, in_lockstep, in_split
 from ...episodes.episode import Episode
 from ...episodes.stored import Document, short_hash, tree_hash
 from .. import paths
+from ..ledger import Ledger
 from .context import Context
 
 
@@ -22,12 +23,17 @@ class Pinned(Document):
 
 
 def pin(context: Context) -> None:
-    root, config, path = context.root, context.params.codec, context.root / paths.PINNED
-    chosen_for = short_hash(tree_hash(root / paths.CAST), config.episodes, config.refresh)
-    if path.exists() and Pinned.read(path).chosen_for == chosen_for:
-        return
+    """The list holds while data is added. Other recipes, and a batch that was taken back, get a new one."""
+    root, params, config, path = context.root, context.params, context.params.codec, context.root / paths.PINNED
+    recipe = params.seed, params.recordings, params.playback, params.dataset, tree_hash(root / paths.CODE / "playback")
+    chosen_for = short_hash(tree_hash(root / paths.CAST), config.episodes, config.refresh, recipe)
     manifest = Manifest.read(root / paths.DATASET)
-    episodes = manifest.episodes(root)
+    if path.exists() and (pinned := Pinned.read(path)).chosen_for == chosen_for:
+        gone = {entry.name for entry in pinned.manifest.batches} - {entry.name for entry in manifest.batches}
+        # A new recording changes the policy, and so replaces the batches of bots and of playback.
+        if all(name.startswith(("bots-", "playback-")) for name in gone) and not gone & Ledger(root).retired().keys():
+            return
+    episodes = in_lockstep(manifest.episodes(root))
     train = in_split(episodes, "train")
     spread = [train[index] for index in np.unique(np.linspace(0, len(train) - 1, config.episodes).astype(int))]
     ids = tuple(episode.header.id for episode in spread + in_split(episodes, "validation")[: config.episodes])

@@ -13,8 +13,10 @@ import typer
 
 from .stack import HOSTS, SERVERS, TRAINER, Stack
 
-# A dozen traces make the guards too coarse to use. The first decoder is spoilt, so that the next is clearly better.
-_SETTINGS = ("promotion.guards={}", "promotion.slowdown=0.9", "cluster.checkpoint_minutes=0.01", "decoder.steps=0")
+# A dozen traces make the guards too coarse to use, and a few steps reach no floor. The first decoder is spoilt, so
+# that the next is clearly better.
+_PROMOTION = "promotion={gain: psnr, least_gain: 0.001, floors: {}, guards: {}, slowdown: 0.9}"
+_SETTINGS = (_PROMOTION, "cluster.checkpoint_minutes=0.01", "decoder.steps=0")
 _SHORT = ("kill during collection",)
 
 
@@ -38,8 +40,6 @@ def set_up(stack: Stack) -> None:
     for name in SERVERS:
         stack.await_server(name)
     stack.command(TRAINER, "deploy", "--cron=never")
-    if not (stack.remote / "wantofight/trainers").exists():
-        _expect("No emulator worker is online", stack.command(TRAINER, "collect", "--remote", "--hours=1", fails=True))
     for name in (*HOSTS, TRAINER):
         stack.start(name)
     with server() as client:

@@ -6,6 +6,7 @@ import pytest
 
 from wantofight import Engine
 from wantofight.episodes.keys import COLUMNS
+from wantofight.flows.workspace import Workspace
 
 
 @pytest.fixture
@@ -40,6 +41,7 @@ def test_mistakes_get_one_line(tmp_path, cli, trace, bundle):
     assert "Unknown game" in cli("render", *out, "--game", "tekken", fails=True)
     assert "Cannot open arena with size" in cli("render", *out, "--size", 9000, 9000, fails=True)
     assert "is not a workspace" in cli("data", "stats", "--workspace", tmp_path, fails=True)
+    assert "is not a workspace" in cli("render", *out, "--workspace", tmp_path, fails=True)
     assert "Unknown stage 'train'" in cli("run", "--until", "train", "--workspace", tmp_path / "new", fails=True)
 
 
@@ -48,3 +50,36 @@ def test_a_full_disk_gets_one_line_and_spares_the_older_file(tmp_path, cli, trac
     fill_disk()
     assert "the disk is full" in cli("render", "--keys", trace, "--out", tmp_path / "out.npy", fails=True)
     assert (tmp_path / "out.npy").read_text() == "older"
+
+
+def test_render_draws_the_workspace_s_game(tmp_path, cli, trace):
+    root = Workspace.prepare(tmp_path / "boxing", game="boxing").root
+    for name, options in {"own": ["--workspace", root], "named": ["--game", "boxing"]}.items():
+        cli("render", "--keys", trace, "--out", tmp_path / f"{name}.npy", *options)
+    assert np.array_equal(np.load(tmp_path / "own.npy"), np.load(tmp_path / "named.npy"))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "collect --detach",
+        "retrain --detach",
+        "run --dry-run --rom any",
+        "record --keyboard laptop",
+        "record --window any --port 1",
+        "bench --chunks 3",
+        "bench --collection --fast",
+        "bench --profile smoke --seconds 3",
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(tmp_path, cli, monkeypatch, words):
+    monkeypatch.chdir(tmp_path)
+    assert "has no use with" in cli(*words.split(), fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["evaluate", "bench"])
+def test_only_playing_falls_back_on_the_shipped_engine(tmp_path, cli, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert "holds no engine" in cli(name, fails=True)
+    assert not list(tmp_path.iterdir())

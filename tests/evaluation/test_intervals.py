@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from wantofight.evaluation.intervals import Figure, difference, figure
-from wantofight.evaluation.results import verdict
+from wantofight.evaluation.intervals import difference, figure
 from wantofight.evaluation.samples import Series
+from wantofight.evaluation.verdicts import verdicts
 
 
 def series(values):
@@ -53,11 +53,4 @@ def test_intervals_hold_the_truth_about_95_times_in_100(statistic):
 
 def test_one_sequence_gives_no_interval_and_no_verdict():
     change = difference(series([3]), series([1]), "mean")
-    assert (change.text(signed=True), verdict("psnr", change)) == ("+2.0", "no clear change")
-
-
-def test_a_verdict_knows_which_way_is_better():
-    rise = Figure(value=2, low=1, high=3, sequences=9)
-    names = ("fidelity/ssim/basic", "fidelity/lpips", "control/response_frames")
-    assert [verdict(name, rise) for name in names] == ["better", "worse", "differs"]
-    assert verdict("psnr", rise.model_copy(update={"low": -1})) == "no clear change"
+    assert (change.text(signed=True), verdicts({"psnr": change}, (), 1)) == ("+2.0", {"psnr": "no clear change"})

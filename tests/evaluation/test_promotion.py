@@ -4,35 +4,64 @@ import pytest
 from wantofight.evaluation.promotion import decide
 from wantofight.evaluation.samples import Series
 
-RANDOM = np.random.default_rng(0)
-NAMES, PSNR = np.arange(100).astype(str), RANDOM.normal(20, 3, 100)
+NAMES, PSNR = np.arange(400).astype(str), np.random.default_rng(0).normal(20, 3, 400)
 
 
-def scores(gain=0.0, swapped=0, lost=0):
-    values = {"psnr": PSNR + gain, "swap_test": np.arange(100) >= swapped, "both_found": np.arange(100) >= lost}
-    return {name: Series(NAMES, own.astype(float)) for name, own in values.items()}
+def scores(psnr=0.0, swap=1.0, found=1.0, hits=0.5):
+    shares = {"swap_test": swap, "both_found": found, "combat/hits_land": hits}
+    values = {"psnr": PSNR + psnr} | {name: np.arange(400) < round(400 * share) for name, share in shares.items()}
+    return {name: Series(NAMES, column.astype(float)) for name, column in values.items()}
+
+
+REAL = scores(40, hits=1)
 
 
 @pytest.mark.parametrize(
     ("candidate", "speed", "promoted", "reason"),
     [
-        # Far below the spread between sequences, so only a paired interval can see it.
-        (scores(0.1 + RANDOM.normal(0, 0.1, 100), swapped=1, lost=4), 0.8, True, "swap_test, both_found, speed held"),
-        (scores(0.1 + np.tile([1, -1], 50)), 1, False, "no clear gain"),
-        (scores(), 1, False, "no clear gain"),
-        (scores(-1), 1, False, "no clear gain"),
-        (scores(3, swapped=3), 1, False, "swap_test got worse by 0.030"),
-        (scores(3, lost=6), 1, False, "both_found got worse by 0.060"),
-        (scores(3), 0.7, False, "70% of the champion's speed"),
+        (scores(hits=0.8), 1, True, "combat/hits_land changed by +0.300"),
+        (scores(-1, 0.99, 0.96, 0.8), 0.8, True, "swap_test, both_found, combat/hits_land, speed held"),
+        (scores(3), 1, False, "no clear gain"),
+        (scores(hits=0.5175), 1, False, "no clear gain that matters"),
+        (scores(swap=0.97, hits=0.8), 1, False, "swap_test is 0.030 worse than version 1's"),
+        (scores(found=0.94, hits=0.8), 1, False, "both_found is 0.060 worse"),
+        (scores(hits=0.8), 0.7, False, "70% of the champion's speed"),
     ],
 )
-def test_promotion_takes_a_clear_gain_and_every_guard(smoke_params, candidate, speed, promoted, reason):
-    decision = decide(candidate, scores(), speed, smoke_params().promotion)
+def test_promotion_takes_a_gain_that_matters_and_every_guard(smoke_params, candidate, speed, promoted, reason):
+    decision = decide(candidate, {1: scores()}, REAL, speed, smoke_params().promotion)
     assert decision.promoted == promoted
     assert reason in decision.reason
 
 
-def test_a_gain_that_the_game_cannot_give_is_no_promotion(smoke_params):
-    decision = decide(scores(3), scores(), 1, smoke_params("promotion.gain=position_error").promotion)
-    assert not decision.promoted
-    assert "cannot be scored on position_error" in decision.reason
+def test_an_engine_that_stops_fighting_is_refused_whatever_else_it_gains(smoke_params):
+    decision = decide(scores(3, hits=0), {1: scores(swap=0.92)}, REAL, 1, smoke_params().promotion)
+    assert not decision.promoted and decision.reason.startswith("combat/hits_land is 0.500 worse")
+
+
+def test_a_thousandth_of_a_decibel_is_no_gain(smoke_params):
+    config = smoke_params("promotion.gain=psnr").promotion
+    assert [decide(scores(gain), {1: scores()}, REAL, 1, config).promoted for gain in (0.001, 0.5)] == [False, True]
+
+
+def test_the_first_engine_must_reach_the_floors_that_the_real_game_does(smoke_params):
+    config = smoke_params().promotion
+    assert decide(scores(), {}, REAL, 1, config).promoted
+    assert "both_found is 0.000" in (lost := decide(scores(found=0), {}, REAL, 1, config)).reason and not lost.promoted
+    assert decide(scores(found=0), {}, scores(found=0.1, hits=1), 1, config).promoted
+
+
+def test_small_losses_do_not_add_up_over_many_promotions(smoke_params):
+    versions, rivals = {1: scores(hits=0)}, [1]
+    for number in range(2, 12):
+        versions[number] = scores(found=1 - 0.03 * (number - 1), hits=0.09 * number)
+        met = {version: versions[version] for version in rivals}
+        if (decision := decide(versions[number], met, REAL, 1, smoke_params().promotion)).promoted:
+            rivals = [number, *decision.holders]
+    assert rivals == [2, 1]
+
+
+def test_a_gain_that_cannot_be_scored_or_believed_is_no_promotion(smoke_params):
+    for gain, real in (("position_error", REAL), ("combat/hits_land", scores(hits=0.6))):
+        decision = decide(scores(hits=0.9), {1: scores()}, real, 1, smoke_params(f"promotion.gain={gain}").promotion)
+        assert not decision.promoted and f"cannot be scored on {gain}" in decision.reason

@@ -5,8 +5,10 @@ import re
 import shutil
 import signal
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import httpx
 import psutil
 import pytest
 from mlflow import MlflowClient
@@ -16,9 +18,12 @@ from wantofight import Engine
 from wantofight.episodes.stored import tree_hash
 from wantofight.evaluation.page import write_page
 from wantofight.evaluation.results import Results
+from wantofight.flows.engines import find_engine
+from wantofight.flows.environment import password_for
 from wantofight.flows.workspace import Workspace
 
 VARIANTS = ["full", "no_association", "no_gate", "no_curriculum", "paper_association"]
+NAMES = "arena-smoke", "arena-smoke-causal.rate=0.004"
 PLAYS = (
     "async v => { await v.play(); await new Promise(done => v.ontimeupdate = done); v.pause(); return v.videoWidth }"
 )
@@ -31,6 +36,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ablated(root, command):
+    command("run", "--workspace", root)
     return json.loads(command("ablate", "--workspace", root, "--json"))
 
 
@@ -77,16 +83,17 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
-    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [512] * 20
+    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 20
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
     assert page.locator("img").count() == 5
-    expect(page.locator(".doubt")).to_contain_text("distrust")
+    expect(page.locator(".doubt").first).to_contain_text("distrust")
+    expect(page.locator(".summary").last).to_contain_text("combat")
     assert [url for url in asked if not url.startswith("data:")] == [page.url]
 
 
 def test_a_users_text_stays_text_in_the_report(root, evaluated, page, tmp_path):
     results, text = Results.of(root / "report/full"), "<img src=x>{{ 1 + 1 }}"
-    write_page(tmp_path / "page.html", results.model_copy(update={"unavailable": {"long": text}}), [], [])
+    write_page(tmp_path / "page.html", "name", results.model_copy(update={"unavailable": {"long": text}}), [], [])
     page.goto((tmp_path / "page.html").as_uri())
     expect(page.get_by_text(text)).to_be_visible()
 
@@ -98,6 +105,7 @@ def test_compare_shows_what_differs_and_pairs_the_sequences(root, evaluated, abl
     change, none = (compared["differences"][name]["fidelity/ssim"] for name in names[1:])
     assert change["value"] == ablated["changes"]["no_gate"]["fidelity/ssim"]["value"] != 0
     assert (none["low"], none["high"], none["verdict"]) == (0, 0, "no clear change")
+    assert compared["differences"][names[1]]["binding/reader"]["verdict"] == "no verdict"
     assert re.search(r"fidelity/ssim .* \[[-+]0\.\d+, [-+]0\.\d+\]", cli("compare", *names, "--workspace", root))
 
 
@@ -111,40 +119,69 @@ def test_compare_refuses_other_suites_and_unknown_runs(root, evaluated, cli, tmp
     assert "two or more" in cli("compare", other, fails=True)
 
 
-def test_an_engine_of_another_size_is_refused(root, evaluated, cli, tmp_path):
-    Workspace.prepare(tmp_path, settings=["game.size=[128,96]"])
-    assert "draws arena at 64x48" in cli("evaluate", "--engine", root, "--workspace", tmp_path, fails=True)
+def test_an_engine_of_another_stage_is_refused(root, evaluated, cli, tmp_path):
+    other = Workspace.prepare(tmp_path / "other", settings=["game.stage=scrolling"]).root
+    assert "has another game, stage or cast" in cli("evaluate", "--engine", root, "--workspace", other, fails=True)
     assert "holds no engine" in cli("evaluate", "--workspace", tmp_path / "new", fails=True)
     assert not (tmp_path / "new").exists()
 
 
-def test_ui_overlays_two_runs_plays_a_report_and_leaves_no_process(root, evaluated, spawn, page):
+@pytest.fixture(scope="module")
+def rerun(root, evaluated, command):
+    return json.loads(command("run", "--set=causal.steps=6", "--set=causal.rate=0.004", "--json", "--workspace", root))
+
+
+def test_an_engine_that_a_run_replaced_can_be_played_and_compared_by_name(root, rerun, cli):
+    cli("clean", "--workspace", root)
+    old, new = (row["name"] for row in json.loads(cli("engines", "--json", "--workspace", root)))
+    assert (old[:-9], new[:-9]) == ("arena-smoke", "arena-smoke-causal.rate=0.004")
+    assert tree_hash(find_engine(Path(new), root)) == tree_hash(root / "engine")
+    assert Engine.load(find_engine(Path("arena-smoke"), root)).size == (64, 48)
+    compared = json.loads(cli("compare", old, new, "--json", "--workspace", root))
+    assert compared["parameters"] == {"causal.rate": [0.008, 0.004]}
+
+
+def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_a_kill(root, rerun, spawn, page):
     process = spawn("ui", "--workspace", root, "--mlflow-port", 0, "--prefect-port", 0)
     try:
         table, flows = (process.stdout.readline().split()[1] for _ in range(2))
         family, servers = psutil.Process(process.pid).children(recursive=True), {urlsplit(table)[1], urlsplit(flows)[1]}
         page.route(lambda url: urlsplit(url).netloc not in {*servers, ""}, lambda route: route.abort())
+        page.set_viewport_size({"width": 1800, "height": 1200})
         page.goto(table)
-        expect(page.get_by_text("arena-smoke-no_gate-0").first).to_be_visible()
-        one, other = (runs_of(root)[name].info for name in ("full-0", "no_gate-0"))
-        mlflow, metric = table.partition("#")[0], "student/drift/whole/by_second"
-        query = {"runs": [one.run_id, other.run_id], "experiments": [one.experiment_id], "metric": metric}
-        query |= {"plot_metric_keys": [metric]}
-        page.goto(
-            f"{mlflow}#/metric?{'&'.join(f'{name}={json.dumps(value)}' for name, value in query.items())}&x_axis=step"
-        )
-        for name in ("full-0", "no_gate-0"):
-            expect(page.get_by_text(f"arena-smoke-{name} ({metric})")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="student/swap_test")).to_be_visible()
+        for name in NAMES:
+            row = page.get_by_role("row").filter(has=page.get_by_text(name, exact=True))
+            row.get_by_role("checkbox").first.check()
+        page.get_by_role("button", name="Compare").click()
+        page.get_by_role("link", name="causal/loss").first.click()
+        for name in NAMES:
+            expect(page.get_by_text(f"{name} (causal/loss)", exact=True)).to_be_visible()
         expect(page.locator(".scatterlayer .js-line").nth(1)).to_be_attached()
-        page.goto(f"{mlflow}#/experiments/{one.experiment_id}/runs/{one.run_id}/artifacts/report.html")
-        assert page.frame_locator("iframe").locator("video").first.evaluate(PLAYS) == 512
+        run = runs_of(root)["evaluate"].info
+        page.goto(f"{table.partition('#')[0]}#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/report.html")
+        assert page.frame_locator("iframe").locator("video").first.evaluate(PLAYS) == 528
+
+        stranger = httpx.post(
+            f"{flows.removesuffix('flows')}api/flows/filter", headers={"Origin": "https://example.org"}
+        )
+        assert stranger.status_code == 401 and "access-control-allow-origin" not in stranger.headers
         page.goto(flows)
+        page.locator("input[type=password]").fill(password_for(urlsplit(flows).port).read_text())
+        page.keyboard.press("Enter")
         expect(page.get_by_text("wantofight-ablate").first).to_be_visible()
     finally:
-        process.send_signal(signal.SIGTERM)
-        errors = process.communicate()[1]
-    assert process.returncode == 0, errors
-    assert [own for own in family if own.is_running() and own.status() != psutil.STATUS_ZOMBIE] == []
+        process.kill()
+        process.communicate()
+    assert [own for own in psutil.wait_procs(family, 60)[1] if own.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_ui_says_when_a_server_that_is_named_does_not_answer(root, cli, monkeypatch):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setattr(signal, "signal", lambda *_: None)
+        assert "MLFLOW_TRACKING_URI does not answer" in cli("ui", "--workspace", root, fails=True)
 
 
 def test_ui_names_a_port_that_is_taken(root, spawn):

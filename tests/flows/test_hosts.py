@@ -59,3 +59,29 @@ def test_a_restarted_worker_queues_its_run_again_unless_another_has_it(taken_ove
         run.state = Pending()
     working._take_up_again("wantofight", "emulator", ["own"])
     assert run.state.name == expected
+
+
+def test_a_cancelled_batch_goes_on_when_its_collection_is_tried_again(monkeypatch):
+    from prefect.states import Cancelled
+
+    from wantofight.flows.hosts import dispatch
+
+    client = OneRun(run := SimpleNamespace(id=1, run_count=1, state=Cancelled(), labels={}))
+    monkeypatch.setattr(dispatch, "server", lambda: nullcontext(client))
+    monkeypatch.setattr(dispatch, "run_deployment", lambda *_, **__: run)
+    dispatch.submit("wantofight", "batch", {}, "label")
+    assert run.state.name == "AwaitingRetry"
+
+
+def test_an_order_waits_for_a_worker_that_is_starting_and_not_for_ever(monkeypatch):
+    from wantofight import WanToFightError
+    from wantofight.flows.hosts import server
+
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(server, "time", clock)
+    monkeypatch.setattr(server, "hosts_online", lambda *_: int(clock.now == 40))
+    assert server.require_hosts(None, "wantofight", "collect") == 1
+    clock.now = 41
+    with pytest.raises(WanToFightError, match="No emulator worker is online"):
+        server.require_hosts(None, "wantofight", "collect")

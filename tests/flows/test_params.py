@@ -37,7 +37,7 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("judge.endpoint=http://127.0.0.1/v1", "needs the name of one of its models"),
         ("judge.endpoint=http://me:secret@127.0.0.1/v1", "no password"),
         ("decoder.kind=light", "codec_model.kind: wan"),
-        ("cluster.processes=3", r"causal\.batch must be a multiple of the cluster's 3"),
+        ("cluster.processes=3", r"bidirectional\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
         ("cluster.precision=bfloat16", "need processes"),
         ("format=99", "format"),

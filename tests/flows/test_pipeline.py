@@ -10,26 +10,29 @@ import numpy as np
 import psutil
 import pytest
 from filelock import FileLock
-from mlflow import MlflowClient
 
 from wantofight import Engine
 from wantofight.episodes.dataset import BATCHES, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
+from wantofight.flows.tracking import open_client
 from wantofight.flows.versioning import status
+from wantofight.flows.warm_start import save_warm_start
 from wantofight.flows.workspace import Workspace
+
+ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
 
 
 @pytest.fixture(scope="module")
 def smoke(tmp_path_factory, command):
-    root = tmp_path_factory.mktemp("smoke") / "my workspace"
+    root = tmp_path_factory.mktemp("smoke") / ODD_NAME
     return root, json.loads(command("run", "--profile", "smoke", "--workspace", root, "--json"))
 
 
 def runs(root, run_id):
-    client = MlflowClient(f"sqlite:///{root}/mlflow.db")
+    client = open_client(root)
     parent = client.get_run(run_id)
     nested = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'")
-    return client, parent, {run.info.run_name: run for run in nested}
+    return client, parent, {run.data.tags["stage"]: run for run in nested}
 
 
 def written(root, *names):
@@ -54,17 +57,30 @@ def test_mlflow_has_parameters_curves_versions_and_the_video(smoke, cli):
     assert {run.info.status for run in [parent, *nested.values()]} == {"FINISHED"}
     assert parent.data.params["causal.steps"] == nested["causal"].data.params["causal.steps"] == "6"
     assert parent.data.metrics["student/psnr"] == report["scores"]["student"]["psnr"]
-    assert [point.step for point in client.get_metric_history(nested["causal"].info.run_id, "loss")] == [*range(1, 7)]
+    for run, name in ((nested["causal"], "loss"), (parent, "causal/loss")):
+        assert [point.step for point in client.get_metric_history(run.info.run_id, name)] == [*range(1, 7)]
     stats = json.loads(cli("data", "stats", "--json", "--workspace", root))
-    assert parent.data.tags["dataset_version"] == stats["version"]
+    assert parent.data.tags["dataset_version"] == stats["version"] == parent.inputs.dataset_inputs[0].dataset.digest
     assert {"game", "profile", "suite_version", "code_version"} < set(parent.data.tags)
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
     assert files == {"scores.json", "side_by_side.mp4", "report.html", "results.json", "samples.parquet"}
 
 
-def test_prefect_ran_the_flow(smoke):
+def test_prefect_has_the_run_under_its_name_with_dvc_s_edges_and_links(smoke):
     with sqlite3.connect(smoke[0] / ".prefect/prefect.db") as database:
-        assert ("COMPLETED",) in database.execute("select state_type from flow_run").fetchall()
+        assert ("arena-smoke", "COMPLETED") in database.execute("select name, state_type from flow_run").fetchall()
+        tasks = {
+            name: (task, inputs)
+            for task, name, inputs in database.execute("select id, name, task_inputs from task_run")
+        }
+        artifacts = " ".join(data for (data,) in database.execute("select data from artifact"))
+    assert {name for name, (task, _) in tasks.items() if task in tasks["distill"][1]} == {
+        "code",
+        "latents",
+        "identities",
+        "causal",
+    }
+    assert smoke[1]["mlflow_run"] in artifacts and Workspace(smoke[0]).manifest().version in artifacts
 
 
 def test_dvc_restores_a_deleted_batch(smoke):
@@ -114,6 +130,8 @@ def test_an_unpacked_workspace_keeps_what_was_trained(smoke, cli, tmp_path):
 def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
     root, names = smoke[0], ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
     before, teacher = written(root, *names), tree_hash(root / "artifacts/teacher.safetensors")
+    # As a retraining that was killed leaves it.
+    save_warm_start(root, Workspace(root).params(), root / "warm_start")
     report = json.loads(command("run", "--workspace", root, "--set", "causal.steps=7", "--until", "causal", "--json"))
     assert written(root, *names) == before
     assert tree_hash(root / "artifacts/teacher.safetensors") != teacher
@@ -123,11 +141,11 @@ def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
 
 
 def test_clean_removes_old_checkpoints_and_nothing_in_use(smoke, cli):
-    root, kept = smoke[0], ["data", "engine", "artifacts", "mlartifacts"]
+    root, kept = smoke[0], ["data", "engine", "engines", "artifacts", "mlartifacts"]
     before, current = [tree_hash(root / name) for name in kept], Workspace(root).work_folder("causal")
-    cli("clean", "--dry-run", "--workspace", root)
+    listed = json.loads(cli("clean", "--dry-run", "--json", "--workspace", root))
     assert len(list(root.glob("work/causal-*"))) == 2
-    cli("clean", "--workspace", root)
+    assert json.loads(cli("clean", "--json", "--workspace", root)) == listed and listed[-1]["megabytes"] > 0
     assert list(root.glob("work/causal-*")) == [current]
     assert [tree_hash(root / name) for name in kept] == before
     assert cli("run", "--dry-run", "--until", "causal", "--workspace", root) == "Every stage is up to date.\n"
@@ -156,6 +174,12 @@ def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smok
     assert {path: path.stat().st_mtime_ns for path in encoded} == encoded
 
 
+def test_a_batch_that_was_deleted_by_hand_does_not_come_back(smoke, command):
+    remove((root := smoke[0]) / BATCHES / "added")
+    command("run", "--workspace", root, "--until", "recordings")
+    assert "added" not in (root / "artifacts/recordings.json").read_text()
+
+
 def test_a_killed_run_leaves_no_process(smoke, spawn):
     run, family = spawn("run", "--workspace", smoke[0], "--until", "cast"), []
     for line in run.stderr:
@@ -177,4 +201,4 @@ def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
     assert "Traceback" not in errors
     client, parent, _ = runs(root, smoke[1]["mlflow_run"])
     failed = client.search_runs([parent.info.experiment_id], "status = 'FAILED'")
-    assert {run.info.run_name for run in failed} == {"arena-smoke", "identities"}
+    assert {run.data.tags.get("stage", "") for run in failed} == {"", "identities"}

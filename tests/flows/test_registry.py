@@ -1,9 +1,13 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 
-from wantofight import Engine
+from wantofight import Engine, WanToFightError
+from wantofight.flows.engines import SHIPPED
+from wantofight.flows.kept import bundle_id
+from wantofight.flows.paths import ENGINE
 from wantofight.flows.registry import CHAMPION, Registry
 from wantofight.flows.tracking import close_stale_runs, pipeline_run
 from wantofight.flows.workspace import Workspace
@@ -61,3 +65,29 @@ def test_only_an_owner_s_own_open_runs_are_closed_as_killed(registry, tmp_path):
     runs.append(runs[0].nested("stage"))
     close_stale_runs(tmp_path / "workspace", "dead")
     assert [registry._client.get_run(run.id).info.status for run in runs] == ["KILLED", "RUNNING", "KILLED"]
+
+
+def test_plain_play_gets_the_champion_in_place_of_a_refused_or_rolled_back_engine(registry, tmp_path, cli):
+    root, tags = tmp_path / "workspace", {"engine": bundle_id(SHIPPED), "reason": "Because."}
+    shutil.copytree(SHIPPED, root / "engine")
+
+    def size_after(models, decision):
+        with pipeline_run(root, "run", {}, "owner").open() as run:
+            models.register(run.log_folder(SHIPPED, "engine"), run.id, tags | {"decision": decision})
+        models.serve_champion(root)
+        return Engine.load().size
+
+    with pytest.raises(WanToFightError, match=r"version 1, was refused\. There is no champion"):
+        size_after(Registry(root, "new"), "refused")
+    assert (size_after(registry, "refused"), Engine.load(root / "engine").size) == ((64, 48), (128, 96))
+    assert size_after(registry, "promoted") == (128, 96)
+    cli("rollback", "--to", 1)
+    assert Engine.load().size == (64, 48)
+
+
+def test_a_moved_workspace_keeps_its_champion_and_writes_where_it_now_lies(registry, tmp_path):
+    root = (tmp_path / "workspace").rename(tmp_path / "100% moved?")
+    with pipeline_run(root, "run", {}, "owner").open() as run:
+        assert run.log_folder(SHIPPED, "engine").startswith(root.as_uri())
+    assert Registry(root, "wantofight").download(Registry(root, "wantofight").find(CHAMPION), ENGINE, tmp_path).is_dir()
+    assert not (tmp_path / "workspace").exists()

@@ -7,12 +7,15 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
+from wantofight import WanToFightError
 from wantofight.episodes.dataset import BATCHES, Manifest, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
 from wantofight.flows import paths
 from wantofight.flows.hosts.emulator import fill_orders
+from wantofight.flows.hosts.supply import collect_hours
 from wantofight.flows.ledger import Ledger
 from wantofight.flows.orders import hourly_orders
+from wantofight.flows.sharing.handover import Handover, trainer_states
 from wantofight.flows.sharing.remote import Remote
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
@@ -187,3 +190,50 @@ def test_a_password_in_an_address_is_refused_and_not_shown(tmp_path, cli, monkey
     errors += cli("engines", "--workspace", tmp_path / "new", fails=True)
     assert "password in the environment" in errors and "MLFLOW_TRACKING_PASSWORD" in errors and "hush" not in errors
     assert not (tmp_path / "new").exists()
+
+
+def test_a_fetched_version_holds_only_until_new_data_comes(join, folder, cli):
+    host, blank = (join(name, folder, "--role", "emulator") for name in ("host", "blank"))
+    cli("data", "fetch", version := collected(cli, host), "--workspace", blank.root)
+    assert blank.params().dataset.version == version
+    assert collected(cli, blank) != version and blank.params().dataset.version is None
+    Ledger(host.root).version(version).manifest.write(host.root / paths.DATASET)
+    assert "--set dataset.version" in cli("data", "fetch", version, "--workspace", host.root)
+    assert host.params().dataset.version is None
+    hold = "--set", f"dataset.version={version}", "--workspace", host.root
+    assert "new data would join nothing" in cli("collect", "--hours", 1, *hold, fails=True)
+
+
+def test_a_collection_that_is_tried_again_gives_its_own_version(join, folder):
+    host = join("host", folder, "--role", "emulator")
+    first, second, again = (collect_hours(host, 0.003, label, on_hosts=False) for label in "aba")
+    assert again == first != second
+
+
+def test_trainers_on_one_remote_keep_their_own_state_and_none_names_a_command(join, folder, cli, tmp_path):
+    cluster = (
+        "--set",
+        "cluster={}".format(
+            json.dumps(join("one", folder).params().cluster.model_dump() | {"processes": 1, "launcher": ["false"]})
+        ),
+    )
+    trainers = Workspace(tmp_path / "one"), join("two", folder, "--set", "seed=5", *cluster)
+    for workspace in trainers:
+        (workspace.root / paths.LOCK).write_text(f"schema: '2.0'\nstages: {{}}\n# {workspace.root.name}\n")
+        (workspace.root / paths.CODEC).parent.mkdir()
+        (workspace.root / paths.CODEC).touch()
+        handover = Handover(workspace, workspace.params(), Remote.of(workspace.root))
+        assert not handover.adopt()
+        handover.after("cast", workspace.root, ran=False)
+    states = trainer_states(remote := Remote.of(trainers[0].root)).values()
+    assert {state.lock.split()[-1] for state in states} == {"one", "two"}
+    cli("init", "--remote", folder, "--workspace", tmp_path / "blank")
+    assert ((params := Workspace(tmp_path / "blank").params()).seed, params.cluster.launcher) == (5, ())
+    with pytest.raises(WanToFightError, match="would lie outside"):
+        remote.get("work", ["../dvc.yaml"], tmp_path / "blank/work")
+
+
+def test_a_remote_holds_one_game(join, folder, cli, tmp_path):
+    collected(cli, join("host", folder, "--role", "emulator"))
+    errors = cli("init", "--game", "boxing", "--remote", folder, "--workspace", tmp_path / "other", fails=True)
+    assert "That remote holds arena" in errors and not (tmp_path / "other").exists()

@@ -27,7 +27,7 @@ print(engine.start(engine.starts[0]).step([[[0] * 8] * 2] * 8).shape)
 def test_a_workspace_s_own_engine_comes_first_and_a_named_workspace_must_have_one(tmp_path, bundle, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "workspace").mkdir()
-    assert find_engine(None) == SHIPPED
+    assert find_engine(None, or_shipped=True) == SHIPPED
     with pytest.raises(WanToFightError, match="holds no engine"):
         Engine.load("workspace")
     bundle.rename(tmp_path / "workspace/engine")

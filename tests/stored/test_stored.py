@@ -16,6 +16,7 @@ from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.report import Report
 from wantofight.evaluation.results import figures_of
 from wantofight.flows.comparison import Scored
+from wantofight.flows.params import profile_params
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
 
@@ -53,6 +54,7 @@ def test_a_stored_workspace_gains_what_is_new_and_keeps_its_own(version, tmp_pat
     Workspace.prepare(old.root)
     assert old.params() == before
     assert (before.seed, before.causal.steps, before.reader) == (7, 6, new.params().reader)
+    assert before.promotion == new.params().promotion
     assert "# mine" in (old.root / "params.yaml").read_text()
     assert old.stages() == new.stages() | {"mine": {"cmd": "echo"}}
 
@@ -130,3 +132,13 @@ def test_an_upgraded_workspace_keeps_the_batches_that_it_would_collect_again(sam
     assert new & old == (old if same else set())
     assert collect() == new
     assert {batch.name for batch in finished_batches(tmp_path)} == old | new
+
+
+def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp_path):
+    Workspace.prepare(tmp_path, "blocks")
+    text = (tmp_path / "params.yaml").read_text()
+    (tmp_path / "params.yaml").write_text(
+        text.replace("format: 4", "format: 3").replace("profile: blocks", "profile: quick")
+    )
+    assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")

@@ -11,9 +11,10 @@ from wantofight.collectors.arena.game import Arena
 from wantofight.collectors.bots import bot, idle
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.models.identity import players_of
-from wantofight.models.layered.codec import LayeredCodec
+from wantofight.models.layered.codec import PIXEL_SCALE, LayeredCodec
 from wantofight.models.layered.gauges import Gauges
 from wantofight.models.layered.palettes import rough_places
+from wantofight.models.layered.scenery import bare
 from wantofight.models.sprites.codec import look_of
 from wantofight.training.draws import Draws
 from wantofight.training.latent_clips import LatentClips, encode_episodes
@@ -142,3 +143,14 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
     for first, latents in zip(firsts, clips.latents, strict=True):
         expected = rows[torch.arange(first - 3, first + 65).clamp(min=first)]
         torch.testing.assert_close(latents.view(68, -1), expected, atol=0.02, rtol=0)
+
+
+@torch.no_grad()
+def test_the_scenery_follows_a_stage_that_scrolls(surveyed):
+    codec, (recording, _) = surveyed.codec, surveyed.rounds[1]
+    looks = look_of(players_of(recording.identities, surveyed.identities)[None]).expand(len(recording.frames), -1, -1)
+    changes, distances = codec.changes(recording.frames)
+    covers = codec.palettes.covers(recording.frames, distances, looks)
+    missed = changes - codec.scenery.draw(codec.scenery.describe(changes, covers))
+    # In levels of 255, squared. On the scrolling stage the mean scene alone misses by over 5.
+    assert (missed * bare(covers) * PIXEL_SCALE).square().mean() < 3
