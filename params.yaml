@@ -106,6 +106,7 @@ causal:
   pure_noise: 0.85  # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
   damage: 0         # a grid of blocks only: the share of clips with damaged inputs
+  edges: 0.3        # the share of clips from where a round begins or ends, which are otherwise rare
   control_boost: 1
 
 distill:

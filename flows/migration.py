@@ -21,7 +21,7 @@ _NEW_PARAMETERS = {
         "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
         "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
     ),
-    4: ("promotion.least_gain", "promotion.floors"),
+    4: ("causal.edges", "promotion.least_gain", "promotion.floors"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -54,10 +54,12 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
         apply_profile(template, profile)
-    # Before there was a choice, a workspace's own codec was a grid of blocks, and inputs were not weighed.
+    # Before there was a choice, a workspace's own codec was a grid of blocks, inputs were not weighed, and
+    # all clips were as likely.
     if lookup(template, "codec_model.kind") == "layered":
         assign(template, "codec_model.kind", "small")
     assign(template, "transformer.weigh_input", False)
+    assign(template, "causal.edges", 0)
     for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
         assign(document, name, lookup(template, name))
     for name, old in _OLD_DEFAULTS.items():

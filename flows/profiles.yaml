@@ -70,6 +70,7 @@ blocks:
   causal.pure_noise: 0.6
   causal.context_noise: 0.5
   causal.damage: 0.2
+  causal.edges: 0
   distill.steps: 100
   distill.batch: 4
   distill.rate: 0.00002
@@ -109,6 +110,7 @@ small:
   causal.rate: 0.008
   causal.context_noise: 0.15
   causal.damage: 0
+  causal.edges: 0
   distill.steps: 40
   distill.batch: 16
   distill.rate: 0.00001
@@ -163,6 +165,7 @@ paper:
   causal.pure_noise: 0
   causal.context_noise: 0.5
   causal.damage: 0
+  causal.edges: 0
   causal.control_boost: 5
   distill.steps: 800
   distill.batch: 32

@@ -56,6 +56,7 @@ class CausalTraining(DenoisingTraining):
     paired: bool
     context_noise: Share
     damage: Share
+    edges: Share
 
 
 class DistillationTraining(TrainConfig):

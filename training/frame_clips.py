@@ -28,14 +28,21 @@ class ClipIndex:
         )
         self._numbers, self._firsts, counts = np.fromiter(runs, (np.int64, 3)).T
         self._stride, self._ends = stride, np.append(0, counts.cumsum())
+        self._last_clips = max(frames // stride, 1)
         if not self._ends[-1]:
             raise WanToFightError(
                 f"No {description} episode has {frames} frames. Collect longer ones or use shorter clips."
             )
 
-    def draw(self, random: np.random.Generator) -> tuple[int, int]:
-        """An episode's number, and a first frame."""
+    def draw(self, random: np.random.Generator, edges: float = 0) -> tuple[int, int]:
+        """An episode's number, and a first frame. A share `edges` are an episode's first clip or near its last."""
         clip = random.integers(self._ends[-1])
+        if edges and random.random() < edges:
+            if random.random() < 0.5:
+                clip = self._ends[random.integers(len(self._ends) - 1)] % self._ends[-1]
+            else:
+                after = np.searchsorted(self._ends, clip, side="right")
+                clip = max(self._ends[after] - 1 - random.integers(self._last_clips), self._ends[after - 1])
         run = np.searchsorted(self._ends, clip, side="right") - 1
         return int(self._numbers[run]), int(self._firsts[run] + (clip - self._ends[run]) * self._stride)
 

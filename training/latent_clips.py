@@ -139,7 +139,8 @@ def _describe(episode: Episode, codec: VideoCodec, players: Tensor) -> dict[str,
 class LatentClips:
     """Reads each clip from disk as it is drawn."""
 
-    def __init__(self, index: LatentIndex, root: Path, identities: dict[str, Tensor]) -> None:
+    def __init__(self, index: LatentIndex, root: Path, identities: dict[str, Tensor], edges: float = 0) -> None:
+        self._edges = edges
         self._index, self._folder, self._identities = index, root / index.folder, identities
         self._pools: dict[tuple[int, Curriculum | None, Split], ClipIndex] = {}
         for entry in index.episodes:
@@ -156,7 +157,7 @@ class LatentClips:
                 if entry.split == split and lesson in (None, entry.curriculum)
             )
             self._pools[key] = ClipIndex(pool, 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split)
-        places = (self._pools[key].draw(random) for random in draws.samples)
+        places = (self._pools[key].draw(random, self._edges) for random in draws.samples)
         clips = [self._read(episodes[number], first, first + rows) for number, first in places]
         return Clips(*(torch.stack(part).to(draws.device) for part in zip(*clips, strict=True)))
 

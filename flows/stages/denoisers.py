@@ -14,9 +14,9 @@ from .context import Context
 from .networks import joined_team, load_transformer, save_network
 
 
-def _latent_clips(context: Context) -> LatentClips:
+def _latent_clips(context: Context, edges: float = 0) -> LatentClips:
     root = context.root
-    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, load_tensors(root / paths.IDENTITIES))
+    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, load_tensors(root / paths.IDENTITIES), edges)
 
 
 def identities(context: Context) -> None:
@@ -49,7 +49,8 @@ def bidirectional(context: Context) -> None:
 def causal(context: Context) -> None:
     with joined_team(context) as team:
         model, params = team.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
-        train(Causal(model, _latent_clips(context), params.causal, params.seed), context.work, context.log, team)
+        objective = Causal(model, _latent_clips(context, params.causal.edges), params.causal, params.seed)
+        train(objective, context.work, context.log, team)
         save_network(context, paths.TEACHER, model, team)
 
 

@@ -59,6 +59,12 @@ def test_no_clip_spans_a_gap():
     assert {index.draw(random) for _ in range(200)} == {(7, 8), (7, 32), (7, 40), (7, 48), (9, 0)}
 
 
+def test_edges_are_an_episode_s_first_clip_and_those_near_its_last():
+    index, random = ClipIndex([(0, 100, ()), (1, 5, ()), (2, 12, ()), (3, 2, ())], 9, 1, ""), np.random.default_rng(0)
+    drawn = {index.draw(random, edges=1) for _ in range(2000)}
+    assert drawn == {(0, 0), *((0, first) for first in range(83, 92)), *((2, first) for first in range(4))}
+
+
 def test_clips_longer_than_every_episode_are_refused(latent_clips):
     with pytest.raises(WanToFightError, match="No train episode has 161 frames"):
         latent_clips.sample(draws(1), 20)
