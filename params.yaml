@@ -72,8 +72,8 @@ transformer:
   weigh_input: true    # scale a noisy input by how much of it is signal, so that pure noise is not read at all
 
 sampler:
-  levels: [1.0, 0.9, 0.8, 0.7]  # the noise at the start of each of the student's steps
-  cached_step: 2                # counted from 0: the step whose attention keys and values are cached
+  levels: [1.0, 0.97, 0.94, 0.9]  # the noise at the start of each of the student's steps
+  cached_step: 2                  # counted from 0: the step whose attention keys and values are cached
 
 # Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
 codec:

@@ -48,4 +48,4 @@ class Contest:
         frames = max(self.evaluation.speed_frames // _SPEED_TURNS, 1)
         turns = [[measure_speed(StreamingEngine(bundle), frames) for bundle in pair] for _ in range(_SPEED_TURNS)]
         ours, theirs = (max(turn["frames_per_second"] for turn in side) for side in zip(*turns, strict=True))
-        return ours / theirs
+        return float(ours / theirs)

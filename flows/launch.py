@@ -26,7 +26,7 @@ from .workspace import Workspace, check_folder, check_game, is_workspace, own_na
 if TYPE_CHECKING:
     from ..models.bundle import Bundle
 
-_NOT_FROM_A_REMOTE = {
+_NOT_FROM_A_REMOTE: dict[str, dict[str, object]] = {
     "cluster": {"launcher": [], "nodes": 1, "rendezvous": None},
     "judge": {"endpoint": None, "model": None},
     "dataset": {"version": None},

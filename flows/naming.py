@@ -25,7 +25,7 @@ def run_name(values: Mapping[str, Any]) -> str:
     profile = values["profile"]
     usual = profile_params(profile if profile in read_yaml(PROFILES) else "quick").flat()
     changes = "+".join(
-        f"{name}={json.dumps(values[name], separators=',:').strip(chr(34) + '[]')}"
+        f"{name}={json.dumps(values[name], separators=(',', ':')).strip(chr(34) + '[]')}"
         for name, value in usual.items()
         if name.split(".")[0] not in _UNNAMED and name != "game.name" and values.get(name, value) != value
     )

@@ -71,7 +71,7 @@ class Backdrops:
         lenders = self._most_alike(frame, ~hidden)[:, rows * _BANDS // len(frame)]
         bare = self._bare[lenders, rows, columns]
         borrowed = self.views[lenders[bare.argmax(axis=0), np.arange(len(rows))], rows, columns]
-        backdrop[wanted] = np.where(bare.any(axis=0)[:, None], borrowed, self.median[wanted])
+        backdrop[wanted] = np.where(np.expand_dims(bare.any(axis=0), 1), borrowed, self.median[wanted])
         return backdrop
 
     def _most_alike(self, frame: Frames, bare: Flags) -> NDArray[np.intp]:

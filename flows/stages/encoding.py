@@ -54,6 +54,7 @@ def codec(context: Context) -> None:
         pairs = FramePairs(model, footage, identities)
         layers = LayerFitting("codec", model, model.to(best_device()), pairs, params.codec, params.seed)
         train(layers, context.work, context.log, team)
+        layers.calibrate()
     elif isinstance(model, Codec):
         objective = CodecFitting(model.to(best_device()), _frame_clips(context), params.codec, params.seed)
         train(objective, context.work, context.log, team)

@@ -11,6 +11,7 @@ from ...episodes.frames import Size
 from ..config import CHUNK_LATENTS, TIME_STRIDE, CodecConfig
 from ..sprites.codec import in_parts, look_of
 from ..video_codec import History, VideoCodec, check_clip
+from .bounds import Bounds
 from .description import LONGEST_AGE, UNITS_ACROSS, Description, ages_of
 from .gauges import TOLERANCE, Gauges
 from .networks import LayerDecoder, LayerEncoder
@@ -31,6 +32,7 @@ class LayeredCodec(VideoCodec):
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__(config, size)
         self.gauges, self.palettes, self.scenery = Gauges(), Palettes(), Scenery(size)
+        self.bounds = Bounds()
         self.encoder, self.decoder = LayerEncoder(config, size), LayerDecoder(config, size)
         self.register_buffer("mean_scene", torch.zeros(3, size[1], size[0]))
         self.register_buffer("outside_gauges", torch.ones(size[1], size[0]))
@@ -61,15 +63,18 @@ class LayeredCodec(VideoCodec):
         flat, looks = frames.flatten(0, 1), look_of(identities).repeat_interleave(frames.shape[1], dim=0)
         parts = [
             (*self.describe(some, their_looks), self.gauges.read(some))
-            for some, their_looks in zip(flat.split(_FRAMES_AT_ONCE), looks.split(_FRAMES_AT_ONCE), strict=True)
+            for some, their_looks in zip(*(torch.split(whole, _FRAMES_AT_ONCE) for whole in (flat, looks)), strict=True)
         ]
         times = torch.arange(1 - TIME_STRIDE, frames.shape[1]).clamp(min=0)
         places, poses, scene, levels = (
-            torch.cat(part).unflatten(0, frames.shape[:2])[:, times] for part in zip(*parts, strict=True)
+            torch.unflatten(torch.cat(part), 0, frames.shape[:2])[:, times] for part in zip(*parts, strict=True)
         )
         ages = ages_of(levels, levels[:, :1], torch.full_like(levels[:, :1], LONGEST_AGE))
-        centred = (places - places.new_tensor(self.size) / 2) * (UNITS_ACROSS / self.size[0])
-        return Description(centred, poses, scene, levels, ages).pack()
+        return Description(self.centred(places), poses, scene, levels, ages).pack()
+
+    def centred(self, places: Tensor) -> Tensor:
+        """From pixels to a latent's units."""
+        return (places - places.new_tensor(self.size) / 2) * (UNITS_ACROSS / self.size[0])
 
     def decode(self, latents: Tensor, identities: Tensor) -> Tensor:
         return self.stream(latents, self.begin(latents[:, :1], identities))[0][:, TIME_STRIDE - 1 :]
@@ -81,6 +86,7 @@ class LayeredCodec(VideoCodec):
         return history[1]
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
+        latents = self.bounds.keep_within(latents)
         places, poses, scene, levels, _ = (part.flatten(0, 1) for part in Description.unpack(latents))
         looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
         places = places * (self.size[0] / UNITS_ACROSS) + places.new_tensor(self.size) / 2

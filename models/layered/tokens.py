@@ -125,8 +125,8 @@ def layered_error(clean: Tensor, logits: Tensor, target: Tensor, previous: Tenso
     """The squared error of all that is denoised, and the cross-entropy of the gauges' moves."""
     length, last = target.shape[1], _before(previous)[1]
     drawn, real = _by_latent(clean, length), _by_latent(target, length)
-    squares = F.mse_loss(*(torch.cat([part.flatten(3) for part in side[:3]], dim=-1) for side in (drawn, real)))
+    guess, truth = (torch.cat([part.flatten(3) for part in side[:3]], dim=-1) for side in (drawn, real))
     steps = (real.levels - last.levels).long()
     # A gauge that goes back to any level but the first has shown a picture that the codec does not know.
     moves = torch.where((steps < 0) & (real.levels == 0), _MOVES - 1, steps.clamp(0, _MOVES - 2))
-    return squares + _GAUGE_WEIGHT * F.cross_entropy(logits.flatten(0, 3), moves.flatten())
+    return F.mse_loss(guess, truth) + _GAUGE_WEIGHT * F.cross_entropy(logits.flatten(0, 3), moves.flatten())

@@ -33,11 +33,10 @@ def _weights(places: Tensor, window: Size, size: Size) -> list[Tensor]:
 def cut(images: Tensor, places: Tensor, window: Size) -> Tensor:
     """`images` [..., C, H, W] at `places` [..., 2] -> [..., C, h, w], zero beyond the frame."""
     across, down = _weights(places, window, (images.shape[-1], images.shape[-2]))
-    return down.mT @ (images.flatten(-3, -2) @ across[..., 0, :, :]).unflatten(-2, images.shape[-3:-1])
+    return down.mT @ torch.unflatten(images.flatten(-3, -2) @ across[..., 0, :, :], -2, images.shape[-3:-1])
 
 
 def put(sprites: Tensor, places: Tensor, size: Size) -> Tensor:
     """`sprites` [..., C, h, w] at `places` [..., 2] -> [..., C, H, W]."""
     across, down = _weights(places, (sprites.shape[-1], sprites.shape[-2]), size)
-    tall: Tensor = ((down @ sprites).flatten(-3, -2) @ across[..., 0, :, :].mT).unflatten(-2, (-1, size[1]))
-    return tall
+    return torch.unflatten((down @ sprites).flatten(-3, -2) @ across[..., 0, :, :].mT, -2, (-1, size[1]))

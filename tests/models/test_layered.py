@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from wantofight.models.building import new_codec
+from wantofight.models.layered.bounds import Bounds
 from wantofight.models.layered.description import LONGEST_AGE, Description, ages_of
 from wantofight.models.layered.tokens import shaken
 from wantofight.models.layered.windows import cut, put
@@ -103,3 +104,14 @@ def test_streamed_frames_equal_the_whole_clip_at_any_size(smoke_params, size):
     whole = codec.decode(latents, identities)
     assert whole.shape == frames.shape
     assert (torch.cat(parts, dim=1).int() - whole[:, 1:]).abs().max() <= 1
+
+
+def test_a_match_cannot_drift_beyond_the_places_and_scenes_that_were_seen():
+    bounds, latents = Bounds(), 10 * torch.randn(2, 2, 160, 1, 1, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(bounds.keep_within(latents), latents)
+    bounds.fill(corners=torch.tensor([[-3.0, 0], [3, 1]]), scenes=torch.eye(4))
+    kept, given = Description.unpack(within := bounds.keep_within(latents)), Description.unpack(latents)
+    assert kept.places.flatten(0, 2).aminmax(dim=0).max.tolist() == [3, 1] and kept.places[..., 1].min() == 0
+    assert torch.cdist(kept.scene, torch.eye(4)).amin(dim=-1).max() < 0.07
+    assert torch.equal(kept.poses, given.poses) and torch.equal(kept.levels, given.levels)
+    torch.testing.assert_close(bounds.keep_within(within), within)

@@ -13,6 +13,7 @@ from ..optimizers import Optimizer
 from .frame_pairs import FramePairs
 
 _PIXEL_WEIGHT, _STEADY_WEIGHT = 100, 0.3
+_MOST_CALIBRATION_BATCHES, _STRAY_SHARE = 200, 0.005
 
 
 class LayerFitting(Objective):
@@ -39,6 +40,16 @@ class LayerFitting(Objective):
     def validation_loss(self, draws: Draws) -> Tensor:
         pairs, looks = self.data.sample(draws, "validation")
         return self._error(pairs[:, 1], looks, *self.codec.describe(pairs[:, 1], looks))
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Gives the trained codec its bounds."""
+        batches = range(min(self.steps, _MOST_CALIBRATION_BATCHES) + 1)
+        samples = (self.data.sample(self.draws(batch, "calibration"), "train") for batch in batches)
+        described = (self.codec.describe(pairs[:, 1], looks) for pairs, looks in samples)
+        places, _, scenes = map(torch.cat, zip(*described, strict=True))
+        shares = places.new_tensor([_STRAY_SHARE, 1 - _STRAY_SHARE])
+        self.codec.bounds.fill(corners=self.codec.centred(places).flatten(0, 1).quantile(shares, dim=0), scenes=scenes)
 
     def _error(self, frames: Tensor, looks: Tensor, places: Tensor, poses: Tensor, scene: Tensor) -> Tensor:
         codec = self.codec

@@ -48,7 +48,7 @@ def _slow_pixels(videos: Sequence[Tensor]) -> Tensor:
         changed = differ(sparse[1:], sparse[:-1])
         soon, far = differ(sparse[2:], sparse[:-2]), differ(sparse, sparse.roll(len(sparse) // 2, dims=0))
         counts += torch.stack([flags.sum(dim=0) for flags in (soon, far, changed, changed[1:] & changed[:-1])])
-    soon, far, changed, again = counts
+    soon, far, changed, again = counts.unbind()
     return (soon < _SLOWNESS * far) | (again < _RESTLESSNESS * changed)
 
 

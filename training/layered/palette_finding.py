@@ -43,7 +43,7 @@ def _claims(footage: Sequence[Recording], names: list[str], codec: LayeredCodec)
             colours = colours_of(after)
             new = (colours != colours_of(before)) & (codec.changes(after)[1] > 0)
             # In frames and not pixels, or one large sign that a blow brings up would count as the attacker's.
-            shown = (colours + COLOURS * torch.arange(len(alone))[:, None, None])[new].unique() % COLOURS
+            shown = torch.unique((colours + COLOURS * torch.arange(len(alone))[:, None, None])[new]) % COLOURS
             sides = [names.index(recording.identities[side]) for side in (player, 1 - player)], [0, 1]
             moved[sides] += torch.bincount(shown, minlength=COLOURS)
             frames[sides] += len(alone)

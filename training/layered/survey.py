@@ -36,7 +36,7 @@ def survey(
     looks = {name: look_of(tokens[None, None])[0, 0] for name, tokens in identities.items()}
     find_palettes(train, looks, codec)
     fit_scenery(train, looks, codec, steps)
-    return {"gauges": len(codec.gauges.owners.unique()), "fighters_found": _found(codec, train, looks)}
+    return {"gauges": len(torch.unique(codec.gauges.owners)), "fighters_found": _found(codec, train, looks)}
 
 
 def _found(codec: LayeredCodec, footage: Sequence[Recording], looks: Mapping[str, Tensor]) -> float:
