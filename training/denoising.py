@@ -12,7 +12,7 @@ from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
 from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
-from ..models.layered.tokens import layered_error, shaken
+from ..models.layered.tokens import layered_error
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
 from ..models.schedule import add_noise
 from ..models.transformer import Prediction, Transformer, is_control
@@ -20,11 +20,11 @@ from .clips import Clips, ClipSource
 from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
 from .draws import Draws
+from .layered.slips import with_slips
 from .objective import Objective, Update
 from .optimizers import Optimizer
 
 _LEAST_LEVEL = 0.02
-_SHAKE = 0.1
 
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
@@ -92,9 +92,8 @@ class Denoising(Objective):
         inputs, levels = self.corrupt(clips.latents, draws)
         levels = shifted(levels, self.model.config.shift)
         noisy, target = add_noise(inputs, draws.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
-        if (previous := _previous(self.model, clips, self.layout)) is not None:
-            shakes = _SHAKE * draws.uniform(1, 1, 1, 1) * draws.normal_like(clips.latents)
-            previous = shaken(previous, shakes[:, previous_chunks(self.layout.times)])
+        before = clips._replace(latents=with_slips(clips.latents, draws)) if self.model.layers is not None else clips
+        previous = _previous(self.model, before, self.layout)
         clean, _, moves = _predict(self.model, clips, self.layout, noisy, levels, previous)
         if previous is None or moves is None:
             return error(self.model, clean[:, 1:], target, levels[:, 1:])

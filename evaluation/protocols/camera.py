@@ -47,4 +47,6 @@ def on_stage(track: Track, video: Frames, rows: Flags) -> Track:
     """`track` with its boxes where they would be if the camera of its `video` had kept still."""
     if not rows.any():
         return track
-    return replace(track, boxes=track.boxes + pan(video, track.boxes, rows)[:, None, None] * np.array([1, 0, 1, 0], np.float32))
+    return replace(
+        track, boxes=track.boxes + pan(video, track.boxes, rows)[:, None, None] * np.array([1, 0, 1, 0], np.float32)
+    )

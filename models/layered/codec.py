@@ -86,7 +86,7 @@ class LayeredCodec(VideoCodec):
         return history[1]
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
-        latents = self.bounds.keep_within(latents)
+        latents = self.bounds.keep_within(latents, history[1])
         places, poses, scene, levels, _ = (part.flatten(0, 1) for part in Description.unpack(latents))
         looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
         places = places * (self.size[0] / UNITS_ACROSS) + places.new_tensor(self.size) / 2

@@ -39,6 +39,11 @@ class Gauges(Tables):
         wrong = differ(shown[:, None], self.pictures).float() @ F.one_hot(self.owners, GAUGES).float()
         return wrong.argmin(dim=1)[runs].float()
 
+    def tops(self) -> Tensor:
+        """[gauges]: each one's last level."""
+        changed = differ(self.pictures[1:], self.pictures[:-1]).float() @ F.one_hot(self.owners, GAUGES).float()
+        return (changed > 0).sum(dim=0)
+
     def paint(self, frames: Tensor, levels: Tensor) -> Tensor:
         """uint8 `frames` [N, H, W, 3] with the gauges at `levels` [N, gauges]."""
         chosen = levels.long().clamp(0, len(self.pictures) - 1)[:, self.owners]

@@ -115,12 +115,6 @@ def _moved(moves: Tensor, last: Description, times: Tensor) -> tuple[Tensor, Ten
     return levels[:, :, TIME_STRIDE:], ages[:, :, TIME_STRIDE:]
 
 
-def shaken(previous: Tensor, noise: Tensor) -> Tensor:
-    """`previous` [B, L, 2, C, 1, 1] with `noise` on all but the gauges, since play's chunk before is never exact."""
-    shakes = Description.unpack(noise.flatten(1, 2))
-    return previous + shakes._replace(levels=0 * shakes.levels, ages=0 * shakes.ages).pack().view_as(previous)
-
-
 def layered_error(clean: Tensor, logits: Tensor, target: Tensor, previous: Tensor) -> Tensor:
     """The squared error of all that is denoised, and the cross-entropy of the gauges' moves."""
     length, last = target.shape[1], _before(previous)[1]

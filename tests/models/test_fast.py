@@ -63,6 +63,16 @@ def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(bun
         assert fast.start_batch(fast.starts).step(keys[:3]).shape == (3, 8, 48, 64, 3)
 
 
+def test_a_layered_match_is_the_same_on_the_fast_path(make_streamer, arena, random_keys, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "compile", lambda *_, **__: None)
+    plain = make_streamer(layered=True)
+    fast = FastStreamer(plain.codec, plain.transformer, plain.sampler)
+    states = [plain.begin(torch.from_numpy(arena.reset(0).frame)[None], torch.randn(1, 2, 4, 12), [0])] * 2
+    for keys in torch.from_numpy(random_keys(4, 1, 8)):
+        (frames, states[0]), (expected, states[1]) = fast.advance(states[0], keys), plain.advance(states[1], keys)
+        assert (frames.int() - expected).abs().max() <= 1
+
+
 @torch.inference_mode()
 def test_the_whole_chunk_is_one_graph(plain, begin):
     graphs, given = [], arguments(plain, begin(plain))

@@ -5,12 +5,12 @@ from torch.testing import assert_close
 from wantofight.models.building import new_codec
 from wantofight.models.layered.bounds import Bounds
 from wantofight.models.layered.description import LONGEST_AGE, Description, ages_of
-from wantofight.models.layered.tokens import shaken
 from wantofight.models.layered.windows import cut, put
 from wantofight.models.layout import block_causal, paired
 from wantofight.training.clips import Clips
 from wantofight.training.denoising import denoise
 from wantofight.training.draws import Draws
+from wantofight.training.layered.slips import with_slips
 from wantofight.training.self_forcing import Rollout
 
 CHUNKS = 6
@@ -74,11 +74,17 @@ def test_an_age_counts_the_frames_since_a_change(seed):
     assert ages_of(levels, torch.zeros(1, 1), torch.full((1, 1), 10))[:, 0].tolist() == expected
 
 
-def test_shaking_the_chunk_before_spares_its_gauges():
-    previous = torch.zeros(1, 3, 2, 160, 1, 1)
-    places, poses, scene, levels, ages = Description.unpack(shaken(previous, 1 + previous).flatten(1, 2))
-    assert places.all() and poses.all() and scene.all()
-    assert not levels.any() and not ages.any()
+def test_the_chunk_before_is_shaken_and_may_lack_a_sign_or_a_new_round():
+    levels = torch.tensor([3.0] * 8 + [12] * 6 + [0] * 6)[:, None].expand(60, 20, 4)
+    ages = ages_of(levels[:, 4:], levels[:, :1], 5 + 0 * levels[:, :1])
+    fighters, ages = torch.zeros(60, 20, 2, 14), torch.cat([5 + 0 * levels[:, :4], ages], dim=1)
+    real = Description(fighters[..., :2], fighters[..., 2:], (levels == 12).float(), levels, ages)
+    slipped = Description.unpack(with_slips(real.pack(), Draws(0, "test", 0, range(60), torch.device("cpu"))))
+    assert slipped.places.all() and slipped.poses.all()
+    assert torch.equal(slipped.levels[:, :14], levels[:, :14]) and torch.equal(slipped.ages[:, :14], ages[:, :14])
+    ends = zip(slipped.levels[:, -1].flatten().tolist(), slipped.ages[:, -1].flatten().tolist(), strict=True)
+    assert set(ends) == {(0, 5), (12, 11)}
+    assert set(slipped.scene[:, 10].round().flatten().tolist()) == {0, 1}
 
 
 def test_a_sprite_keeps_its_mass_and_has_its_middle_at_its_place_between_pixels():
@@ -106,12 +112,13 @@ def test_streamed_frames_equal_the_whole_clip_at_any_size(smoke_params, size):
     assert (torch.cat(parts, dim=1).int() - whole[:, 1:]).abs().max() <= 1
 
 
-def test_a_match_cannot_drift_beyond_the_places_and_scenes_that_were_seen():
+def test_a_match_cannot_drift_beyond_the_places_scenes_and_levels_that_were_seen():
     bounds, latents = Bounds(), 10 * torch.randn(2, 2, 160, 1, 1, generator=torch.Generator().manual_seed(0))
-    assert torch.equal(bounds.keep_within(latents), latents)
-    bounds.fill(corners=torch.tensor([[-3.0, 0], [3, 1]]), scenes=torch.eye(4))
-    kept, given = Description.unpack(within := bounds.keep_within(latents)), Description.unpack(latents)
-    assert kept.places.flatten(0, 2).aminmax(dim=0).max.tolist() == [3, 1] and kept.places[..., 1].min() == 0
+    rising = torch.arange(8.0)[:, None].expand(2, 8, 4)
+    given = Description.unpack(latents)._replace(levels=rising)
+    bounds.fill(corners=torch.tensor([[-3.0, 0], [3, 1]]), scenes=torch.eye(4), tops=torch.tensor([9, 5, 0, 0]))
+    kept = Description.unpack(bounds.keep_within(given.pack(), torch.zeros_like(latents)))
+    assert kept.places.flatten(0, 2).amax(dim=0).tolist() == [3, 1] and kept.places[..., 1].min() == 0
     assert torch.cdist(kept.scene, torch.eye(4)).amin(dim=-1).max() < 0.07
-    assert torch.equal(kept.poses, given.poses) and torch.equal(kept.levels, given.levels)
-    torch.testing.assert_close(bounds.keep_within(within), within)
+    assert torch.equal(kept.poses, given.poses)
+    assert (kept.levels[0, -1].tolist(), kept.ages[0, -1].tolist()) == ([7, 5, 0, 0], [0, 2, 8, 8])

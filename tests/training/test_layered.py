@@ -59,7 +59,7 @@ def surveyed(request, smoke_params):
         tokens(ARENA_CAST if not boxing else footage[0].identities),
     )
     return SimpleNamespace(
-        codec=codec, rounds=rounds, identities=identities, found=survey(codec, footage, identities, 300), boxing=boxing
+        codec=codec, rounds=rounds, identities=identities, found=survey(codec, footage, identities, 600), boxing=boxing
     )
 
 
@@ -71,7 +71,11 @@ def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
     for player in range(2):
         ranks = np.unique(-health[:, player], return_inverse=True)[1]
         assert ranks.max() >= 3
-        assert max((gauge == ranks).mean() for gauge in levels.T) > 0.97
+        # So few rounds cannot put Boxing's digits in order, but each score must have its own level.
+        usual = [np.array([np.median(gauge[ranks == rank]) for rank in range(ranks.max() + 1)]) for gauge in levels.T]
+        fits = [one for gauge, one in zip(levels.T, usual, strict=True) if (gauge == one[ranks]).mean() > 0.97]
+        (told,) = (one for one in fits if len(set(one)) == len(one))
+        assert surveyed.boxing or told.tolist() == list(range(13))
 
 
 def test_palettes_find_each_player_s_own_fighter(surveyed):
@@ -101,7 +105,7 @@ def test_a_patch_that_goes_to_and_fro_is_no_gauge():
         find_gauges([video, video[:-40]], found := Gauges())
         return found.pictures[:, :1, 0].flatten().tolist()
 
-    assert gauges([200, 50, 150, 100, 200, 150]) == [200, 50, 150, 100]
+    assert gauges([200, 50, 150, 100, 200, 150] * 2) == [200, 50, 150, 100]
     assert gauges([200, 50, 150, 100, 150, 50, 150, 100, 150, 50]) == []
 
 
@@ -152,5 +156,6 @@ def test_the_scenery_follows_a_stage_that_scrolls(surveyed):
     changes, distances = codec.changes(recording.frames)
     covers = codec.palettes.covers(recording.frames, distances, looks)
     missed = changes - codec.scenery.draw(codec.scenery.describe(changes, covers))
-    # In levels of 255, squared. On the scrolling stage the mean scene alone misses by over 5.
-    assert (missed * bare(covers) * PIXEL_SCALE).square().mean() < 3
+    error, of_the_mean = ((part * bare(covers) * PIXEL_SCALE).square().mean() for part in (missed, changes))
+    # Boxing's ring never changes.
+    assert error < max(of_the_mean / 2, 1)

@@ -49,7 +49,8 @@ class LayerFitting(Objective):
         described = (self.codec.describe(pairs[:, 1], looks) for pairs, looks in samples)
         places, _, scenes = map(torch.cat, zip(*described, strict=True))
         shares = places.new_tensor([_STRAY_SHARE, 1 - _STRAY_SHARE])
-        self.codec.bounds.fill(corners=self.codec.centred(places).flatten(0, 1).quantile(shares, dim=0), scenes=scenes)
+        corners = self.codec.centred(places).flatten(0, 1).quantile(shares, dim=0)
+        self.codec.bounds.fill(corners=corners, scenes=scenes, tops=self.codec.gauges.tops())
 
     def _error(self, frames: Tensor, looks: Tensor, places: Tensor, poses: Tensor, scene: Tensor) -> Tensor:
         codec = self.codec

@@ -19,8 +19,10 @@ from ...models.layered.gauges import Gauges, differ
 _HOLD = 8
 """Frames. A picture that never shows for this long is a fighter passing in front, or a bar on its way."""
 _SLOWNESS, _RESTLESSNESS = 0.25, 0.1
-_FEWEST_LEVELS, _FEWEST_MOVES = 3, 0.25
-"""The second is for each video."""
+_FEWEST_LEVELS, _FEWEST_MOVES, _MOVES_A_VIDEO = 3, 6, 0.25
+"""Fewer moves could all go one way by chance."""
+_CONTRAST = 48
+"""In levels of 255. A gauge is there to be read, where a cloud that passes is faint."""
 _TOGETHER, _SHOWN_SHARE, _FORWARD_SHARE = 0.9, 0.7, 0.9
 
 
@@ -90,17 +92,24 @@ def _levels(videos: Sequence[Tensor]) -> Tensor | None:
             before, shown = level, shown + len(run)
     if len(pictures) < _FEWEST_LEVELS or shown < _SHOWN_SHARE * sum(map(len, videos)):
         return None
-    order = _in_order(moves, visits[: len(pictures)])
+    if (pictures.amax(dim=0) - pictures.amin(dim=0)).max() < _CONTRAST:
+        return None
+    order = _in_order(moves, visits[: len(pictures)], pictures)
     # Going back to the first level is a new round.
     moves = moves[np.ix_(order, order)][:, 1:]
     onward = np.triu(moves).sum()
-    return pictures[order] if onward > max(_FORWARD_SHARE * moves.sum(), _FEWEST_MOVES * len(videos)) else None
+    enough = max(_FORWARD_SHARE * moves.sum(), _FEWEST_MOVES, _MOVES_A_VIDEO * len(videos))
+    return pictures[order] if onward > enough else None
 
 
-def _in_order(moves: np.ndarray, visits: np.ndarray) -> list[int]:
-    """Again and again, the picture that is least often reached from those that are left, and then the most seen."""
-    order, left = list[int](), list(range(len(visits)))
+def _in_order(moves: np.ndarray, visits: np.ndarray, pictures: Tensor) -> list[int]:
+    """Again and again, the picture that is least often reached from those that are left.
+
+    Of several, the first is the most seen, and a later one is the most like the one before it.
+    """
+    order, left, ties = list[int](), list(range(len(visits))), -visits
     while left:
-        order.append(min(left, key=lambda level: (moves[left, level].sum() / visits[level], -visits[level])))
+        order.append(min(left, key=lambda level: (moves[left, level].sum() / visits[level], ties[level])))
         left.remove(order[-1])
+        ties = differ(pictures, pictures[order[-1]]).sum(dim=1).numpy()
     return order

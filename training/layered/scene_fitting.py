@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ...models.identity import players_of
 from ...models.layered.codec import LayeredCodec
@@ -15,6 +16,8 @@ _BATCH, _RATE, _NOISE = 128, 0.006, 0.04
 _SLOW_WEIGHT, _PLAIN_WEIGHT = 1e-3, 1e-4
 """Against a pixel's squared error. The first keeps the numbers steady, and the second leaves spare ones at zero."""
 _LEAST_SCALE = 0.002
+_APART, _FARTHEST = 5, 1.5
+"""Two scenes are kept this many times their pixels' distance apart, or a large sign could be a small step."""
 
 
 def fit_scenery(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: LayeredCodec, steps: int) -> None:
@@ -55,8 +58,12 @@ def _fit_autoencoder(scenery: Scenery, steps: int, inputs: Tensor, targets: Tens
         scene = scenery.encoder(inputs[rows])
         error = (scenery.decoder(scene + _NOISE * torch.randn_like(scene)) - targets[rows]).square()
         cost = _SLOW_WEIGHT * scene.diff(dim=1).abs() + _PLAIN_WEIGHT * scene.square().mean(dim=1, keepdim=True)
+        wanted = (_APART * scenery.scale * torch.linalg.vector_norm(targets[rows].diff(dim=0), dim=-1)).clamp(
+            max=_FARTHEST
+        )
+        crowding = F.relu(wanted - torch.linalg.vector_norm(scene.diff(dim=0), dim=-1)).square()
         optimizer.zero_grad()
-        (error.mean() + cost.sum(dim=-1).mean() / (SCENE_IMAGES * scenery.scale**2)).backward()
+        (error.mean() + crowding.mean() + cost.sum(dim=-1).mean() / (SCENE_IMAGES * scenery.scale**2)).backward()
         optimizer.step()
         schedule.step()
     scenery.requires_grad_(False).zero_grad()
