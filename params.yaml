@@ -22,7 +22,7 @@ policy:
 
 playback:
   # The curriculum: one player moves; both move; full matches.
-  minutes: {single: 12, both: 12, full: 130}
+  minutes: {single: 12, both: 12, full: 180}
   episode_frames: {single: 256, both: 256, full: 768}
   steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
 
@@ -97,11 +97,11 @@ bidirectional:
   control_boost: 1  # how many times `rate` the control modules learn at
 
 causal:
-  steps: 5000
+  steps: 6000
   batch: 24
   frames: 41
   optimizer: muon
-  rate: 0.008
+  rate: 0.006
   paired: false     # true has each chunk there twice, as context and as target; false is the paper's single copy
   pure_noise: 0.85  # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context

@@ -138,7 +138,7 @@ def test_an_engine_that_a_run_replaced_can_be_played_and_compared_by_name(root, 
     assert tree_hash(find_engine(Path(new), root)) == tree_hash(root / "engine")
     assert Engine.load(find_engine(Path("arena-smoke"), root)).size == (64, 48)
     compared = json.loads(cli("compare", old, new, "--json", "--workspace", root))
-    assert compared["parameters"] == {"causal.rate": [0.008, 0.004]}
+    assert compared["parameters"] == {"causal.rate": [0.006, 0.004]}
 
 
 def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_a_kill(root, rerun, spawn, page):

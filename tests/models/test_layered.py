@@ -122,3 +122,13 @@ def test_a_match_cannot_drift_beyond_the_places_scenes_and_levels_that_were_seen
     assert torch.cdist(kept.scene, torch.eye(4)).amin(dim=-1).max() < 0.07
     assert torch.equal(kept.poses, given.poses)
     assert (kept.levels[0, -1].tolist(), kept.ages[0, -1].tolist()) == ([7, 5, 0, 0], [0, 2, 8, 8])
+
+
+def test_gauges_that_always_start_again_together_do_so_in_a_match():
+    bounds, blank = Bounds(), Description.unpack(torch.zeros(1, 2, 160, 1, 1))
+    bounds.fill(together=torch.block_diag(torch.ones(2, 2), torch.eye(2)))
+    levels = torch.full((1, 8, 4), 5.0)
+    before = blank._replace(levels=levels).pack()
+    levels[0, 3:, 1] = 0
+    kept = Description.unpack(bounds.keep_within(blank._replace(levels=levels).pack(), before)).levels
+    assert kept[0].tolist() == [[5, 5, 5, 5]] * 3 + [[0, 0, 5, 5]] * 5

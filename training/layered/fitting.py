@@ -43,14 +43,14 @@ class LayerFitting(Objective):
 
     @torch.no_grad()
     def calibrate(self) -> None:
-        """Gives the trained codec its bounds."""
+        """Gives the trained codec its bounds on places and scenes."""
         batches = range(min(self.steps, _MOST_CALIBRATION_BATCHES) + 1)
         samples = (self.data.sample(self.draws(batch, "calibration"), "train") for batch in batches)
         described = (self.codec.describe(pairs[:, 1], looks) for pairs, looks in samples)
         places, _, scenes = map(torch.cat, zip(*described, strict=True))
         shares = places.new_tensor([_STRAY_SHARE, 1 - _STRAY_SHARE])
         corners = self.codec.centred(places).flatten(0, 1).quantile(shares, dim=0)
-        self.codec.bounds.fill(corners=corners, scenes=scenes, tops=self.codec.gauges.tops())
+        self.codec.bounds.fill(corners=corners, scenes=scenes)
 
     def _error(self, frames: Tensor, looks: Tensor, places: Tensor, poses: Tensor, scene: Tensor) -> Tensor:
         codec = self.codec

@@ -21,6 +21,8 @@ _HOLD = 8
 _SLOWNESS, _RESTLESSNESS = 0.25, 0.1
 _FEWEST_LEVELS, _FEWEST_MOVES, _MOVES_A_VIDEO = 3, 6, 0.25
 """Fewer moves could all go one way by chance."""
+_LEAST_SIZE = 1 / 6
+"""Against the largest gauge. A speck of scenery may pass every other test by chance."""
 _CONTRAST = 48
 """In levels of 255. A gauge is there to be read, where a cloud that passes is faint."""
 _TOGETHER, _SHOWN_SHARE, _FORWARD_SHARE = 0.9, 0.7, 0.9
@@ -33,6 +35,7 @@ def find_gauges(videos: Sequence[Tensor], gauges: Gauges) -> None:
         pictures = _levels([video[:, pixels] for video in flat])
         found += [] if pictures is None else [(pixels, pictures)]
     found = sorted(found, key=lambda gauge: -len(gauge[0]))[:GAUGES]
+    found = [gauge for gauge in found if len(gauge[0]) >= _LEAST_SIZE * len(found[0][0])]
     if found:
         levels = torch.arange(max(len(pictures) for _, pictures in found))
         gauges.fill(

@@ -17,7 +17,7 @@ from .scene_fitting import fit_scenery
 _SCENE_FRAMES, _CHECK_EVERY = 500, 16
 _ENOUGH_FRAMES = 3000
 """An identity that is on screen for fewer may be missed by chance, as in a trial run, and that is no error."""
-_FOUND_SHARE = 0.5
+_FOUND_SHARE, _TOGETHER_SHARE = 0.5, 0.9
 
 
 @torch.no_grad()
@@ -32,11 +32,20 @@ def survey(
     spread = torch.cat([recording.frames[every // 2 % len(recording.frames) :: every] for recording in train])
     codec.mean_scene.copy_(codec.pixels(spread).median(dim=0).values)
     find_gauges([recording.frames for recording in train], codec.gauges)
+    codec.bounds.fill(tops=codec.gauges.tops(), together=_together(codec, train))
     codec.outside_gauges.view(-1)[codec.gauges.pixels] = 0
     looks = {name: look_of(tokens[None, None])[0, 0] for name, tokens in identities.items()}
     find_palettes(train, looks, codec)
     fit_scenery(train, looks, codec, steps)
     return {"gauges": len(torch.unique(codec.gauges.owners)), "fighters_found": _found(codec, train, looks)}
+
+
+def _together(codec: LayeredCodec, footage: Sequence[Recording]) -> Tensor:
+    """Which gauges go back to their first levels at once, as two health bars do for a new round."""
+    levels = [codec.gauges.read(recording.frames) for recording in footage]
+    before, after = torch.cat([part[:-1] for part in levels]), torch.cat([part[1:] for part in levels])
+    went_back = ((before > 0) & (after == 0)).float()
+    return went_back.T @ (after == 0).float() > 1 + _TOGETHER_SHARE * went_back.sum(dim=0)[:, None]
 
 
 def _found(codec: LayeredCodec, footage: Sequence[Recording], looks: Mapping[str, Tensor]) -> float:
