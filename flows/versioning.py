@@ -11,9 +11,10 @@ from subprocess import DEVNULL, TimeoutExpired
 from typing import Any
 
 import psutil
+from platformdirs import user_state_path
 
 from ..episodes.errors import WanToFightError, is_disk_full
-from ..episodes.stored import atomic
+from ..episodes.stored import atomic, short_hash
 from . import paths
 from .processes import ownership, stop_family
 
@@ -58,6 +59,20 @@ def initialise(root: Path) -> None:
         with config.edit() as editing:
             for section, values in _CONFIG.items():
                 editing[section] = values | editing[section]
+    _link_cache(root, config)
+
+
+def _link_cache(root: Path, config: Any) -> None:
+    """DVC takes its cache's path for a format string, so one with braces is reached through a link that has none."""
+    links, now = user_state_path("wantofight") / "caches", config.load_one("local")["cache"].get("dir")
+    link = links / short_hash(str(root)) if set("{}") & set(str(root)) else None
+    if link is not None and not link.is_symlink():
+        for folder in (links, root / ".dvc/cache"):
+            folder.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(root / ".dvc/cache")
+    if (link if now is None else Path(now).parent == links) and now != str(link):
+        with config.edit("local") as editing:
+            editing["cache"] = {} if link is None else {"dir": str(link)}
 
 
 def mend_claims(root: Path) -> None:

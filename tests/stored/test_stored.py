@@ -20,6 +20,8 @@ from wantofight.flows.params import profile_params
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import Workspace
 
+STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
+
 
 def versions_of(name):
     folders = [path.parent for path in sorted(Path(__file__).parent.glob(f"format-*/{name}"))]
@@ -142,3 +144,13 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
+
+
+@pytest.mark.parametrize(("file", "more"), [("wantofight.json", {"format": 1}), ("wantofight.0a1b.json", STATE_2)])
+def test_a_new_workspace_takes_a_stored_trainer_s_parameters(file, more, tmp_path, cli):
+    remote = shutil.copytree(Path(__file__).parent / "format-3/remote", tmp_path / "remote")
+    params = (Path(__file__).parent / "format-3/params.yaml").read_text().replace("seed: 0", "seed: 7")
+    (remote / "wantofight/trainers").mkdir()
+    (remote / "wantofight/trainers" / file).write_text(json.dumps({"params": params, "lock": "", "pinned": None} | more))
+    cli("init", "--remote", remote, "--workspace", tmp_path / "new")
+    assert Workspace(tmp_path / "new").params().seed == 7
