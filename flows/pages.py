@@ -9,7 +9,6 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from urllib.parse import urlencode
 
 import httpx
 import psutil
@@ -20,18 +19,12 @@ from .environment import configure, password_for, tracking_uri
 from .processes import leaving_no_orphans, stop_family
 
 _HOST = "127.0.0.1"
-_HEADLINES = ("swap_test", "attack_swap_test", "combat/hits_land", "binding/reader", "drift/whole", "psnr")
-_VIEW = {
-    # MLflow's first page is about language models.
-    "workflowType": "machine_learning",
-    "selectedColumns": ",".join(["attributes.`Dataset`", *(f"metrics.`student/{name}`" for name in _HEADLINES)]),
-}
 
 
 def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
     """Until Ctrl-C. A server that the environment already names is not started again."""
     configure(root)
-    from .tracking import experiment_id
+    from .tracking import headlines_page
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     (root / paths.WORK).mkdir(exist_ok=True)
@@ -42,7 +35,7 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
             print(f"MLflow:  {mlflow}")
         else:
             port = _free(mlflow_port, "--mlflow-port")
-            pages["MLflow"] = f"#/experiments/{experiment_id(root)}/runs?{urlencode(_VIEW)}"
+            pages["MLflow"] = headlines_page(root)
             # With its defaults MLflow starts 16 processes and takes 3 GB.
             variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": mlflow}
             servers["MLflow"] = _Server(root, ["mlflow", "server", "--workers", "1"], port, "health", variables)

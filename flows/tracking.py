@@ -17,6 +17,7 @@ from .environment import local_tracking_uri, tracking_uri
 EXPERIMENT = "wantofight"
 _OWNER = "owner"
 _SEARCHED_RUNS, _LISTED_RUNS = 50_000, 8
+_HEADLINES = ("swap_test", "attack_swap_test", "combat/hits_land", "drift/whole", "psnr")
 _ARTIFACTS = "mlartifacts"
 _PLACES = {
     "runs": ("artifact_uri",),
@@ -125,6 +126,15 @@ def experiment_id(root: Path) -> str:
         return str(experiment.experiment_id)
     local = tracking_uri(root) == local_tracking_uri(root)
     return str(client.create_experiment(EXPERIMENT, (root / _ARTIFACTS).as_uri() if local else None))
+
+
+def headlines_page(root: Path) -> str:
+    """Saves a view of the runs with their headline scores, and gives what follows the server's address in its link."""
+    experiment, columns = experiment_id(root), [f"metrics.`student/{name}`" for name in _HEADLINES]
+    view = json.dumps({"selectedColumns": ["attributes.`Dataset`", *columns]})
+    open_client(root).set_experiment_tag(experiment, "mlflow.sharedViewState.headlines", view)
+    # Without the second, MLflow opens on its pages about language models.
+    return f"#/experiments/{experiment}/runs?viewStateShareKey=headlines&workflowType=machine_learning"
 
 
 def close_stale_runs(root: Path, owner: str) -> None:

@@ -16,7 +16,12 @@ from .stack import HOSTS, SERVERS, TRAINER, Stack
 # A dozen traces make the guards too coarse to use, and a few steps reach no floor. The first decoder is spoilt, so
 # that the next is clearly better.
 _PROMOTION = "promotion={gain: psnr, least_gain: 0.001, floors: {}, guards: {}, slowdown: 0.9}"
-_SETTINGS = (_PROMOTION, "cluster.checkpoint_minutes=0.01", "decoder.steps=0")
+_SETTINGS = (
+    _PROMOTION, "cluster.checkpoint_minutes=0.01", "protocols.contact=1", "examples.frames=100", "decoder.steps=0",
+    # A decoder of blocks draws the whole picture, so a few steps of it show in any score.
+    "codec_model.kind=small", "codec_model.channels=8", "transformer.patch=[1, 6]", "transformer.weigh_input=false",
+    "sampler.levels=[1, 0.7, 0.2, 0.1]", "codec.latent_noise=0.2", "decoder.latent_noise=0.4",
+)  # fmt: skip
 _SHORT = ("kill during collection",)
 
 

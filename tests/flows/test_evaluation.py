@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 from pathlib import Path
+from typing import get_args
 from urllib.parse import urlsplit
 
 import httpx
@@ -16,6 +17,7 @@ from playwright.sync_api import expect
 
 from wantofight import Engine
 from wantofight.episodes.stored import tree_hash
+from wantofight.evaluation.config import ShortKind
 from wantofight.evaluation.page import write_page
 from wantofight.evaluation.results import Results
 from wantofight.flows.engines import find_engine
@@ -126,6 +128,15 @@ def test_an_engine_of_another_stage_is_refused(root, evaluated, cli, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_scoring_an_engine_of_another_size_leaves_the_workspace_at_its_own(tmp_path, command):
+    few = "suite.traces=2", "sessions.count=0", "evaluation.speed_frames=8", "perceptual.dino=null"
+    Workspace.prepare(tmp_path, "smoke", settings=[*few, *(f"protocols.{kind}=0" for kind in get_args(ShortKind))])
+    scored = json.loads(command("evaluate", "--engine", "shipped", "--workspace", tmp_path, "--json"))
+    assert scored["figures"]["student"]["swap_test"]["value"] == 1
+    assert Path(scored["report"]) == tmp_path / "report/full/report.html"
+    assert Workspace(tmp_path).params().game.size == (64, 48)
+
+
 @pytest.fixture(scope="module")
 def rerun(root, evaluated, command):
     return json.loads(command("run", "--set=causal.steps=6", "--set=causal.rate=0.004", "--json", "--workspace", root))
@@ -149,7 +160,7 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
         page.route(lambda url: urlsplit(url).netloc not in {*servers, ""}, lambda route: route.abort())
         page.set_viewport_size({"width": 1800, "height": 1200})
         page.goto(table)
-        expect(page.get_by_role("columnheader", name="student/swap_test")).to_be_visible()
+        expect(page.get_by_role("columnheader", name="student/combat/hits_land").first).to_be_visible()
         for name in NAMES:
             row = page.get_by_role("row").filter(has=page.get_by_text(name, exact=True))
             row.get_by_role("checkbox").first.check()

@@ -1,10 +1,12 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from wantofight import Engine, WanToFightError
+from wantofight.evaluation.results import Results
 from wantofight.flows.engines import SHIPPED
 from wantofight.flows.kept import bundle_id
 from wantofight.flows.paths import ENGINE
@@ -91,3 +93,15 @@ def test_a_moved_workspace_keeps_its_champion_and_writes_where_it_now_lies(regis
         assert run.log_folder(SHIPPED, "engine").startswith(root.as_uri())
     assert Registry(root, "wantofight").download(Registry(root, "wantofight").find(CHAMPION), ENGINE, tmp_path).is_dir()
     assert not (tmp_path / "workspace").exists()
+
+
+def test_compare_takes_versions_ahead_of_run_ids_and_registered_names(registry, tmp_path, cli):
+    stored = Path(__file__).parents[1] / "stored/format-1"
+    for version in registry.versions():
+        results = Results.of(stored)
+        results.model_copy(update={"parameters": {"which": int(version.version)}}).write(tmp_path / "results.json")
+        for path in (tmp_path / "results.json", stored / "samples.parquet"):
+            registry._client.log_artifact(version.run_id, str(path))
+        registry._client.log_metric(version.run_id, "student/psnr", 20)
+    compared = json.loads(cli("compare", 1, 2, "models:/wantofight@champion", "--json"))
+    assert compared["parameters"] == {"which": [1, 2, 3]}

@@ -3,8 +3,10 @@
 import json
 import os
 import pickle
+import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,6 +19,7 @@ from wantofight.episodes.stored import tree_hash
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
 from wantofight.flows import paths
 from wantofight.flows.environment import configure, password_for
+from wantofight.flows.launch import launch_ablation
 from wantofight.flows.ledger import Ledger, Retirement
 from wantofight.flows.naming import run_name
 from wantofight.flows.params import profile_params
@@ -73,12 +76,15 @@ def test_another_profile_keeps_the_user_s_values_and_says_so(tmp_path, capsys):
     assert "Kept your causal.steps=77" in capsys.readouterr().err
 
 
-def test_a_stage_takes_the_lock_and_an_endpoint_is_not_stored(tmp_path, cli):
+def test_a_stage_takes_the_lock_and_an_endpoint_is_not_stored(tmp_path, cli, monkeypatch):
     root = Workspace.prepare(tmp_path, "smoke").root
     with FileLock(root / "work/run.lock"):
         assert "Another run is using" in cli("stage", "code", "--workspace", root, fails=True)
     judge = "--set", "judge.model=any", "--set", "judge.endpoint=http://127.0.0.1:9/v1"
     assert "not stored" in cli("init", *judge, "--workspace", root, fails=True)
+    monkeypatch.setitem(sys.modules, "wantofight.flows.evaluation", SimpleNamespace(ablation=lambda *given: given[-1]))
+    assert launch_ablation(root, 1, [*judge[1::2], "seed=4"])[0] == list(judge[1::2])
+    assert Workspace(root).params() == profile_params("smoke", ["seed=4"])
 
 
 def test_runs_are_named_by_what_differs():
