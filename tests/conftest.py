@@ -175,8 +175,9 @@ def cli(monkeypatch, capsys):
         with pytest.raises(SystemExit) as ended:
             main()
         assert bool(ended.value.code) == fails, ended.value.code
-        printed = capsys.readouterr()
-        return (printed.err if ended.value.code == 2 else ended.value.code) if fails else printed.out
+        if not fails:
+            return capsys.readouterr().out
+        return capsys.readouterr().err if ended.value.code == 2 else ended.value.code
 
     return run
 

@@ -32,7 +32,7 @@ class Shape:
     def new_transformer(self) -> Transformer:
         model = new_transformer(self.transformer, self.codec, self.size, self.identity[1])
         # A head of zeros would hide every difference between two paths.
-        model.head.reset_parameters()
+        (model.head if model.layers is None else model.layers.fighter_head).reset_parameters()
         return model
 
 

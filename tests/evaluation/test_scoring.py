@@ -5,7 +5,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from wantofight.evaluation.config import SuiteConfig
 from wantofight.evaluation.metrics import passes_swap_test, psnr, squared_error, ssim
-from wantofight.evaluation.scoring import score
+from wantofight.evaluation.scoring import _drifting, score
 from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED, Subject
 from wantofight.evaluation.suite import Suite, render_suite
 
@@ -60,3 +60,5 @@ def test_the_test_suite_shares_no_trace_with_validation(tmp_path, suite, arena):
     test, validation = ({keys.tobytes() for shard in own for keys in shard.keys} for own in (Suite(tmp_path), suite))
     assert len(test) == 40
     assert not test & validation
+    drifts = (next(_drifting(side, 1)).keys for side in (Suite(tmp_path), suite))
+    assert not np.array_equal(*drifts)
