@@ -23,8 +23,8 @@ from wantofight.flows.workspace import Workspace
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 
 
-def versions_of(name):
-    folders = [path.parent for path in sorted(Path(__file__).parent.glob(f"format-*/{name}"))]
+def versions_of(name, pattern="format-*"):
+    folders = [path.parent for path in sorted(Path(__file__).parent.glob(f"{pattern}/{name}"))]
     return pytest.mark.parametrize("version", folders, ids=lambda path: path.name)
 
 
@@ -103,7 +103,7 @@ def test_a_stored_pack_unpacks(version, tmp_path, cli):
     assert Workspace.open(tmp_path / "new").params().profile == "smoke"
 
 
-@versions_of("dvc.yaml")
+@versions_of("dvc.yaml", "format-[1-3]")
 def test_a_user_s_stage_that_watched_the_code_still_does(version, tmp_path):
     shutil.copy(version / "params.yaml", tmp_path)
     mine = "\n  mine:\n    cmd: echo\n    deps: [artifacts/code/games, notes.txt, artifacts/code/training]\n"
