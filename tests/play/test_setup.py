@@ -71,7 +71,7 @@ def test_boxers_who_are_in_each_others_way_still_give_starts_on_both_sides(boxin
 @pytest.mark.parametrize("full_path", [False, True], ids=["today's", "stored with a full path"])
 def test_a_copied_or_moved_workspace_uses_its_own_game_file(tmp_path, carry, full_path, few_starts):
     old, new = tmp_path / "old", tmp_path / "new"
-    old.mkdir()
+    Workspace.prepare(old)
     rom = shutil.copy(locate(read_spec("boxing").rom, tmp_path), old)
     config = Workspace.prepare(old, game="boxing", files={"rom": rom}).params().game
     if full_path:

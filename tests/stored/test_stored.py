@@ -151,6 +151,8 @@ def test_a_new_workspace_takes_a_stored_trainer_s_parameters(file, more, tmp_pat
     remote = shutil.copytree(Path(__file__).parent / "format-3/remote", tmp_path / "remote")
     params = (Path(__file__).parent / "format-3/params.yaml").read_text().replace("seed: 0", "seed: 7")
     (remote / "wantofight/trainers").mkdir()
-    (remote / "wantofight/trainers" / file).write_text(json.dumps({"params": params, "lock": "", "pinned": None} | more))
+    (remote / "wantofight/trainers" / file).write_text(
+        json.dumps({"params": params, "lock": "", "pinned": None} | more)
+    )
     cli("init", "--remote", remote, "--workspace", tmp_path / "new")
     assert Workspace(tmp_path / "new").params().seed == 7

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from wantofight.flows.live import recording_venue, recording_workspace
+from wantofight.flows.live import recording_venue
+from wantofight.flows.workspace import Workspace
 from wantofight.play.server import serving
 
 
@@ -35,9 +36,11 @@ def browser(launch_browser, gamepad):
 @pytest.fixture
 def recording(stack, tmp_path, few_starts):
     """Serves `record` in the workspace `tmp_path`. `stop` takes the server down."""
+    # Before a test puts its game file there.
+    Workspace.prepare(tmp_path)
 
     def serve(game=None):
-        venue = stack.enter_context(recording_venue(recording_workspace(tmp_path, game)))
+        venue = stack.enter_context(recording_venue(Workspace.prepare(tmp_path, game=game)))
         server = stack.enter_context(ExitStack())
         return SimpleNamespace(venue=venue, link=server.enter_context(serving(venue)), stop=server.close)
 
