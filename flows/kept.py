@@ -51,8 +51,10 @@ def kept_copy(root: Path, engine_id: str) -> Path | None:
 
 def find_kept(root: Path, name: str) -> Path | None:
     """By its whole name, by its id, or by the name of its run, which means the latest."""
-    matches = (folder for folder in kept_engines(root)[::-1] if name in (folder.name, *folder.name.rsplit("-", 1)))
-    return next(matches, None)
+    for folder in reversed(kept_engines(root)):
+        if name in (folder.name, *folder.name.rsplit("-", 1), bundle_id(folder / paths.ENGINE)):
+            return folder
+    return None
 
 
 def keep(root: Path, bundle: Path, name: str) -> Path:

@@ -19,6 +19,7 @@ from wantofight.episodes.stored import tree_hash
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
 from wantofight.flows import paths
 from wantofight.flows.environment import configure, password_for
+from wantofight.flows.kept import bundle_id, find_kept, keep
 from wantofight.flows.launch import launch_ablation
 from wantofight.flows.ledger import Ledger, Retirement
 from wantofight.flows.naming import run_name
@@ -85,6 +86,12 @@ def test_a_stage_takes_the_lock_and_an_endpoint_is_not_stored(tmp_path, cli, mon
     monkeypatch.setitem(sys.modules, "wantofight.flows.evaluation", SimpleNamespace(ablation=lambda *given: given[-1]))
     assert launch_ablation(root, 1, [*judge[1::2], "seed=4"])[0] == list(judge[1::2])
     assert Workspace(root).params() == profile_params("smoke", ["seed=4"])
+
+
+def test_a_kept_engine_is_found_by_its_name_its_run_s_and_the_id_that_commands_print(tmp_path, bundle):
+    kept = keep(tmp_path, bundle, "arena-quick")
+    names = kept.name, "arena-quick", kept.name[-8:], bundle_id(bundle), "arena"
+    assert [find_kept(tmp_path, name) for name in names] == [kept] * 4 + [None]
 
 
 def test_runs_are_named_by_what_differs():
