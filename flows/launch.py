@@ -121,10 +121,8 @@ def _stored_and_once(folder: Path, settings: Sequence[str]) -> tuple[list[str], 
     params_for(folder, None, None, settings)
     names = [setting.partition("=")[0].strip() for setting in settings]
     once = ("judge", "judge.endpoint", "judge.model") if {"judge", "judge.endpoint"} & set(names) else ()
-    given = list(zip(names, settings, strict=True))
-    return [setting for name, setting in given if name not in once], [
-        setting for name, setting in given if name in once
-    ]
+    stored = [setting for setting, name in zip(settings, names, strict=True) if name not in once]
+    return stored, [setting for setting in settings if setting not in stored]
 
 
 def launch_evaluation(folder: Path, source: Path, game: str | None, settings: Sequence[str]) -> tuple[str, Path]:

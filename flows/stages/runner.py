@@ -24,10 +24,11 @@ def _unpack_render(name: str, context: Context, outputs: list[str]) -> None:
     if not (context.work / RENDER_FILE).exists():
         raise WanToFightError(f"A trainer has no game for stage {name}. `wantofight run` asks a host to render it.")
     with ZipFile(context.work / RENDER_FILE) as archive:
-        for path in (Path(member.filename) for member in archive.infolist() if not member.is_dir()):
+        files = [member.filename for member in archive.infolist() if not member.is_dir()]
+        for path in map(Path, files):
             if ".." in path.parts or not any(map(path.is_relative_to, outputs)):
                 raise WanToFightError(f"The render of {name} holds {path}, which that stage does not make.")
-        archive.extractall(context.root, (member for member in archive.infolist() if not member.is_dir()))
+        archive.extractall(context.root, files)
 
 
 def run_stage(workspace: Workspace, name: str) -> None:

@@ -190,6 +190,11 @@ def test_a_render_from_a_host_can_replace_nothing_but_its_stage_s_outputs(tmp_pa
             archive.writestr(name, "stages: {}")
         with pytest.raises(WanToFightError, match="which that stage does not make"):
             run_stage(workspace, "cast")
+    with zipfile.ZipFile(folder / RENDER_FILE, "w") as archive:
+        archive.mkdir("artifacts")
+        archive.writestr("artifacts/cast/cast.json", "{}")
+    run_stage(workspace, "cast")
+    assert (tmp_path / paths.CAST / "cast.json").read_text() == "{}"
 
 
 def test_a_checkpoint_s_index_cannot_run_code(tmp_path):
