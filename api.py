@@ -9,8 +9,8 @@ import torch
 from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game
-from .flows import paths
-from .flows.engines import find_engine
+from .flows.tracking.engines import find_engine
+from .flows.workspace import paths
 from .models.bundle import Bundle
 from .models.engine import StreamingEngine
 from .models.fp8 import quantise
@@ -46,6 +46,6 @@ def open_game(
 ) -> Game:
     """Open a built-in game or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game
-    from .flows.workspace import game_in
+    from .flows.workspace.workspace import game_in
 
     return load_game(game_in(paths.DEFAULT_WORKSPACE, fspath(name)), size, stage)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..flows import paths
-from .live import open_venue
+from ..flows.workspace import paths
+from .live import open_environment
 from .options import EngineSource, Fast, Folder, Fp8, Json, RealGame, refuse_unused
 from .printing import print_json, print_table
 
@@ -38,14 +38,14 @@ def bench(
     if collection:
         refuse_unused(context, "with --collection", "engine", "fast", "fp8")
         from ..collectors.benchmark import benchmark as time_collection
-        from ..flows.workspace import params_for
+        from ..flows.workspace.workspace import params_for
 
         params = params_for(workspace, game)
         results = {"collection": time_collection(params.game, params.playback, seconds)}
     else:
         from ..play.bench import benchmark
 
-        results = benchmark(open_venue(engine, workspace, game, fast, fp8), seconds)
+        results = benchmark(open_environment(engine, workspace, game, fast, fp8), seconds)
     if as_json:
         print_json(results)
     else:
@@ -57,8 +57,8 @@ def _bench_profile(
 ) -> None:
     from ..episodes.errors import WanToFightError
     from ..evaluation.benchmarks.meter import device_name, matrix_rate
-    from ..flows.benchmark import TOLERANCE, chunk_rows, failed_checks, step_rows
-    from ..flows.params import profile_params
+    from ..flows.diagnostics.benchmark import TOLERANCE, chunk_rows, failed_checks, step_rows
+    from ..flows.workspace.params import profile_params
     from ..models.weights import best_device
 
     params, device = profile_params(profile, settings), best_device()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Folder, Json
 from .printing import print_json, print_table
 
@@ -17,10 +17,11 @@ app = typer.Typer(help="Look at the dataset and its versions, and share them.", 
 
 
 def _dataset(folder: Path) -> "tuple[str, list[Episode]]":
-    from ..flows.workspace import Workspace
+    from ..flows.data.current import current_dataset
+    from ..flows.workspace.workspace import Workspace
 
     workspace = Workspace.open(folder)
-    manifest = workspace.manifest()
+    manifest = current_dataset(workspace)
     return manifest.version, manifest.episodes(workspace.root)
 
 
@@ -31,7 +32,7 @@ def stats(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) ->
     from ..episodes.catalog import Catalog
     from ..episodes.coverage import left_out, warnings
     from ..episodes.dataset import batch_episodes, finished_batches
-    from ..flows.ledger import Ledger
+    from ..flows.data.ledger import Ledger
 
     version, episodes = _dataset(workspace)
     tables = Catalog(episodes).stats()
@@ -84,9 +85,9 @@ def show(
 @app.command()
 def track(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
     """Put each finished batch under DVC. The pipeline does this after it collects."""
-    from ..flows.environment import configure
-    from ..flows.sharing.batches import track_batches
-    from ..flows.workspace import Workspace
+    from ..flows.data.batches import track_batches
+    from ..flows.workspace.environment import configure
+    from ..flows.workspace.workspace import Workspace
 
     root = Workspace.open(workspace).root
     configure(root)
@@ -96,7 +97,7 @@ def track(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
 @app.command()
 def versions(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """List the dataset's versions, oldest first."""
-    from ..flows.history import listing
+    from ..flows.data.history import listing
 
     with listing(workspace) as history:
         (print_json if as_json else print_table)(history.versions())
@@ -105,7 +106,7 @@ def versions(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False)
 @app.command()
 def batches(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """List every batch, here or on the remote."""
-    from ..flows.history import listing
+    from ..flows.data.history import listing
 
     with listing(workspace) as history:
         (print_json if as_json else print_table)(history.batches())
@@ -114,7 +115,7 @@ def batches(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) 
 @app.command()
 def diff(old: str, new: str, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """Show the batches that one version has and the other lacks."""
-    from ..flows.history import listing
+    from ..flows.data.history import listing
 
     with listing(workspace) as history:
         (print_json if as_json else print_table)(history.difference(old, new))
@@ -128,7 +129,7 @@ def retire(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Leave a batch out of new versions. It is not deleted, and older versions keep it."""
-    from ..flows.history import History
+    from ..flows.data.history import History
 
     version = History(workspace).retire(batch, reason or "No reason was given.", undo)
     after = f"The dataset is now version {version}." if version else "The next run makes the new version."
@@ -138,7 +139,7 @@ def retire(
 @app.command()
 def push(workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
     """Publish the batches that the remote lacks, such as people's recordings."""
-    from ..flows.history import History
+    from ..flows.data.history import History
 
     print(f"Published batches: {len(History(workspace).push())}")
 
@@ -151,7 +152,7 @@ def fetch(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Fetch a version from the remote. A workspace with no dataset of its own then trains on it."""
-    from ..flows.history import History
+    from ..flows.data.history import History
 
     pinned = (history := History(workspace)).fetch(version)
     if version is None:

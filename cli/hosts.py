@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Folder, Json, OtherGame
 from .printing import print_json
 
@@ -33,8 +33,8 @@ def doctor(
     ] = None,
 ) -> None:
     """Check that this machine can collect the game, and name the fix for each fault."""
-    from ..flows.doctor import examine, examine_room
-    from ..flows.workspace import params_for
+    from ..flows.diagnostics.doctor import examine, examine_room
+    from ..flows.workspace.workspace import params_for
 
     params = params_for(workspace, game, profile)
     room = examine_room(workspace, params) if profile else []
@@ -45,6 +45,6 @@ def doctor(
 def verify(game: OtherGame = None, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """Prove that the game is frame-locked, and that its keys, pads and telemetry are right."""
     from ..collectors.collection import verify_backend
-    from ..flows.workspace import params_for
+    from ..flows.workspace.workspace import params_for
 
     _report(verify_backend(params_for(workspace, game).game), as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Folder, Players
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def import_(
     from ..collectors.importing import import_video
     from ..collectors.pairing import Timing
     from ..episodes.dataset import batch_episodes
-    from ..flows.version_pin import open_to_new_data
-    from ..flows.workspace import Workspace
+    from ..flows.data.version_pin import open_to_new_data
+    from ..flows.workspace.workspace import Workspace
 
     opened, timing = Workspace.open(workspace), Timing(offset, frames_per_row, rows_per_second)
     part = None if crop is None else Crop.parse(crop)
@@ -62,7 +62,7 @@ def _replace_copies(root: Path, done: "Imported") -> Iterator[str]:
     from filelock import FileLock
 
     from ..episodes.dataset import finished_batches
-    from ..flows.ledger import Ledger, Retirement
+    from ..flows.data.ledger import Ledger, Retirement
 
     ledger, name = Ledger(root), done.batch.name
     with FileLock(root / paths.WORK / "imports.lock"):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import (
     Bios,
     Core,
@@ -25,22 +25,22 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..play.venues import EngineVenue
+    from ..play.environments import EngineEnvironment
 
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, the link gets a token.")]
 _HOST, _PORT = "127.0.0.1", 8097
 
 
-def open_venue(
+def open_environment(
     engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool, or_shipped: bool = False
-) -> "EngineVenue":
+) -> "EngineEnvironment":
     from ..api import Engine
-    from ..flows.live import engine_options, engine_venue
+    from ..flows.live import engine_environment, engine_options
 
     bundle = chosen_engine(engine, workspace, or_shipped)
     options, loaded = engine_options(bundle, engine, workspace, fp8), Engine.load(bundle, fast=fast, fp8=fp8)
-    return engine_venue(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
+    return engine_environment(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
 
 
 @app.command()
@@ -56,7 +56,7 @@ def play(
     """Serve a page where two people fight inside the neural engine."""
     from ..play.server import serve
 
-    serve(open_venue(engine, workspace, game, fast, fp8, or_shipped=True), host, port)
+    serve(open_environment(engine, workspace, game, fast, fp8, or_shipped=True), host, port)
 
 
 def _is_the_emulator(title: str) -> bool:
@@ -78,7 +78,7 @@ def record(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Serve the same page on the real game, and save each round for the next run."""
-    from ..flows.live import record_in_background, recording_venue, recording_workspace
+    from ..flows.live import record_in_background, recording_environment, recording_workspace
     from ..play.server import serve
 
     if window is None:
@@ -89,5 +89,5 @@ def record(
     if window is not None:
         record_in_background(ready, window, players or (), keyboard, _is_the_emulator)
         return
-    with recording_venue(ready) as venue:
-        serve(venue, host, port)
+    with recording_environment(ready) as environment:
+        serve(environment, host, port)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ..episodes.errors import WanToFightError
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Detach, DryRun, Folder, Json, OnHosts, Settings, refuse_unused
 from .printing import print_json, print_table
 
@@ -17,8 +17,8 @@ app = typer.Typer()
 
 def _name(folder: Path) -> str:
     """Also gets the environment ready. A machine that only gives orders needs no workspace."""
-    from ..flows.environment import configure
-    from ..flows.workspace import params_for
+    from ..flows.workspace.environment import configure
+    from ..flows.workspace.workspace import params_for
 
     configure(folder.resolve() if (folder / paths.PARAMS).exists() else Path.home())
     return params_for(folder, None).operations.name
@@ -56,10 +56,10 @@ def deploy(
     """Register the flows and the retraining schedule on the Prefect server. Running it again updates them."""
     import json
 
-    from ..flows.workspace import Workspace, params_for
+    from ..flows.workspace.workspace import Workspace, params_for
 
     _name(root := Workspace.open(workspace).root)
-    from ..flows.hosts.deploying import deploy as register
+    from ..flows.deploying import deploy as register
 
     given = {name: own for name, own in {"cron": cron, "timezone": timezone, "hours": hours}.items() if own is not None}
     settings = [f"operations.{name}={json.dumps(None if own == 'never' else own)}" for name, own in given.items()]
@@ -77,13 +77,13 @@ def worker(
     """Serve one role for the Prefect server, from this workspace."""
     from filelock import FileLock, Timeout
 
-    from ..flows.sharing.batches import mend
-    from ..flows.workspace import Workspace
+    from ..flows.data.batches import mend
+    from ..flows.workspace.workspace import Workspace
 
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "INFO")
     opened = Workspace.prepare(Workspace.open(workspace).root)
     _name(opened.root)
-    from ..flows.hosts.working import serve
+    from ..flows.worker import serve
 
     lock = FileLock(opened.root / paths.WORK / f"{role}.lock", timeout=0)
     try:
@@ -106,7 +106,7 @@ def retrain(
     as_json: Json = False,
 ) -> None:
     """Train on what is new, register the engine, and make it the champion if it is better."""
-    from ..flows.launch import initialised, require_training
+    from ..flows.hosts.opening import initialised, require_training
 
     if remote:
         if settings:
@@ -129,9 +129,9 @@ def retrain(
 def engines(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """List the registered engines with each one's decision, and the others that this workspace has made."""
     name, root = _name(workspace), workspace.resolve()
-    from ..flows.kept import kept_copy, kept_engines
-    from ..flows.registry import CHAMPION, Registry
-    from ..flows.tracking import has_store
+    from ..flows.tracking.registry import CHAMPION, Registry
+    from ..flows.tracking.runs import has_store
+    from ..flows.workspace.kept import kept_copy, kept_engines
 
     rows, others = list[dict[str, object]](), kept_engines(root)
     if has_store(root) or not others:
@@ -158,7 +158,7 @@ def rollback(
 ) -> None:
     """Make an earlier engine the champion again."""
     name = _name(workspace)
-    from ..flows.registry import Registry
+    from ..flows.tracking.registry import Registry
 
     old, new = (registry := Registry.existing(workspace.resolve(), name)).roll_back(to, reason)
     registry.serve_champion(workspace.resolve())
@@ -173,9 +173,9 @@ def clean(
     as_json: Json = False,
 ) -> None:
     """Remove old checkpoints, latents and caches. Episodes and engines stay."""
-    from ..flows.cleaning import clean as remove_old
-    from ..flows.launch import initialised
-    from ..flows.workspace import Workspace
+    from ..flows.hosts.cleaning import clean as remove_old
+    from ..flows.hosts.opening import initialised
+    from ..flows.workspace.workspace import Workspace
 
     with initialised(Workspace.open(workspace).root, None, None, (), {}) as ready:
         (print_json if as_json else print_table)(remove_old(ready, remote, dry_run))

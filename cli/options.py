@@ -46,8 +46,8 @@ def refuse_unused(context: typer.Context, when: str, *names: str) -> None:
 
 def chosen_engine(source: Path | None, workspace: Path, or_shipped: bool = False) -> Path:
     """The bundle's folder, which is named on standard error."""
-    from ..flows.engines import SHIPPED, find_engine
-    from ..flows.kept import bundle_id
+    from ..flows.tracking.engines import SHIPPED, find_engine
+    from ..flows.workspace.kept import bundle_id
 
     bundle = find_engine(source, workspace, or_shipped)
     name = "shipped" if bundle == SHIPPED else source if str(source).startswith("models:") else bundle

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..episodes.errors import WanToFightError
-from ..flows import paths
+from ..flows.workspace import paths
 from .operations import on_worker
 from .options import (
     Bios,
@@ -45,7 +45,7 @@ def init(
     remote: Annotated[str | None, typer.Option(help="The DVC remote to share: a folder, or s3://BUCKET/PATH.")] = None,
 ) -> None:
     """Make a workspace, or change its parameters. A new one with a remote starts from its trainer's parameters."""
-    from ..flows.launch import initialised, joined
+    from ..flows.hosts.opening import initialised, joined
 
     changes = [*(settings or ()), *([f"operations.role={role}"] if role else ())]
     files = game_files(rom, bios, core)
@@ -78,7 +78,8 @@ def run(
         return
     from ..evaluation.report import Report
     from ..evaluation.results import PAGE_FILE
-    from ..flows.launch import initialised, launch
+    from ..flows.hosts.opening import initialised
+    from ..flows.launch import launch
 
     with initialised(workspace, profile, game, settings or (), game_files(rom, bios, core)) as ready:
         run_id, root, kept = launch(ready, until), ready.root, ready.keep_engine()
@@ -99,9 +100,9 @@ def run(
 def _show_plan(
     folder: Path, profile: str | None, game: str | None, settings: list[str], until: str | None, as_json: bool
 ) -> None:
-    from ..flows.environment import configure
-    from ..flows.planning import plan
-    from ..flows.workspace import params_for
+    from ..flows.diagnostics.planning import plan
+    from ..flows.workspace.environment import configure
+    from ..flows.workspace.workspace import params_for
 
     configure(folder.resolve())
     reasons = plan(folder.resolve(), params_for(folder, game, profile, settings), until)
@@ -124,7 +125,8 @@ def collect(
     detach: Detach = False,
 ) -> None:
     """Verify the game, learn the keyboard policy and play it back: `run` as far as the dataset."""
-    from ..flows.launch import initialised, launch_collection
+    from ..flows.hosts.opening import initialised
+    from ..flows.launch import launch_collection
 
     if not remote:
         refuse_unused(context, "without --remote", "detach")
@@ -146,11 +148,11 @@ def collect(
 @app.command()
 def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None) -> None:
     """Run one stage bare, without Prefect, DVC or MLflow."""
-    from ..flows.locking import locked
-    from ..flows.processes import end_with_owner
     from ..flows.stages.cluster import under_torchrun
     from ..flows.stages.runner import run_stage
-    from ..flows.workspace import Workspace
+    from ..flows.workspace.locking import locked
+    from ..flows.workspace.processes import end_with_owner
+    from ..flows.workspace.workspace import Workspace
 
     end_with_owner()
     root = Workspace.open(workspace).root
@@ -170,9 +172,9 @@ def pack(
     out: Annotated[Path, typer.Argument(help="A new folder.")], workspace: Folder = paths.DEFAULT_WORKSPACE
 ) -> None:
     """Pack the parameters, weights, checkpoints and data as files of at most 16 MB, to train on at another machine."""
-    from ..flows.launch import initialised
-    from ..flows.moving import pack as write_pack
-    from ..flows.workspace import Workspace
+    from ..flows.hosts.moving import pack as write_pack
+    from ..flows.hosts.opening import initialised
+    from ..flows.workspace.workspace import Workspace
 
     with initialised(Workspace.open(workspace).root, None, None, (), {}) as ready:
         print(f"Wrote {write_pack(ready, out)} parts to {out}. Carry on with `wantofight unpack {out}`.")
@@ -181,7 +183,7 @@ def pack(
 @app.command()
 def unpack(folder: Path, workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
     """Make a new workspace from a pack. `run` then plays its data again and resumes from its checkpoint."""
-    from ..flows.moving import unpack as read_pack
+    from ..flows.hosts.moving import unpack as read_pack
 
     read_pack(folder, workspace.resolve())
     print(f"The workspace is {workspace.resolve()}. Carry on with `wantofight run`.")

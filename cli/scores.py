@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import EngineSource, Folder, Json, Port, Settings, chosen_engine
 from .printing import print_json, print_table
 
@@ -83,7 +83,7 @@ def compare(
     from ..episodes.errors import WanToFightError
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import STUDENT
-    from ..flows.comparison import Scored, changes, differing, judged
+    from ..flows.tracking.comparison import Scored, changes, differing, judged
 
     if len(runs) < 2 or len(set(runs)) < len(runs):
         raise WanToFightError("Name two or more runs, each once.")
@@ -121,7 +121,7 @@ def compare(
 @app.command()
 def ui(workspace: Folder = paths.DEFAULT_WORKSPACE, mlflow_port: Port = 5000, prefect_port: Port = 4200) -> None:
     """Serve MLflow's and Prefect's pages on the workspace."""
-    from ..flows.pages import serve_pages
-    from ..flows.workspace import Workspace
+    from ..flows.tracking.pages import serve_pages
+    from ..flows.workspace.workspace import Workspace
 
     serve_pages(Workspace.open(workspace).root, mlflow_port, prefect_port)

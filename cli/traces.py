@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import EngineSource, Folder, Fp8, OtherGame, Out, chosen_engine
 
 app = typer.Typer()
@@ -31,7 +31,7 @@ def generate(
     from ..api import Engine, WanToFightError
     from ..episodes.trace import read_trace
     from ..episodes.video import enlarge, write_video
-    from ..flows.kept import bundle_id
+    from ..flows.workspace.kept import bundle_id
     from ..models.engine import play_trace
 
     trace, folder = read_trace(keys), chosen_engine(engine, workspace, or_shipped=True)
@@ -62,7 +62,7 @@ def render(
     from ..collectors.game_file import load_game
     from ..episodes.trace import read_trace
     from ..episodes.video import enlarge, write_video
-    from ..flows.workspace import Workspace, params_for
+    from ..flows.workspace.workspace import Workspace, params_for
 
     trace = read_trace(keys)
     config = params_for(

@@ -14,10 +14,10 @@ from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import short_hash
 from ..models.bundle import Bundle
+from ..models.codecs.interface import VideoCodec
 from ..models.engine import StreamingEngine
 from ..models.identity import players_of
 from ..models.streaming import Streamer
-from ..models.video_codec import VideoCodec
 from .reel import Reel
 from .results import STUDENT
 

@@ -1,1 +1,1 @@
-"""The workspace, its parameters, the function behind each stage, and the Prefect flow over them."""
+"""The Prefect flows, and what starts them. Each folder below does one job for them."""

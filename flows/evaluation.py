@@ -15,28 +15,28 @@ from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from ..episodes.yaml_file import read_yaml, write_yaml
 from ..evaluation.ablations import FULL, VARIANTS, Ablations
-from . import paths
-from .entrant import Entrant
-from .launch import check_draws_game, initialised
-from .metrics_file import MetricsFile
-from .naming import run_name
-from .params import assign
+from .data.versioning import stages_until
+from .hosts.opening import initialised, require_training
 from .pipeline import log_results, run_stages, start_run
-from .scorecard import Scorecard
+from .stages.candidate import Candidate, check_draws_game
+from .stages.metrics_file import MetricsFile
 from .stages.runner import run_stage
-from .tracking import Run
-from .variants import RETRAINED, variant_workspace
-from .versioning import stages_until
-from .warm_start import clear_warm_start
-from .workspace import Workspace, params_for
+from .stages.scorecard import Scorecard
+from .stages.variants import RETRAINED, variant_workspace
+from .stages.warm_start import clear_warm_start
+from .tracking.runs import Run
+from .workspace import paths
+from .workspace.naming import run_name
+from .workspace.params import assign
+from .workspace.workspace import Workspace, params_for
 
 _GROUND_TRUTH = ("ground_truth", "protocols", "sessions", "reader")
 
 
 @task(cache_policy=NO_CACHE)
-def score(workspace: Workspace, judge: Sequence[str], entrant: Entrant, folder: Path, run: Run) -> None:
+def score(workspace: Workspace, judge: Sequence[str], candidate: Candidate, folder: Path, run: Run) -> None:
     began = time.monotonic()
-    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, judge), entrant)
+    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, judge), candidate)
     seconds = {"short_suite": time.monotonic() - began} | scorecard.add_protocols()
     results = scorecard.save(folder)
     seconds["report"] = time.monotonic() - began - sum(seconds.values())
@@ -74,14 +74,15 @@ def _at_size(workspace: Workspace, size: Size) -> Iterator[Workspace]:
 
 def evaluate_once(workspace: Workspace, source: Path, judge: Sequence[str] = ()) -> str:
     """Score the engine in `source`, and return the id of the MLflow run. The `judge` settings are not stored."""
-    entrant = Entrant.of(source, workspace.params().evaluation.teacher_steps)
-    check_draws_game(workspace, entrant.bundle)
+    candidate = Candidate.of(source, workspace.params().evaluation.teacher_steps)
+    require_training(workspace)
+    check_draws_game(workspace, candidate.bundle)
     with (
-        _at_size(workspace, entrant.bundle.streamer.codec.size) as truth,
-        start_run(workspace, f"{entrant.name}-evaluate").open() as run,
+        _at_size(workspace, candidate.bundle.streamer.codec.size) as truth,
+        start_run(workspace, f"{candidate.name}-evaluate").open() as run,
     ):
         run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), run)
-        score(truth, judge, entrant, workspace.root / paths.FULL_REPORT, run)
+        score(truth, judge, candidate, workspace.root / paths.FULL_REPORT, run)
     return run.id
 
 
@@ -104,11 +105,11 @@ def ablate_once(workspace: Workspace, seeds: int, judge: Sequence[str] = ()) -> 
                         trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed})
                         for stage in RETRAINED:
                             retrain(trained, stage, run)
-                    entrant = Entrant.of(trained.root, params.evaluation.teacher_steps)
+                    candidate = Candidate.of(trained.root, params.evaluation.teacher_steps)
                     score(
                         workspace,
                         judge,
-                        replace(entrant, teacher="Ablations score the student alone."),
+                        replace(candidate, teacher="Ablations score the student alone."),
                         folders[name][-1],
                         run,
                     )

@@ -15,13 +15,13 @@ from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, work
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
+from ..play.environments import EngineEnvironment, GameEnvironment
 from ..play.recorder import Recorder
 from ..play.setup import Setup
-from ..play.venues import EngineVenue, GameVenue
 from ..policy.sampler import WEIGHTS_FILE, Sampler
-from . import paths
-from .version_pin import open_to_new_data
-from .workspace import Workspace, check_game, game_in
+from .data.version_pin import open_to_new_data
+from .workspace import paths
+from .workspace.workspace import Workspace, check_game, game_in
 
 if TYPE_CHECKING:
     from ..models.engine import StreamingEngine
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool = False) -> list[str]:
     """Those with which `generate`, in any folder, draws with the engine that `source` led to, or else refuses."""
-    from .engines import SHIPPED
-    from .kept import bundle_id
+    from .tracking.engines import SHIPPED
+    from .workspace.kept import bundle_id
 
     if source is not None and source.as_posix().startswith("models:"):
         place = [source.as_posix(), "--workspace", str(workspace.resolve())]
@@ -39,7 +39,9 @@ def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool
     return ["--engine", *place, "--engine-id", bundle_id(bundle), *["--fp8"] * fp8]
 
 
-def engine_venue(engine: "StreamingEngine", options: Sequence[str], game: str | None, folder: Path) -> EngineVenue:
+def engine_environment(
+    engine: "StreamingEngine", options: Sequence[str], game: str | None, folder: Path
+) -> EngineEnvironment:
     """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
     import torch
 
@@ -55,9 +57,9 @@ def engine_venue(engine: "StreamingEngine", options: Sequence[str], game: str | 
     except WanToFightError:
         if game is not None:
             raise
-        return EngineVenue(engine, None, {"generate": options})
+        return EngineEnvironment(engine, None, {"generate": options})
     render = ["--game", name, "--size", *map(str, engine.size), "--stage", stage]
-    return EngineVenue(engine, open_game, {"generate": options, "render": render})
+    return EngineEnvironment(engine, open_game, {"generate": options, "render": render})
 
 
 def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:
@@ -73,7 +75,7 @@ def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str]
 
 
 @contextmanager
-def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
+def recording_environment(workspace: Workspace) -> Iterator[GameEnvironment]:
     """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
     policy = Sampler.load(root / paths.POLICY / WEIGHTS_FILE) if (root / paths.POLICY).exists() else None
@@ -81,7 +83,9 @@ def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
     setup = None if config.name == ARENA else Setup(game_file, BUILT_IN.get(config.name))
     with closing(Recorder(root, config)) as recorder:
         # The name is looked up each time, since the first start that is saved makes the workspace's copy.
-        yield GameVenue(lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup)
+        yield GameEnvironment(
+            lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup
+        )
 
 
 def record_in_background(

@@ -16,21 +16,21 @@ from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import tree_hash
 from ..evaluation.results import Results
-from . import paths
-from .announcing import announce, announce_dataset
-from .environment import tracking_uri
+from .data.batches import publish, report_game
+from .data.remote import Remote
+from .data.versioning import dvc, mend_lock, stage_needs, stages_until, status
+from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label, supply
-from .metrics_file import MetricsFile
-from .naming import run_name
-from .params import Params
-from .sharing.batches import publish, report_game
-from .sharing.handover import Handover
-from .sharing.remote import Remote
+from .stages.metrics_file import MetricsFile
 from .stages.pinning import Pinned
-from .tracking import Run, pipeline_run
-from .versioning import dvc, mend_lock, stage_needs, stages_until, status
-from .warm_start import clear_warm_start, fits
-from .workspace import Workspace
+from .stages.warm_start import clear_warm_start, fits
+from .tracking.announcing import announce, announce_dataset
+from .tracking.runs import Run, pipeline_run
+from .workspace import paths
+from .workspace.environment import tracking_uri
+from .workspace.naming import run_name
+from .workspace.params import Params
+from .workspace.workspace import Workspace
 
 
 @task(task_run_name="{name}", cache_policy=NO_CACHE)

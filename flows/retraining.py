@@ -18,24 +18,24 @@ from ..evaluation.protocols.sequences import Protocol
 from ..evaluation.suite import Suite
 from ..models.bundle import Bundle
 from ..models.weights import best_device
-from . import paths
-from .fingerprints import hosted_game
+from .data.batches import gathered, publish
+from .data.ledger import Ledger
+from .data.remote import Remote
+from .data.stale_batches import retire_stale
+from .data.version_pin import open_to_new_data, release_fetched
+from .data.versioning import stages_until
+from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label
-from .kept import bundle_id
-from .ledger import Ledger
-from .naming import run_name, without_stage_1
-from .params import Params
 from .pipeline import run_stages, start_run
-from .registry import CHAMPION, Registry
-from .sharing.batches import gathered, publish
-from .sharing.handover import Handover
-from .sharing.remote import Remote
-from .stale_batches import retire_stale
-from .tracking import Run, close_stale_runs
-from .version_pin import open_to_new_data, release_fetched
-from .versioning import stages_until
-from .warm_start import clear_warm_start, fits, save_warm_start
-from .workspace import Workspace
+from .stages.fingerprints import hosted_game
+from .stages.warm_start import clear_warm_start, fits, save_warm_start
+from .tracking.registry import CHAMPION, Registry
+from .tracking.runs import Run, close_stale_runs
+from .workspace import paths
+from .workspace.kept import bundle_id
+from .workspace.naming import run_name, without_stage_1
+from .workspace.params import Params
+from .workspace.workspace import Workspace
 
 _SCRATCH = "scratch"
 

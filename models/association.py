@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from .config import Association, TransformerConfig
 from .keyboard import CrossAttention, KeyInjection
-from .rolling_cache import KeysValues
+from .rolling_cache import KV
 
 
 def normalise(x: Tensor) -> Tensor:
@@ -20,7 +20,7 @@ def normalise(x: Tensor) -> Tensor:
 
 
 class Site(nn.Module):
-    def remember(self, identities: Tensor) -> Tensor | KeysValues:
+    def remember(self, identities: Tensor) -> Tensor | KV:
         """What `forward` also takes in place of the identity tokens, worked out once for a match."""
         return identities
 
@@ -33,10 +33,10 @@ class SerialAssociation(Site):
         self.identity = CrossAttention(config)
         self.keys = KeyInjection(config)
 
-    def remember(self, identities: Tensor) -> KeysValues:
+    def remember(self, identities: Tensor) -> KV:
         return self.identity.remember(identities)
 
-    def forward(self, x: Tensor, key_latents: Tensor, identities: Tensor | KeysValues) -> Tensor:
+    def forward(self, x: Tensor, key_latents: Tensor, identities: Tensor | KV) -> Tensor:
         portraits = self.remember(identities) if isinstance(identities, Tensor) else identities
         for player, keys in enumerate(key_latents.unbind(2)):
             portrait = portraits[0][:, player], portraits[1][:, player]

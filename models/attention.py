@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from .config import TransformerConfig
 from .layout import Layout
-from .rolling_cache import KeysValues, join
+from .rolling_cache import KV, join
 from .rope import rotate
 
 Groups = list[tuple[int, tuple[int, ...]]]
@@ -40,20 +40,20 @@ class _Attention(nn.Module):
         self.query, self.key, self.value, self.out = (nn.Linear(config.width, config.width) for _ in range(4))
         self.query_norm, self.key_norm = (nn.RMSNorm(config.width, eps=1e-6) for _ in range(2))
 
-    def remember(self, x: Tensor) -> KeysValues:
+    def remember(self, x: Tensor) -> KV:
         return self.key_norm(self.key(x)), self.value(x)
 
-    def _by_head(self, x: Tensor, keys_values: KeysValues) -> list[Tensor]:
-        parts = self.query_norm(self.query(x)), *keys_values
+    def _by_head(self, x: Tensor, kv: KV) -> list[Tensor]:
+        parts = self.query_norm(self.query(x)), *kv
         return [part.flatten(1, -2).unflatten(-1, (self.heads, -1)) for part in parts]
 
 
 class SelfAttention(_Attention):
-    def forward(self, x: Tensor, turns: Tensor, pattern: Pattern, past: list[KeysValues]) -> tuple[Tensor, KeysValues]:
+    def forward(self, x: Tensor, rope: Tensor, pattern: Pattern, past: list[KV]) -> tuple[Tensor, KV]:
         """`x` is [B, L, S, width]. Also gives its keys, unrotated, and its values."""
         own, tokens = self.remember(x), x.shape[2]
         query, key, value = self._by_head(x, join([*past, own]))
-        query, key = rotate(query, turns[-query.shape[1] :]), rotate(key, turns)
+        query, key = rotate(query, rope[-query.shape[1] :]), rotate(key, rope)
         if isinstance(pattern, list):
             queries = torch.split(query, [count * tokens for count, _ in pattern], dim=1)
             latents = torch.split(key, tokens, dim=1), torch.split(value, tokens, dim=1)
@@ -72,7 +72,7 @@ class TextAttention(_Attention):
         super().__init__(config)
         self.norm = nn.LayerNorm(config.width, eps=1e-6)
 
-    def forward(self, x: Tensor, text: Tensor | KeysValues) -> Tensor:
+    def forward(self, x: Tensor, text: Tensor | KV) -> Tensor:
         """`text` is [1, 512, width], or what `remember` made of it. The padding is attended to, as in Wan."""
         query, key, value = self._by_head(self.norm(x), self.remember(text) if isinstance(text, Tensor) else text)
         output: Tensor = self.out(

@@ -6,18 +6,18 @@ import torch
 
 from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS
-from .codec import Codec
+from .codecs.blocks.codec import BlockCodec
+from .codecs.interface import VideoCodec
+from .codecs.layered.codec import LayeredCodec
+from .codecs.sprites.codec import SpriteCodec
+from .codecs.wan.codec import WanCodec
 from .config import CodecConfig, TransformerConfig
-from .layered.codec import LayeredCodec
-from .sprites.codec import SpriteCodec
 from .streaming import Streamer
 from .transformer import Transformer
-from .video_codec import VideoCodec
-from .wan.vae import WanCodec
 
 _CODECS: dict[str, Callable[[CodecConfig, Size], VideoCodec]] = {
     "layered": LayeredCodec,
-    "small": Codec,
+    "small": BlockCodec,
     "sprites": SpriteCodec,
     "wan": WanCodec,
     "wan_light": WanCodec,

@@ -18,7 +18,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.keys import CHUNK_FRAMES
 from .config import CACHED_CHUNKS, CHUNK_LATENTS
 from .rolling_cache import RollingCache
-from .streaming import Drawn, Streamer, StreamState
+from .streaming import Chunk, Streamer, StreamState
 
 Nested = TypeVar("Nested")
 Network = TypeVar("Network", bound=nn.Module)
@@ -47,7 +47,7 @@ class FastStreamer(Streamer):
                 "It needs a C++ compiler, and Triton for a GPU. The plain path needs neither."
             ) from error
 
-    def _draw(self, state: StreamState, rows: Tensor) -> Drawn:
+    def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
         if len(state.seeds) > 1:
             return super()._draw(state, rows)
         with self._lock:
@@ -72,16 +72,20 @@ class _Program:
             return tuple((own[0], own[1]) for own in blocks)
 
         self._noise, self._rows, self._cache = noise.to(rows.device, copy=True), rows.clone(), room(_WINDOW)
-        self._given, self._given_from, self._history = _cloned(state.given), state.given, _cloned(state.history)
+        self._conditioning, self._conditioning_from, self._history = (
+            _cloned(state.conditioning),
+            state.conditioning,
+            _cloned(state.history),
+        )
         frames = rows.new_zeros(1, CHUNK_FRAMES, *plain.codec.size[::-1], 3, dtype=torch.uint8)
-        self._drawn = Drawn(frames, room(CHUNK_LATENTS), _cloned(state.history))
+        self._drawn = Chunk(frames, room(CHUNK_LATENTS), _cloned(state.history))
         self._by_fill: dict[int, Callable[[], None]] = {}
         self._pool = torch.cuda.graph_pool_handle() if rows.is_cuda else None
 
-    def run(self, state: StreamState, noise: Tensor, rows: Tensor) -> Drawn:
-        if state.given is not self._given_from:
-            _copy(self._given, state.given)
-            self._given_from = state.given
+    def run(self, state: StreamState, noise: Tensor, rows: Tensor) -> Chunk:
+        if state.conditioning is not self._conditioning_from:
+            _copy(self._conditioning, state.conditioning)
+            self._conditioning_from = state.conditioning
         _copy((self._noise, self._rows, self._history), (noise, rows, state.history))
         filled = 0
         for chunk in state.cache.chunks:
@@ -99,7 +103,7 @@ class _Program:
     def _work(self, filled: int) -> None:
         cache = RollingCache((self._latents(0, filled),))
         with sdpa_kernel(_ATTENTION, set_priority=True), torch._dynamo.config.patch(recompile_limit=_COMPILATIONS):
-            _copy(self._drawn, self._streamer.draw(self._noise, self._rows, self._given, cache, self._history))
+            _copy(self._drawn, self._streamer.draw(self._noise, self._rows, self._conditioning, cache, self._history))
 
     def _captured(self, work: Callable[[], None]) -> Callable[[], None]:
         if self._pool is None:

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..episodes.stored import short_hash
 from .config import CACHED_CHUNKS, CHUNK_LATENTS
-from .streaming import Drawn, Streamer, StreamState
+from .streaming import Chunk, Streamer, StreamState
 
 GRAPHS, WEIGHTS = Path(__file__).parent / "graphs", "weights"
 
@@ -32,7 +32,7 @@ def graph_name(streamer: Streamer) -> str:
 
 
 def inputs_of(streamer: Streamer, state: StreamState, rows: Tensor) -> tuple[Any, ...]:
-    return streamer.noise(state.seeds, state.chunk), rows, state.given, state.cache.chunks, state.history
+    return streamer.noise(state.seeds, state.chunk), rows, state.conditioning, state.cache.chunks, state.history
 
 
 def tensors_in(nested: object) -> list[Tensor]:
@@ -45,13 +45,13 @@ class GraphStreamer(Streamer):
 
     session: Any
 
-    def _draw(self, state: StreamState, rows: Tensor) -> Drawn:
+    def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
         if len(state.seeds) > 1 or state.cache.latents < CACHED_CHUNKS * CHUNK_LATENTS:
             return super()._draw(state, rows)
         tensors = tensors_in(inputs_of(self, state, rows))
         feed = {place.name: own.numpy() for place, own in zip(self.session.get_inputs(), tensors, strict=True)}
         frames, *rest = map(torch.from_numpy, self.session.run(None, feed))
-        return Drawn(frames, *tree_map_only(Tensor, lambda _: rest.pop(0), (state.cache.chunks[-1], state.history)))
+        return Chunk(frames, *tree_map_only(Tensor, lambda _: rest.pop(0), (state.cache.chunks[-1], state.history)))
 
 
 def with_graph(streamer: Streamer, folder: Path = GRAPHS) -> Streamer:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .config import KEY_WINDOW, TIME_STRIDE, TransformerConfig
-from .rolling_cache import KeysValues
+from .rolling_cache import KV
 
 HISTORY_ROWS = (KEY_WINDOW - 1) * TIME_STRIDE
 _FEW_SLOTS = 16
@@ -49,14 +49,14 @@ class CrossAttention(nn.Module):
         self.key_value = nn.Linear(config.control_width, 2 * config.control_width)
         self.out = nn.Linear(config.control_width, config.width)
 
-    def remember(self, memory: Tensor) -> KeysValues:
+    def remember(self, memory: Tensor) -> KV:
         """[..., M, control_width] -> keys and values [..., heads, M, head_width]."""
         key, value = rearrange(self.key_value(memory), "... m (two h d) -> two ... h m d", two=2, h=self.heads).unbind()
         return key, value
 
-    def forward(self, x: Tensor, keys_values: KeysValues) -> Tensor:
+    def forward(self, x: Tensor, kv: KV) -> Tensor:
         """Tokens [..., S, width] attend to what `remember` gave. Leading axes broadcast."""
-        query, (key, value) = rearrange(self.query(x), "... s (h d) -> ... h s d", h=self.heads), keys_values
+        query, (key, value) = rearrange(self.query(x), "... s (h d) -> ... h s d", h=self.heads), kv
         if key.shape[-2] > _FEW_SLOTS:
             mixed = F.scaled_dot_product_attention(query, key, value)
         else:

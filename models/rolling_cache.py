@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .config import CACHED_CHUNKS
 
-KeysValues = tuple[Tensor, Tensor]
+KV = tuple[Tensor, Tensor]
 """One block's attention keys and values, each [B, latents, tokens, width]."""
 
 
@@ -18,20 +18,20 @@ KeysValues = tuple[Tensor, Tensor]
 class RollingCache:
     """Immutable, so holding on to one is a snapshot."""
 
-    chunks: tuple[tuple[KeysValues, ...], ...] = ()
+    chunks: tuple[tuple[KV, ...], ...] = ()
 
-    def push(self, chunk: tuple[KeysValues, ...]) -> "RollingCache":
+    def push(self, chunk: tuple[KV, ...]) -> "RollingCache":
         return RollingCache((*self.chunks, chunk)[-CACHED_CHUNKS:])
 
     @property
     def latents(self) -> int:
         return sum(chunk[0][0].shape[1] for chunk in self.chunks)
 
-    def block(self, index: int) -> list[KeysValues]:
+    def block(self, index: int) -> list[KV]:
         return [chunk[index] for chunk in self.chunks]
 
 
-def join(parts: list[KeysValues]) -> KeysValues:
+def join(parts: list[KV]) -> KV:
     if len(parts) == 1:
         return parts[0]
     return torch.cat([keys for keys, _ in parts], dim=1), torch.cat([values for _, values in parts], dim=1)

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..episodes.keys import Key
+from .codecs.interface import History, VideoCodec
 from .config import CHUNK_LATENTS, SamplerConfig
 from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
-from .rolling_cache import KeysValues, RollingCache
+from .rolling_cache import KV, RollingCache
 from .schedule import next_input
-from .transformer import Given, Prediction, Transformer
-from .video_codec import History, VideoCodec
+from .transformer import Conditioning, Prediction, Transformer
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,16 @@ class StreamState:
     """All that a batch of matches carries from one chunk to the next."""
 
     seeds: tuple[int, ...]
-    given: tuple[Given, ...]
+    conditioning: tuple[Conditioning, ...]
     chunk: int
     cache: RollingCache
     recent_keys: Tensor
     history: History
 
 
-class Drawn(NamedTuple):
+class Chunk(NamedTuple):
     frames: Tensor
-    keys_values: tuple[KeysValues, ...]
+    kv: tuple[KV, ...]
     history: History
 
 
@@ -48,7 +48,7 @@ def sample_chunk(
     sampler: SamplerConfig,
     noise: Tensor,
     windows: Tensor,
-    given: Tensor | tuple[Given, ...],
+    conditioning: Tensor | tuple[Conditioning, ...],
     cache: RollingCache,
     previous: Tensor | None = None,
 ) -> Prediction:
@@ -56,9 +56,9 @@ def sample_chunk(
     noisy, layout = noise[0], Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
     for step, level in enumerate(sampler.levels):
         levels = noisy.new_full(noisy.shape[:2], level)
-        clean, keys_values, _ = model(noisy, levels, windows, given, layout, cache, previous)
+        clean, kv, _ = model(noisy, levels, windows, conditioning, layout, cache, previous)
         if step == sampler.cached_step:
-            cached = keys_values
+            cached = kv
         if step + 1 < len(sampler.levels):
             noisy = next_input(sampler, step, noisy, clean, noise[step + 1])
     return Prediction(clean, cached)
@@ -73,44 +73,44 @@ class Streamer:
     @torch.inference_mode()
     def begin(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
         """Start from uint8 `frames` [B, H, W, 3] and `identities` [B, players, N, width]."""
-        latent, given = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
+        latent, conditioning = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
         no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
         history = self.codec.begin(latent, identities)
         previous = for_each_latent(self.codec.last_chunk(history), 1)
-        first = self.transformer(latent, levels, windows, given, Layout(torch.arange(1)), previous=previous)
-        return StreamState(tuple(seeds), given, 1, RollingCache().push(first.keys_values), no_keys, history)
+        first = self.transformer(latent, levels, windows, conditioning, Layout(torch.arange(1)), previous=previous)
+        return StreamState(tuple(seeds), conditioning, 1, RollingCache().push(first.kv), no_keys, history)
 
     @torch.inference_mode()
     def advance(self, state: StreamState, keys: Tensor) -> tuple[Tensor, StreamState]:
         """Turn `keys` [B, 8, players, 8] into uint8 frames [B, 8, H, W, 3] and the state after them."""
         rows = torch.cat([state.recent_keys, keys], dim=1)
         drawn = self._draw(state, rows)
-        cache, recent = state.cache.push(drawn.keys_values), rows[:, -HISTORY_ROWS:]
+        cache, recent = state.cache.push(drawn.kv), rows[:, -HISTORY_ROWS:]
         return drawn.frames, replace(
             state, chunk=state.chunk + 1, cache=cache, recent_keys=recent, history=drawn.history
         )
 
     def draw(
-        self, noise: Tensor, rows: Tensor, given: tuple[Given, ...], cache: RollingCache, history: History
-    ) -> Drawn:
+        self, noise: Tensor, rows: Tensor, conditioning: tuple[Conditioning, ...], cache: RollingCache, history: History
+    ) -> Chunk:
         """All of a chunk's work on the device, decoding included. Nothing in it reads from the host or waits for it.
 
         `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
         """
         windows, previous = key_windows(rows), for_each_latent(self.codec.last_chunk(history))
-        clean, cached, _ = sample_chunk(self.transformer, self.sampler, noise, windows, given, cache, previous)
+        clean, cached, _ = sample_chunk(self.transformer, self.sampler, noise, windows, conditioning, cache, previous)
         frames, history = self.codec.stream(clean, history)
-        return Drawn(frames, cached, history)
+        return Chunk(frames, cached, history)
 
     def noise(self, seeds: Sequence[int], chunk: int) -> Tensor:
         """On the host. It depends on seed, chunk and step alone: not on the batch, the device or what came before."""
         shape = (len(self.sampler.levels), CHUNK_LATENTS, *self.codec.latent_shape)
         return torch.from_numpy(np.stack([_noise(seed, chunk, shape) for seed in seeds], axis=1))
 
-    def _draw(self, state: StreamState, rows: Tensor) -> Drawn:
+    def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
         noise = self.noise(state.seeds, state.chunk).to(rows.device)
-        return self.draw(noise, rows, state.given, state.cache, state.history)
+        return self.draw(noise, rows, state.conditioning, state.cache, state.history)
 
 
 # Rollback draws a chunk several times.

@@ -14,11 +14,11 @@ from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS, Key
 from .association import SITES, normalise
 from .attention import Pattern, SelfAttention, TextAttention, pattern_of
+from .codecs.layered.tokens import LayerTokens
 from .config import TEXT_TOKENS, TransformerConfig, cell_grid
 from .keyboard import KeyEncoder
-from .layered.tokens import LayerTokens
 from .layout import Layout
-from .rolling_cache import KeysValues, RollingCache
+from .rolling_cache import KV, RollingCache
 from .rope import rotations
 from .schedule import signal_weight
 
@@ -29,16 +29,16 @@ _EMPTY = RollingCache()
 
 class Prediction(NamedTuple):
     clean: Tensor
-    keys_values: tuple[KeysValues, ...]
+    kv: tuple[KV, ...]
     moves: Tensor | None = None
     """For a layered latent, the logits of its gauges' moves."""
 
 
-class Given(NamedTuple):
+class Conditioning(NamedTuple):
     """What a block attends to that stays the same all match: tokens, or the attention keys and values of them."""
 
-    text: Tensor | KeysValues | None
-    identities: Tensor | KeysValues
+    text: Tensor | KV | None
+    identities: Tensor | KV
 
 
 def _modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
@@ -60,8 +60,8 @@ class Block(nn.Module):
             nn.Linear(config.feed_forward, config.width),
         )
 
-    def remember(self, text: Tensor | None, identities: Tensor) -> Given:
-        return Given(
+    def remember(self, text: Tensor | None, identities: Tensor) -> Conditioning:
+        return Conditioning(
             None if self.text is None or text is None else self.text.remember(text),
             identities if self.site is None else self.site.remember(identities),
         )
@@ -71,19 +71,19 @@ class Block(nn.Module):
         x: Tensor,
         time: Tensor,
         keys: Tensor,
-        given: Given,
-        turns: Tensor,
+        conditioning: Conditioning,
+        rope: Tensor,
         pattern: Pattern,
-        past: list[KeysValues],
-    ) -> tuple[Tensor, KeysValues]:
+        past: list[KV],
+    ) -> tuple[Tensor, KV]:
         """`x` is [B, L, S, width] and `time` float32 [B, L, 6, 1, width]."""
         shift, scale, gate, shift_after, scale_after, gate_after = (time + self.modulation).unbind(2)
-        attended, own = self.attention(_modulate(x, shift, scale), turns, pattern, past)
+        attended, own = self.attention(_modulate(x, shift, scale), rope, pattern, past)
         x = torch.addcmul(x, attended, gate).type_as(x)
         if self.text is not None:
-            x = x + self.text(x, given.text)
+            x = x + self.text(x, conditioning.text)
         if self.site is not None:
-            x = self.site(x, keys, given.identities)
+            x = self.site(x, keys, conditioning.identities)
         fed = self.feed_forward(_modulate(x, shift_after, scale_after))
         return torch.addcmul(x, fed, gate_after).type_as(x), own
 
@@ -133,9 +133,9 @@ class Transformer(nn.Module):
                 nn.init.zeros_(self.head.weight)
                 nn.init.zeros_(self.head.bias)
 
-    def remember(self, identities: Tensor) -> tuple[Given, ...]:
+    def remember(self, identities: Tensor) -> tuple[Conditioning, ...]:
         """Does once for a match what `forward` would do with `identities` and the prompt at every step."""
-        text, portraits = self._embed_given(identities)
+        text, portraits = self._embed_conditioning(identities)
         return tuple(block.remember(text, portraits) for block in self.blocks if isinstance(block, Block))
 
     def forward(
@@ -143,7 +143,7 @@ class Transformer(nn.Module):
         latents: Tensor,
         levels: Tensor,
         key_windows: Tensor,
-        identities: Tensor | tuple[Given, ...],
+        identities: Tensor | tuple[Conditioning, ...],
         layout: Layout,
         cache: RollingCache = _EMPTY,
         previous: Tensor | None = None,
@@ -170,26 +170,28 @@ class Transformer(nn.Module):
         keys = self.keys(
             (key_windows.flatten(2, 3)[:, :, None] if config.association == "none" else key_windows).to(dtype)
         )
-        given = (
-            [Given(*self._embed_given(identities))] * config.blocks if isinstance(identities, Tensor) else identities
+        conditioning = (
+            [Conditioning(*self._embed_conditioning(identities))] * config.blocks
+            if isinstance(identities, Tensor)
+            else identities
         )
 
         times = torch.cat([torch.arange(-cache.latents, 0, device=x.device), layout.times.to(x.device)])
-        turns = rotations(times, self.grid, config.width // config.heads, config.rope_base)
-        pattern, keys_values = pattern_of(layout, x.shape[2], x.device), []
+        rope = rotations(times, self.grid, config.width // config.heads, config.rope_base)
+        pattern, kv = pattern_of(layout, x.shape[2], x.device), []
         for index, block in enumerate(self.blocks):
-            x, own = block(x, modulation, keys, given[index], turns, pattern, cache.block(index))
-            keys_values.append(own)
+            x, own = block(x, modulation, keys, conditioning[index], rope, pattern, cache.block(index))
+            kv.append(own)
 
         x = _modulate(x, *(time[:, :, None, None].float() + self.head_modulation).unbind(2))
         if self.layers is not None:
             clean, moves = self.layers.write(x, cast(Tensor, previous), clip_times)
-            return Prediction(clean, tuple(keys_values), moves)
+            return Prediction(clean, tuple(kv), moves)
         patches = self.head(x).float()
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
-        return Prediction(latents - levels[..., None, None, None] * output if self.wan else output, tuple(keys_values))
+        return Prediction(latents - levels[..., None, None, None] * output if self.wan else output, tuple(kv))
 
-    def _embed_given(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
+    def _embed_conditioning(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
         dtype, text = self.head_modulation.dtype, None
         if self.wan:
             # A few of CLIP's channels are far larger than the rest, and Wan-I2V normalises them too.

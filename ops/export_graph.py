@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from wantofight.episodes.keys import CHUNK_FRAMES
-from wantofight.flows.engines import SHIPPED
+from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.bundle import Bundle
 from wantofight.models.config import CACHED_CHUNKS
 from wantofight.models.engine import StreamingEngine
@@ -25,8 +25,8 @@ class _Chunk(nn.Module):
         super().__init__()
         self.codec, self.transformer, self._draw = streamer.codec, streamer.transformer, streamer.draw
 
-    def forward(self, noise: Tensor, rows: Tensor, given: Any, chunks: Any, history: Any) -> list[Tensor]:
-        return tensors_in(self._draw(noise, rows, given, RollingCache(chunks), history))
+    def forward(self, noise: Tensor, rows: Tensor, conditioning: Any, chunks: Any, history: Any) -> list[Tensor]:
+        return tensors_in(self._draw(noise, rows, conditioning, RollingCache(chunks), history))
 
 
 class _Weightless(nn.Module):

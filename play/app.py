@@ -18,11 +18,11 @@ from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from .access import Access, Guard
 from .connection import Connection
+from .environments import EngineEnvironment, Environment, GameEnvironment
 from .protocol import encode_picture
 from .recorder import Recorder
 from .session import Trace
 from .setup import Setup
-from .venues import EngineVenue, GameVenue, Venue
 
 MOST_MATCHES = 4
 _KEPT_MATCHES, _LISTED_ROUNDS = 32, 100
@@ -34,7 +34,7 @@ _HEADERS = {
 }
 
 
-def make_app(venue: Venue, access: Access) -> FastAPI:
+def make_app(environment: Environment, access: Access) -> FastAPI:
     app = FastAPI(openapi_url=None)
     traces: deque[Trace] = deque(maxlen=_KEPT_MATCHES)
     places = asyncio.Semaphore(MOST_MATCHES)
@@ -57,15 +57,15 @@ def make_app(venue: Venue, access: Access) -> FastAPI:
             await socket.close(status.WS_1013_TRY_AGAIN_LATER, f"{MOST_MATCHES} pages are open already. Close one.")
             return
         async with places:
-            await Connection(socket, venue, traces.append).serve()
+            await Connection(socket, environment, traces.append).serve()
 
-    app.include_router(_cast_routes(venue))
-    if isinstance(venue, EngineVenue):
-        app.include_router(_replay_routes(venue, traces))
-    if isinstance(venue, GameVenue) and venue.recorder is not None:
-        app.include_router(_round_routes(venue.recorder))
-    if isinstance(venue, GameVenue) and venue.setup is not None:
-        app.include_router(_setup_routes(venue, venue.setup))
+    app.include_router(_cast_routes(environment))
+    if isinstance(environment, EngineEnvironment):
+        app.include_router(_replay_routes(environment, traces))
+    if isinstance(environment, GameEnvironment) and environment.recorder is not None:
+        app.include_router(_round_routes(environment.recorder))
+    if isinstance(environment, GameEnvironment) and environment.setup is not None:
+        app.include_router(_setup_routes(environment, environment.setup))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     app.add_middleware(Guard, access=access)
     return app
@@ -75,7 +75,7 @@ def _png(picture: Frames) -> Response:
     return Response(encode_picture(picture, lossless=True), media_type="image/png")
 
 
-def _cast_routes(venue: Venue) -> APIRouter:
+def _cast_routes(environment: Environment) -> APIRouter:
     routes = APIRouter()
 
     def picture(pictures: Sequence[Frames], index: int) -> Response:
@@ -85,20 +85,20 @@ def _cast_routes(venue: Venue) -> APIRouter:
 
     @routes.get("/cast")
     def describe() -> dict[str, object]:
-        return venue.describe()
+        return environment.describe()
 
     @routes.get("/portraits/{index}.png")
     def portrait(index: int) -> Response:
-        return picture(list(venue.cast.portraits.values()), index)
+        return picture(list(environment.cast.portraits.values()), index)
 
     @routes.get("/starts/{index}.png")
     def start(index: int) -> Response:
-        return picture([own.frame for own in venue.cast.starts], index)
+        return picture([own.frame for own in environment.cast.starts], index)
 
     return routes
 
 
-def _replay_routes(venue: EngineVenue, traces: deque[Trace]) -> APIRouter:
+def _replay_routes(environment: EngineEnvironment, traces: deque[Trace]) -> APIRouter:
     # Here, so that recording needs no torch.
     from .replay import write_replay
 
@@ -111,7 +111,7 @@ def _replay_routes(venue: EngineVenue, traces: deque[Trace]) -> APIRouter:
             raise HTTPException(status.HTTP_404_NOT_FOUND, "The server no longer has that match.")
         async with one_at_a_time:
             folder = TemporaryDirectory()
-            path = await asyncio.to_thread(write_replay, Path(folder.name), venue, trace)
+            path = await asyncio.to_thread(write_replay, Path(folder.name), environment, trace)
         return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
     return routes
@@ -134,7 +134,7 @@ def _round_routes(recorder: Recorder) -> APIRouter:
     return routes
 
 
-def _setup_routes(venue: GameVenue, setup: Setup) -> APIRouter:
+def _setup_routes(environment: GameEnvironment, setup: Setup) -> APIRouter:
     routes = APIRouter(prefix="/setup")
 
     @routes.post("/presses", status_code=status.HTTP_204_NO_CONTENT)
@@ -148,10 +148,10 @@ def _setup_routes(venue: GameVenue, setup: Setup) -> APIRouter:
     @routes.get("/starts")
     def starts() -> dict[str, object]:
         return {
-            "game": venue.cast.game.name,
+            "game": environment.cast.game.name,
             "starts": [{"id": name, "names": start.players} for name, start in setup.starts().items()],
             "boots_to_fight": setup.boots_to_fight,
-            "problem": venue.problem,
+            "problem": environment.problem,
         }
 
     @routes.get("/starts/{name}.png")
@@ -161,11 +161,11 @@ def _setup_routes(venue: GameVenue, setup: Setup) -> APIRouter:
     @routes.post("/starts", status_code=status.HTTP_204_NO_CONTENT)
     def keep(fighters: Annotated[tuple[Fighter, Fighter], Body()]) -> None:
         setup.keep(fighters)
-        venue.read_game()
+        environment.read_game()
 
     @routes.delete("/starts/{name}", status_code=status.HTTP_204_NO_CONTENT)
     def remove(name: str) -> None:
         setup.remove(name)
-        venue.read_game()
+        environment.read_game()
 
     return routes

@@ -15,9 +15,9 @@ from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys
 from ..episodes.progress import progress
 from .delay import HORIZON, EngineRedraw, GameRedraw, Redraw
+from .environments import EngineEnvironment, Environment, GameEnvironment
 from .protocol import Begin, FrameHeader, KeyEvent, Seen, unpack_frame
 from .server import serving
-from .venues import EngineVenue, GameVenue, Venue
 
 _HOLD_SECONDS, _REST_SECONDS = (0.2, 0.35), (0.6, 0.9)
 
@@ -35,20 +35,20 @@ class _Log:
         return np.array([header.held for _, header, _ in self.frames])
 
 
-def benchmark(venue: EngineVenue, seconds: int) -> dict[str, dict[str, float]]:
-    start, results = venue.cast.starts[0], {}
+def benchmark(environment: EngineEnvironment, seconds: int) -> dict[str, dict[str, float]]:
+    start, results = environment.cast.starts[0], {}
     request = Begin(start=0, seats=("bot", "bot"))
     for chunks in ("rollback", "plain"):
-        log = _play(venue, request.model_copy(update={"chunks": chunks}), seconds, chunks)
-        results[chunks] = _figures(log, EngineRedraw(log.rows(), venue.engine.start(start), chunks == "rollback"))
-    if venue.open_game is not None:
-        log = _play(GameVenue(venue.open_game, None), request, seconds, "real")
-        with venue.game_at(start) as game:
+        log = _play(environment, request.model_copy(update={"chunks": chunks}), seconds, chunks)
+        results[chunks] = _figures(log, EngineRedraw(log.rows(), environment.engine.start(start), chunks == "rollback"))
+    if environment.open_game is not None:
+        log = _play(GameEnvironment(environment.open_game, None), request, seconds, "real")
+        with environment.game_at(start) as game:
             results["real"] = _figures(log, GameRedraw(log.rows(), game))
     return results
 
 
-def _play(venue: Venue, request: Begin, seconds: int, name: str) -> _Log:
+def _play(environment: Environment, request: Begin, seconds: int, name: str) -> _Log:
     async def match(link: str) -> None:
         async with connect(f"ws{link.removeprefix('http')}match", proxy=None) as socket:
             await socket.send(request.model_dump_json())
@@ -59,7 +59,7 @@ def _play(venue: Venue, request: Begin, seconds: int, name: str) -> _Log:
                 hand.cancel()
 
     log = _Log()
-    with serving(venue) as link:
+    with serving(environment) as link:
         asyncio.run(match(link))
     return log
 

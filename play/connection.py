@@ -10,9 +10,9 @@ from fastapi import WebSocket, WebSocketDisconnect, status
 from pydantic import ValidationError
 
 from ..episodes.errors import WanToFightError
+from .environments import Environment
 from .protocol import MESSAGE, MESSAGE_BYTES, Begin, Beside, End, KeyEvent, Pause, Seen
 from .session import Session, Trace
-from .venues import Venue
 
 MESSAGES_A_SECOND = 300
 _BEGIN_COST = 30
@@ -22,8 +22,8 @@ UNSEEN_FRAMES = 16
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, venue: Venue, keep: Callable[[Trace], None]) -> None:
-        self._socket, self._venue, self._keep = socket, venue, keep
+    def __init__(self, socket: WebSocket, environment: Environment, keep: Callable[[Trace], None]) -> None:
+        self._socket, self._environment, self._keep = socket, environment, keep
         self._session: Session | None = None
         self._playing: asyncio.Task[None] | None = None
         self._newest: bytes | None = None
@@ -56,7 +56,7 @@ class Connection:
             match message:
                 case Begin():
                     await self._end_match()
-                    self._session = Session(self._venue, message)
+                    self._session = Session(self._environment, message)
                     self._playing = asyncio.create_task(self._play(self._session))
                 case End():
                     await self._end_match()

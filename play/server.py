@@ -10,13 +10,13 @@ import uvicorn
 from ..episodes.errors import WanToFightError
 from .access import Access
 from .app import make_app
+from .environments import Environment
 from .protocol import MESSAGE_BYTES
-from .venues import Venue
 
 _SHUTDOWN_SECONDS = 10
 
 
-def _prepare(venue: Venue, host: str, port: int) -> tuple[uvicorn.Server, socket.socket, str]:
+def _prepare(environment: Environment, host: str, port: int) -> tuple[uvicorn.Server, socket.socket, str]:
     """The socket already listens, so the link works as soon as it is known."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -26,7 +26,7 @@ def _prepare(venue: Venue, host: str, port: int) -> tuple[uvicorn.Server, socket
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     access = Access.for_host(host)
     config = uvicorn.Config(
-        make_app(venue, access),
+        make_app(environment, access),
         log_level="warning",
         ws_max_size=MESSAGE_BYTES,
         ws_per_message_deflate=False,
@@ -35,18 +35,18 @@ def _prepare(venue: Venue, host: str, port: int) -> tuple[uvicorn.Server, socket
     return uvicorn.Server(config), listener, access.link(listener.getsockname()[1])
 
 
-def serve(venue: Venue, host: str, port: int) -> None:
+def serve(environment: Environment, host: str, port: int) -> None:
     """Until Ctrl-C."""
-    server, listener, link = _prepare(venue, host, port)
+    server, listener, link = _prepare(environment, host, port)
     print(f"Open {link}\nCtrl-C stops the server.", flush=True)
     with suppress(KeyboardInterrupt):
         server.run([listener])
 
 
 @contextmanager
-def serving(venue: Venue, port: int = 0) -> Iterator[str]:
+def serving(environment: Environment, port: int = 0) -> Iterator[str]:
     """A server on loopback, by default on a free port. Gives its link."""
-    server, listener, link = _prepare(venue, "127.0.0.1", port)
+    server, listener, link = _prepare(environment, "127.0.0.1", port)
     thread = threading.Thread(target=server.run, args=([listener],))
     thread.start()
     try:

@@ -16,10 +16,10 @@ from ..episodes.forbidden import KeyFilter
 from ..episodes.game import Game
 from ..episodes.keys import PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
 from ..episodes.trace import MAX_ROWS
+from .environments import Environment
 from .latch import KeyLatch
 from .protocol import Begin, FrameHeader, encode_picture, pack_frame
 from .screens import Screen
-from .venues import Venue
 
 _MOST_DEBT = 0.1
 """Seconds that the clock makes up after slow frames. Beyond that, the match runs in slow motion."""
@@ -43,16 +43,16 @@ class Trace:
 
 
 class Session:
-    def __init__(self, venue: Venue, request: Begin) -> None:
+    def __init__(self, environment: Environment, request: Begin) -> None:
         self.latch, self.trace = KeyLatch(), Trace(request.start)
-        self._venue, self._request = venue, request
+        self._environment, self._request = environment, request
         self._paused, self._wants_real, self._asked = False, request.beside, asyncio.Event()
         self._screen: Screen | None = None
         self._real: Game | None = None
         self._policy: Iterator[Keys] | None = None
-        if venue.policy is not None and "policy" in request.seats:
-            self._policy = venue.policy.stream(PLAYERS, secrets.randbits(32))
-        self._allowed = KeyFilter(venue.forbidden)
+        if environment.policy is not None and "policy" in request.seats:
+            self._policy = environment.policy.stream(PLAYERS, secrets.randbits(32))
+        self._allowed = KeyFilter(environment.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
         self._picture = b""
         """The screen's latest."""
@@ -107,11 +107,11 @@ class Session:
         return len(self.trace) - len(self._unshown)
 
     def _open(self) -> Screen:
-        self._screen = self._venue.open(self._request)
+        self._screen = self._environment.open(self._request)
         return self._screen
 
     def _open_real(self) -> Game:
-        self._real = self._venue.game_at(self._venue.start(self._request.start))
+        self._real = self._environment.game_at(self._environment.start(self._request.start))
         return self._real
 
     def _close(self) -> None:

@@ -22,15 +22,15 @@ from wantofight.collectors.game_file import game_file
 from wantofight.episodes.cast import Cast
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
-from wantofight.flows.params import profile_params
+from wantofight.flows.workspace.params import profile_params
 from wantofight.models.building import new_codec, new_transformer
 from wantofight.models.bundle import Bundle
+from wantofight.models.codecs.wan.codec import WanCodec
+from wantofight.models.pretrained import convert_transformer, read_vae
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
-from wantofight.models.wan.checkpoint import convert_transformer, read_vae
-from wantofight.models.wan.vae import WanCodec
 from wantofight.policy.model import Policy
-from wantofight.training.reconstruction import shrink_decoder
+from wantofight.training.codecs.reconstruction import shrink_decoder
 
 SIZE = (64, 48)
 BLOCKS = (

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from wantofight.flows.params import TEMPLATES as ROOT
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.params import TEMPLATES as ROOT
+from wantofight.flows.workspace.workspace import Workspace
 
 
 def page(name):

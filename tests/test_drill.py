@@ -9,7 +9,7 @@ import sysconfig
 import tomllib
 from pathlib import Path
 
-from wantofight.flows.params import TEMPLATES as ROOT
+from wantofight.flows.workspace.params import TEMPLATES as ROOT
 
 
 def test_the_wheel_passes_the_short_drill(tmp_path):

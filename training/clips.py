@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from torch import Tensor
 
 from ..episodes.header import Curriculum, Split
-from .draws import Draws
+from .rng import BatchRng
 
 
 class Clips(NamedTuple):
@@ -18,10 +18,10 @@ class Clips(NamedTuple):
 
 
 class ClipSource(Protocol):
-    def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
+    def sample(self, rng: BatchRng, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         """Clips of `chunks` chunks, from one stage of the curriculum or from all."""
 
 
 class FrameSource(Protocol):
-    def sample(self, draws: Draws, frames: int, split: Split) -> Tensor:
+    def sample(self, rng: BatchRng, frames: int, split: Split) -> Tensor:
         """uint8 [B, frames, H, W, 3]."""

@@ -10,19 +10,19 @@ from torch.nn import functional as F
 
 from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
+from ..models.codecs.layered.tokens import layered_error
 from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
-from ..models.layered.tokens import layered_error
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
 from ..models.schedule import add_noise
 from ..models.transformer import Prediction, Transformer, is_control
 from .clips import Clips, ClipSource
+from .codecs.layered.slips import with_slips
 from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
-from .draws import Draws
-from .layered.slips import with_slips
 from .objective import Objective, Update
 from .optimizers import Optimizer
+from .rng import BatchRng
 
 _LEAST_LEVEL = 0.02
 
@@ -58,9 +58,9 @@ def chunk_levels(per_chunk: Tensor) -> Tensor:
     return F.pad(per_chunk, (1, 0))[:, chunk_of(bidirectional(per_chunk.shape[1]).times)]
 
 
-def draw_levels(draws: Draws, count: int, pure_noise: float, lowest: float = 0.0) -> Tensor:
+def draw_levels(rng: BatchRng, count: int, pure_noise: float, lowest: float = 0.0) -> Tensor:
     """[B, count]: 1 for a share `pure_noise`, where only keys and context say what happens, and otherwise uniform."""
-    return torch.where(draws.uniform(count) < pure_noise, 1.0, lowest + (1 - lowest) * draws.uniform(count))
+    return torch.where(rng.uniform(count) < pure_noise, 1.0, lowest + (1 - lowest) * rng.uniform(count))
 
 
 class Denoising(Objective):
@@ -76,23 +76,23 @@ class Denoising(Objective):
         self.optimizers = {"loss": optimizer}
 
     @abstractmethod
-    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def corrupt(self, latents: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
         """The inputs before noise and their noise levels, in the order of the layout."""
 
     def lesson(self, step: int) -> Curriculum | None:
         return None
 
     def updates(self, step: int) -> Iterator[Update]:
-        yield Update("loss", lambda draws: self._loss(self.data.sample(draws, self.chunks, self.lesson(step)), draws))
+        yield Update("loss", lambda rng: self._loss(self.data.sample(rng, self.chunks, self.lesson(step)), rng))
 
-    def validation_loss(self, draws: Draws) -> Tensor:
-        return self._loss(self.data.sample(draws, self.chunks, split="validation"), draws)
+    def validation_loss(self, rng: BatchRng) -> Tensor:
+        return self._loss(self.data.sample(rng, self.chunks, split="validation"), rng)
 
-    def _loss(self, clips: Clips, draws: Draws) -> Tensor:
-        inputs, levels = self.corrupt(clips.latents, draws)
+    def _loss(self, clips: Clips, rng: BatchRng) -> Tensor:
+        inputs, levels = self.corrupt(clips.latents, rng)
         levels = shifted(levels, self.model.config.shift)
-        noisy, target = add_noise(inputs, draws.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
-        before = clips._replace(latents=with_slips(clips.latents, draws)) if self.model.layers is not None else clips
+        noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
+        before = clips._replace(latents=with_slips(clips.latents, rng)) if self.model.layers is not None else clips
         previous = _previous(self.model, before, self.layout)
         clean, _, moves = _predict(self.model, clips, self.layout, noisy, levels, previous)
         if previous is None or moves is None:
@@ -110,8 +110,8 @@ class Bidirectional(Denoising):
     def lesson(self, step: int) -> Curriculum:
         return CURRICULUM[len(CURRICULUM) * step // self.steps if self.config.curriculum else -1]
 
-    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        return latents, chunk_levels(draw_levels(draws, 1, self.config.pure_noise).expand(-1, self.chunks))
+    def corrupt(self, latents: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
+        return latents, chunk_levels(draw_levels(rng, 1, self.config.pure_noise).expand(-1, self.chunks))
 
 
 class Causal(Denoising):
@@ -121,12 +121,12 @@ class Causal(Denoising):
         super().__init__("causal", model, data, config, seed)
         self.config, self.layout = config, (paired if config.paired else block_causal)(self.chunks)
 
-    def corrupt(self, latents: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def corrupt(self, latents: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
         config = self.config
-        damaged = damage(latents, config.damage, draws, lambda some: self.data.sample(some, self.chunks).latents)
+        damaged = damage(latents, config.damage, rng, lambda some: self.data.sample(some, self.chunks).latents)
         inputs = damaged[:, self.layout.times]
-        context = chunk_levels(config.context_noise * draws.uniform(self.chunks))
-        target = chunk_levels(draw_levels(draws, self.chunks, config.pure_noise, config.context_noise))
+        context = chunk_levels(config.context_noise * rng.uniform(self.chunks))
+        target = chunk_levels(draw_levels(rng, self.chunks, config.pure_noise, config.context_noise))
         if config.paired:
             return inputs, torch.cat([context[:, : context_length(self.chunks)], target[:, 1:]], dim=1)
-        return inputs, torch.where(chunk_levels(draws.uniform(self.chunks)) < config.context_noise, context, target)
+        return inputs, torch.where(chunk_levels(rng.uniform(self.chunks)) < config.context_noise, context, target)

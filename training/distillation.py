@@ -19,11 +19,11 @@ from ..models.transformer import Transformer
 from .clips import Clips, ClipSource
 from .config import DistillationTraining
 from .denoising import chunk_levels, denoise, error
-from .draws import Draws
 from .objective import Objective, Update
 from .optimizers import Optimizer
+from .rng import BatchRng
 from .self_forcing import Rollout
-from .team import Team
+from .strategy import Strategy
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
 """(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0."""
@@ -39,10 +39,10 @@ class Distillation(Objective):
         config: DistillationTraining,
         sampler: SamplerConfig,
         seed: int,
-        team: Team | None = None,
+        strategy: Strategy | None = None,
     ) -> None:
-        """`team` places the three networks."""
-        place = (team or Team()).place
+        """`strategy` places the three networks."""
+        place = (strategy or Strategy()).place
         self.student, self.critic, teacher = place(deepcopy(teacher)), place(deepcopy(teacher)), place(teacher)
         super().__init__("distill", nn.ModuleDict({"student": self.student, "critic": self.critic}), config, seed)
         self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
@@ -57,28 +57,28 @@ class Distillation(Objective):
             yield Update("critic_loss", self.critic_loss, f"critic {update}")
         yield Update("student_loss", self.student_loss)
 
-    def critic_loss(self, draws: Draws) -> Tensor:
+    def critic_loss(self, rng: BatchRng) -> Tensor:
         with torch.no_grad():
-            denoiser, sample = self._generate(draws)
-        noisy, levels = self._renoise(sample, draws)
+            denoiser, sample = self._generate(rng)
+        noisy, levels = self._renoise(sample, rng)
         return error(self.critic, denoiser(self.critic, noisy, levels), sample, levels)
 
-    def student_loss(self, draws: Draws) -> Tensor:
-        denoiser, sample = self._generate(draws)
+    def student_loss(self, rng: BatchRng) -> Tensor:
+        denoiser, sample = self._generate(rng)
         with torch.no_grad():
-            noisy, levels = self._renoise(sample, draws)
+            noisy, levels = self._renoise(sample, rng)
             real, fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels)
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
 
-    def _after_real_chunks(self, draws: Draws) -> tuple[Clips, Denoiser]:
-        clips, layout, length = self.data.sample(draws, self.chunks), paired(self.chunks), context_length(self.chunks)
+    def _after_real_chunks(self, rng: BatchRng) -> tuple[Clips, Denoiser]:
+        clips, layout, length = self.data.sample(rng, self.chunks), paired(self.chunks), context_length(self.chunks)
         before = clips.latents[:, :length]
         # The context is as noisy as the input of the step that fills the cache in play. A first frame is clean.
         cached = self.sampler.levels[self.sampler.cached_step] * (layout.times[:length] > 0)
         context_levels = cached.to(before.device).expand(len(before), -1)
-        context = add_noise(before, draws.normal_like(before), context_levels)
+        context = add_noise(before, rng.normal_like(before), context_levels)
 
         def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
@@ -86,28 +86,28 @@ class Distillation(Objective):
 
         return clips, denoiser
 
-    def _after_rollout(self, draws: Draws, frames: int) -> tuple[Clips, Denoiser]:
-        chunks = int(draws.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames)))
-        clips = self.data.sample(draws, chunks)
-        return clips, Rollout(self.student, self.sampler, clips, self.chunks, draws).denoise
+    def _after_rollout(self, rng: BatchRng, frames: int) -> tuple[Clips, Denoiser]:
+        chunks = int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames)))
+        clips = self.data.sample(rng, chunks)
+        return clips, Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
 
-    def _generate(self, draws: Draws) -> tuple[Denoiser, Tensor]:
+    def _generate(self, rng: BatchRng) -> tuple[Denoiser, Tensor]:
         """Run the student from noise to a random step, which alone gets a gradient."""
         frames = self.config.rollout_frames
-        clips, denoiser = self._after_real_chunks(draws) if frames is None else self._after_rollout(draws, frames)
+        clips, denoiser = self._after_real_chunks(rng) if frames is None else self._after_rollout(rng, frames)
 
         def predict(step: int) -> Tensor:
             return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
 
-        noisy = draws.normal_like(clips.latents[:, -CHUNK_LATENTS * self.chunks :])
-        last = int(draws.shared.integers(len(self.sampler.levels)))
+        noisy = rng.normal_like(clips.latents[:, -CHUNK_LATENTS * self.chunks :])
+        last = int(rng.shared.integers(len(self.sampler.levels)))
         for step in range(last):
             with torch.no_grad():
-                noisy = next_input(self.sampler, step, noisy, predict(step), draws.normal_like(noisy))
+                noisy = next_input(self.sampler, step, noisy, predict(step), rng.normal_like(noisy))
         return denoiser, predict(last)
 
-    def _renoise(self, sample: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def _renoise(self, sample: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
         shift = self.teacher.config.shift
         low, high = (shifted(level, 1 / shift) for level in _SCORED_LEVELS)
-        levels = chunk_levels(shifted(low + (high - low) * draws.uniform(self.chunks), shift))[:, 1:]
-        return add_noise(sample, draws.normal_like(sample), levels), levels
+        levels = chunk_levels(shifted(low + (high - low) * rng.uniform(self.chunks), shift))[:, 1:]
+        return add_noise(sample, rng.normal_like(sample), levels), levels

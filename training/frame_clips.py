@@ -11,7 +11,7 @@ from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from ..episodes.header import Split
-from .draws import Draws
+from .rng import BatchRng
 
 
 class ClipIndex:
@@ -52,13 +52,13 @@ class FrameClips:
         self._episodes, self._size = episodes, size
         self._indexes: dict[tuple[Split, int], ClipIndex] = {}
 
-    def sample(self, draws: Draws, frames: int, split: Split) -> Tensor:
+    def sample(self, rng: BatchRng, frames: int, split: Split) -> Tensor:
         """uint8 [B, frames, H, W, 3]."""
         if (split, frames) not in self._indexes:
             headers = enumerate(episode.header for episode in self._episodes)
             chosen = ((number, own.frames, own.gaps) for number, own in headers if own.split == split)
             self._indexes[split, frames] = ClipIndex(chosen, frames, 1, split)
         episodes, index = self._episodes, self._indexes[split, frames]
-        places = (index.draw(random) for random in draws.samples)
+        places = (index.draw(random) for random in rng.samples)
         clips = [episodes[episode].frames(start, start + frames, self._size) for episode, start in places]
-        return torch.from_numpy(np.stack(clips)).to(draws.device)
+        return torch.from_numpy(np.stack(clips)).to(rng.device)

@@ -17,18 +17,18 @@ from ..episodes.header import Curriculum, Split
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.progress import progress
 from ..episodes.stored import Document, remove_partials, short_hash
+from ..models.codecs.interface import VideoCodec
+from ..models.codecs.layered.description import LONGEST_AGE
+from ..models.codecs.sprites.codec import SpriteCodec
 from ..models.config import TIME_STRIDE
 from ..models.identity import players_of
-from ..models.layered.description import LONGEST_AGE
-from ..models.sprites.codec import SpriteCodec
-from ..models.video_codec import VideoCodec
 from ..models.weights import save_tensors
 from .clips import Clips
-from .draws import Draws
+from .codecs.sprites.labels import Labels
 from .frame_clips import ClipIndex
 from .halves import side_by_side
-from .labels import Labels
-from .team import Team
+from .rng import BatchRng
+from .strategy import Strategy
 
 _ENCODE_ROWS, _DESCRIBE_ROWS = 32 * CHUNK_FRAMES, 128 * CHUNK_FRAMES
 
@@ -64,24 +64,24 @@ def encode_episodes(
     root: Path,
     folder: str,
     stride: int = CHUNK_FRAMES,
-    team: Team | None = None,
+    strategy: Strategy | None = None,
     identities: Mapping[str, Tensor] | None = None,
 ) -> LatentIndex:
-    """Encode into `root / folder` those episodes that it lacks. The processes of a `team` share them out.
+    """Encode into `root / folder` those episodes that it lacks. The processes of a `strategy` share them out.
 
     A block codec needs no `identities`.
     """
-    team = team or Team()
-    if team.leads:
+    strategy = strategy or Strategy()
+    if strategy.is_main:
         remove_partials(root / folder)
-    team.wait()
+    strategy.wait()
 
     def encoded(number: int) -> Encoded | None:
         header = episodes[number].header
         if header.frames <= CHUNK_FRAMES:
             return None
         path = root / folder / f"{header.id}-{short_hash(header.hashes)}.safetensors"
-        if number % team.size == team.rank and not path.exists():
+        if number % strategy.size == strategy.rank and not path.exists():
             players = players_of(header.identities, identities) if identities else torch.empty(0)
             encode = _describe if stride == 1 else partial(_encode, stride=stride)
             save_tensors(path, encode(episodes[number], codec, players.to(codec.device)[None]))
@@ -89,13 +89,13 @@ def encode_episodes(
 
     entries = []
     with (
-        progress("latents", len(episodes), unit="episode", shown=team.leads) as bar,
+        progress("latents", len(episodes), unit="episode", shown=strategy.is_main) as bar,
         side_by_side(codec.device) as each,
     ):
         for entry in each(encoded, range(len(episodes))):
             entries += [] if entry is None else [entry]
             bar.update()
-    team.wait()
+    strategy.wait()
     return LatentIndex(folder=folder, stride=stride, episodes=tuple(entries))
 
 
@@ -112,7 +112,7 @@ def _encode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -
         frames = torch.from_numpy(episode.frames(first, min(first + piece, rows) + 1, codec.size)).to(codec.device)
         if isinstance(codec, SpriteCodec) and labels is not None and not np.isnan(labels.places).any():
             told = (own[first : first + len(frames)] for own in (labels.places, labels.actions, labels.health))
-            packed = codec.pack_told(frames, players, (torch.from_numpy(own).to(codec.device) for own in told))
+            packed = codec.pack_labelled(frames, players, (torch.from_numpy(own).to(codec.device) for own in told))
             starts.append(codec.latents_of(packed[:-1:stride, None])[:, 0])
             motion.append(codec.latents_of(packed[None])[0, 1:])
         else:
@@ -148,7 +148,7 @@ class LatentClips:
                 raise WanToFightError(f"{self._folder / entry.file} is missing. Run `wantofight stage latents` again.")
             players_of(entry.identities, identities)
 
-    def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
+    def sample(self, rng: BatchRng, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         rows, episodes = chunks * CHUNK_FRAMES, self._index.episodes
         if (key := (chunks, lesson, split)) not in self._pools:
             pool = (
@@ -157,9 +157,9 @@ class LatentClips:
                 if entry.split == split and lesson in (None, entry.curriculum)
             )
             self._pools[key] = ClipIndex(pool, 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split)
-        places = (self._pools[key].draw(random, self._edges) for random in draws.samples)
+        places = (self._pools[key].draw(random, self._edges) for random in rng.samples)
         clips = [self._read(episodes[number], first, first + rows) for number, first in places]
-        return Clips(*(torch.stack(part).to(draws.device) for part in zip(*clips, strict=True)))
+        return Clips(*(torch.stack(part).to(rng.device) for part in zip(*clips, strict=True)))
 
     def _read(self, entry: Encoded, first: int, last: int) -> Clips:
         start = first // self._index.stride

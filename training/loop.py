@@ -14,7 +14,7 @@ from ..episodes.progress import progress
 from ..episodes.stored import remove_partials
 from .checkpoints import restore, state_of
 from .objective import Objective
-from .team import Team
+from .strategy import Strategy
 
 Log = Callable[[int, dict[str, float]], None]
 _WARM_UP_STEPS, _DECAY_SHARE = 20, 0.6
@@ -26,46 +26,48 @@ def rate_share(step: int, steps: int) -> float:
     return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE)
 
 
-def train(objective: Objective, checkpoints: Path, log: Log, team: Team | None = None) -> None:
+def train(objective: Objective, checkpoints: Path, log: Log, strategy: Strategy | None = None) -> None:
     """Run the objective's remaining steps. `checkpoints` must be a folder for these parameters and inputs alone."""
-    team, steps = team or Team(), objective.steps
+    strategy, steps = strategy or Strategy(), objective.steps
     checkpoints.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        if team.leads:
+        if strategy.is_main:
             stack.enter_context(FileLock(checkpoints / "lock"))
             remove_partials(checkpoints)
-        team.wait()
+        strategy.wait()
         first, saved = restore(objective, checkpoints), time.monotonic()
         recent: dict[str, list[float]] = defaultdict(list)
-        bar = stack.enter_context(progress(objective.name, steps, first, shown=team.leads))
-        stack.enter_context(team.working())
+        bar = stack.enter_context(progress(objective.name, steps, first, shown=strategy.is_main))
+        stack.enter_context(strategy.working())
         for done in range(first + 1, steps + 1):
             for update in objective.updates(done - 1):
-                recent[update.name].append(team.update(objective, update, done - 1, rate_share(done - 1, steps)))
+                recent[update.name].append(strategy.update(objective, update, done - 1, rate_share(done - 1, steps)))
             if _is_due(done, steps, _REPORTS):
                 means = {name: fmean(values) for name, values in recent.items()}
-                validation = _validate(objective, team) if _is_due(done, steps, _VALIDATIONS) else {}
-                if team.leads:
+                validation = _validate(objective, strategy) if _is_due(done, steps, _VALIDATIONS) else {}
+                if strategy.is_main:
                     log(done, means | validation)
                 bar.set_postfix(means, refresh=False)
                 recent.clear()
             # The clocks of several processes differ, and they must all save together.
-            if team.total(done == steps or time.monotonic() - saved >= team.checkpoint_seconds):
-                team.save(checkpoints, state_of(objective), done)
+            if strategy.total(done == steps or time.monotonic() - saved >= strategy.checkpoint_seconds):
+                strategy.save(checkpoints, state_of(objective), done)
                 saved = time.monotonic()
             bar.update()
 
 
 @torch.no_grad()
-def _validate(objective: Objective, team: Team) -> dict[str, float]:
+def _validate(objective: Objective, strategy: Strategy) -> dict[str, float]:
     """On held-out episodes, with the same draws every time."""
     losses = [
-        float(objective.validation_loss(objective.draws(index, "validate", samples))) * len(samples)
+        float(objective.validation_loss(objective.rng(index, "validate", samples))) * len(samples)
         for index in range(objective.validation_batches)
-        for samples in team.parts(objective.batch)
+        for samples in strategy.parts(objective.batch)
     ]
     return (
-        {"validation_loss": team.total(sum(losses)) / objective.validation_batches / objective.batch} if losses else {}
+        {"validation_loss": strategy.total(sum(losses)) / objective.validation_batches / objective.batch}
+        if losses
+        else {}
     )
 
 

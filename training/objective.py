@@ -7,14 +7,14 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from .config import LoopConfig
-from .draws import Draws
 from .optimizers import Optimizer
+from .rng import BatchRng
 
 
 class Update(NamedTuple):
     name: str
     """Of the loss, and of its optimiser."""
-    loss: Callable[[Draws], Tensor]
+    loss: Callable[[BatchRng], Tensor]
     """The mean over the samples that it is given."""
     purpose: str = "train"
     """Updates of one step get different draws if this differs."""
@@ -34,9 +34,9 @@ class Objective(ABC):
     def updates(self, step: int) -> Iterator[Update]:
         """A step's updates, in the order in which they are applied."""
 
-    def validation_loss(self, draws: Draws) -> Tensor:
+    def validation_loss(self, rng: BatchRng) -> Tensor:
         """On held-out episodes. Only an objective with `validation_batches` is asked."""
         raise NotImplementedError
 
-    def draws(self, step: int, purpose: str = "train", samples: range | None = None) -> Draws:
-        return Draws(self._seed, f"{self.name}/{purpose}", step, samples or range(self.batch), self.device)
+    def rng(self, step: int, purpose: str = "train", samples: range | None = None) -> BatchRng:
+        return BatchRng(self._seed, f"{self.name}/{purpose}", step, samples or range(self.batch), self.device)

@@ -12,12 +12,12 @@ from torch import Tensor
 from ..models.config import CHUNK_LATENTS, SamplerConfig
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout
-from ..models.rolling_cache import KeysValues, RollingCache
+from ..models.rolling_cache import KV, RollingCache
 from ..models.schedule import next_input
 from ..models.streaming import for_each_latent
 from ..models.transformer import Prediction, Transformer
 from .clips import Clips
-from .draws import Draws
+from .rng import BatchRng
 
 
 class Rollout:
@@ -27,10 +27,10 @@ class Rollout:
     fills its cache from the start, with the inputs that the student's cached step had.
     """
 
-    def __init__(self, student: Transformer, sampler: SamplerConfig, clips: Clips, chunks: int, draws: Draws) -> None:
+    def __init__(self, student: Transformer, sampler: SamplerConfig, clips: Clips, chunks: int, rng: BatchRng) -> None:
         windows = clip_key_windows(clips.keys)
         self._windows = [windows[:, :1], *torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1)]
-        self._sampler, self._clips, self._chunks, self._draws = sampler, clips, chunks, draws
+        self._sampler, self._clips, self._chunks, self._rng = sampler, clips, chunks, rng
         self._inputs = [clips.latents[:, :1]]
         # For a layered latent: the clean chunk before each.
         self._previous = [] if student.layers is None else [self._inputs[0].repeat(1, CHUNK_LATENTS, 1, 1, 1)] * 2
@@ -55,18 +55,18 @@ class Rollout:
             if chunk == len(self._inputs):
                 self._inputs.append(self._draw(model, chunk, caches[-1]))
             level = self._sampler.levels[self._sampler.cached_step] if chunk else 0
-            cached = self._predict(model, chunk, self._inputs[chunk], level, caches[-1]).keys_values
+            cached = self._predict(model, chunk, self._inputs[chunk], level, caches[-1]).kv
             caches.append(caches[-1].push(cached))
         ages = zip(*(cache.chunks for cache in caches), strict=True)
         return RollingCache(tuple(tuple(map(_batched, zip(*age, strict=True))) for age in ages))
 
     def _draw(self, student: Transformer, chunk: int, cache: RollingCache) -> Tensor:
         """The cached step's input. Later steps leave a trace in play's state only if the latent is layered."""
-        sampler, inputs = self._sampler, [self._draws.normal_like(self._clips.latents[:, :CHUNK_LATENTS])]
+        sampler, inputs = self._sampler, [self._rng.normal_like(self._clips.latents[:, :CHUNK_LATENTS])]
         for step, level in enumerate(sampler.levels[: None if self._previous else sampler.cached_step]):
             clean = self._predict(student, chunk, inputs[-1], level, cache).clean
             if step + 1 < len(sampler.levels):
-                inputs.append(next_input(sampler, step, inputs[-1], clean, self._draws.normal_like(clean)))
+                inputs.append(next_input(sampler, step, inputs[-1], clean, self._rng.normal_like(clean)))
         if self._previous:
             self._previous.append(clean)
         return inputs[sampler.cached_step]
@@ -79,5 +79,5 @@ class Rollout:
         return prediction
 
 
-def _batched(parts: tuple[KeysValues, ...]) -> KeysValues:
+def _batched(parts: tuple[KV, ...]) -> KV:
     return torch.cat([keys for keys, _ in parts]), torch.cat([values for _, values in parts])

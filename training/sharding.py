@@ -22,14 +22,14 @@ from .checkpoints import sharded_checkpoints, sharded_name
 from .config import ClusterConfig
 from .objective import Objective, Update
 from .optimizers import whole
-from .team import Network, Team
+from .strategy import Network, Strategy
 
 # Long enough for the slowest process to finish encoding its share of the episodes.
 _PATIENCE = timedelta(hours=6)
 
 
 @contextmanager
-def joined(config: ClusterConfig, alone: bool = False) -> Iterator["Cluster"]:
+def joined(config: ClusterConfig, alone: bool = False) -> Iterator["ShardedStrategy"]:
     """Join the job that torchrun's variables describe, or make one of this process `alone`."""
     device = torch.device("cpu")
     if torch.cuda.is_available():
@@ -40,12 +40,12 @@ def joined(config: ClusterConfig, alone: bool = False) -> Iterator["Cluster"]:
     job: dict[str, Any] = {"store": dist.HashStore(), "rank": 0, "world_size": 1} if alone else {}  # type: ignore[attr-defined]
     dist.init_process_group("gloo" if device.type == "cpu" else "cpu:gloo,cuda:nccl", timeout=_PATIENCE, **job)
     try:
-        yield Cluster(config, device)
+        yield ShardedStrategy(config, device)
     finally:
         dist.destroy_process_group()
 
 
-class Cluster(Team):
+class ShardedStrategy(Strategy):
     def __init__(self, config: ClusterConfig, device: torch.device) -> None:
         self.config, self.device, self.rank, self.size = config, device, dist.get_rank(), dist.get_world_size()
         self.checkpoint_seconds = 60 * config.checkpoint_minutes
@@ -81,7 +81,7 @@ class Cluster(Team):
     def update(self, objective: Objective, update: Update, step: int, rate_share: float) -> float:
         optimizer, total = objective.optimizers[update.name], torch.zeros((), device=self.device)
         for samples in self.parts(objective.batch):
-            loss = update.loss(objective.draws(step, update.purpose, samples)) * (len(samples) / objective.batch)
+            loss = update.loss(objective.rng(step, update.purpose, samples)) * (len(samples) / objective.batch)
             # FSDP averages the processes' gradients, where these parts are to be summed.
             torch.autograd.backward(loss * self.size)
             total += loss.detach()
@@ -95,7 +95,7 @@ class Cluster(Team):
     def save(self, folder: Path, state: dict[str, Tensor], done: int) -> None:
         partial = folder / f".partial-{sharded_name(done)}"
         dcp.state_dict_saver.save(state, checkpoint_id=partial)
-        if self.leads:
+        if self.is_main:
             older = sharded_checkpoints(folder).values()
             partial.rename(folder / sharded_name(done))
             for path in older:
@@ -104,4 +104,4 @@ class Cluster(Team):
 
     def weights(self, network: nn.Module) -> dict[str, Tensor]:
         gathered = ((name, whole(tensor)) for name, tensor in network.state_dict().items())
-        return {name: tensor.cpu() for name, tensor in gathered if self.leads}
+        return {name: tensor.cpu() for name, tensor in gathered if self.is_main}

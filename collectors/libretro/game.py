@@ -127,8 +127,8 @@ class LibretroGame(Game):
         if index not in self._crossed:
             rows = [np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows)]
             apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
-            leads = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
-            ways = product(leads, (rows, [row[:, _MIRRORED] for row in rows]))
+            is_main = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
+            ways = product(is_main, (rows, [row[:, _MIRRORED] for row in rows]))
             if not any(self._changes_sides(self._saved[index], lead, way) for lead, way in ways):
                 raise WanToFightError(
                     f"The fighters of start {index + 1} of {self.info.name} did not change sides. Correct `cross`, "

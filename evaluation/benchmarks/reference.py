@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TEXT_TOKENS, CodecConfig, cell_grid
-from ...models.wan.checkpoint import diffusers_config
+from ...models.pretrained import diffusers_config
 from .chunks import Shape
 
 

@@ -9,9 +9,9 @@ from ...episodes.header import Curriculum, Split
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
 from ...models.config import CHUNK_LATENTS
 from ...training.clips import Clips
-from ...training.draws import Draws
 from ...training.objective import Objective
-from ...training.team import Team
+from ...training.rng import BatchRng
+from ...training.strategy import Strategy
 from .chunks import Shape
 from .meter import Row, peak_gb, seconds
 
@@ -20,11 +20,11 @@ from .meter import Row, peak_gb, seconds
 class RandomClips:
     shape: Shape
 
-    def sample(self, draws: Draws, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
+    def sample(self, rng: BatchRng, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         codec = self.shape.codec
-        latents = draws.uniform(1 + CHUNK_LATENTS * chunks, codec.channels, *codec.cells(self.shape.size))
+        latents = rng.uniform(1 + CHUNK_LATENTS * chunks, codec.channels, *codec.cells(self.shape.size))
         return Clips(
-            latents, draws.uniform(CHUNK_FRAMES * chunks, *ROW) < 0.2, draws.uniform(PLAYERS, *self.shape.identity)
+            latents, rng.uniform(CHUNK_FRAMES * chunks, *ROW) < 0.2, rng.uniform(PLAYERS, *self.shape.identity)
         )
 
 
@@ -32,17 +32,21 @@ class RandomClips:
 class RandomFrames:
     shape: Shape
 
-    def sample(self, draws: Draws, frames: int, split: Split) -> Tensor:
-        return (256 * draws.uniform(frames, *self.shape.size[::-1], 3)).to(torch.uint8)
+    def sample(self, rng: BatchRng, frames: int, split: Split) -> Tensor:
+        return (256 * rng.uniform(frames, *self.shape.size[::-1], 3)).to(torch.uint8)
 
 
-def time_step(objective: Objective, team: Team) -> Row:
+def time_step(objective: Objective, strategy: Strategy) -> Row:
     """The second step, since the first chooses kernels."""
 
     def step() -> None:
         for update in objective.updates(0):
-            team.update(objective, update, 0, 0.01)
+            strategy.update(objective, update, 0, 0.01)
 
-    with team.working():
+    with strategy.working():
         step()
-        return {"clips": objective.batch, "seconds": seconds(step, team.device), "peak_memory_gb": peak_gb(team.device)}
+        return {
+            "clips": objective.batch,
+            "seconds": seconds(step, strategy.device),
+            "peak_memory_gb": peak_gb(strategy.device),
+        }

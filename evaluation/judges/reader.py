@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from ...episodes.frames import Frames, resize
 from ...episodes.keys import PLAYERS
 from ...episodes.stored import Document
-from ...models.codec import Residual
+from ...models.codecs.parts import Residual
 from ...models.weights import load_weights, save_tensors
 from ..protocols.tracks import Track
 from .examples import READER_SIZE

@@ -11,9 +11,9 @@ from torch.nn import functional as F
 
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS
-from ...training.draws import Draws
 from ...training.objective import Objective, Update
 from ...training.optimizers import Optimizer
+from ...training.rng import BatchRng
 from ..config import ReaderConfig
 from ..protocols.tracks import Flags, Numbers
 from .backdrops import Backdrops, median_frame
@@ -82,10 +82,10 @@ class Teaching(Objective):
         shifts = (hit * spoilt.copy_shift * GRID[0]).astype(np.float32)
         return _Lesson(frame, index, ~hit, ~hit | (fault != "erased"), shifts)
 
-    def _loss(self, draws: Draws) -> Tensor:
+    def _loss(self, rng: BatchRng) -> Tensor:
         frames, index, whole, present, shifts = (
             torch.from_numpy(np.stack(part)).to(self.device)
-            for part in zip(*map(self._lesson, draws.samples), strict=True)
+            for part in zip(*map(self._lesson, rng.samples), strict=True)
         )
         reader, identities, boxes = self.reader, self.identities[index], self.boxes[index]
         features = reader.features(frames)

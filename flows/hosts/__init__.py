@@ -1,1 +1,1 @@
-"""Emulator hosts and trainers on a Prefect server: deployments, workers, and the work that they hand each other."""
+"""Several machines: the work that they ask of each other, and the training that they hand over."""

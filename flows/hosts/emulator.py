@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
 from ...episodes.stored import remove
-from .. import paths
-from ..fingerprints import host_fingerprint
-from ..orders import Order
-from ..params import Params
-from ..sharing.batches import is_published, publish, read_ledger
-from ..sharing.remote import Remote
+from ..data.batches import is_published, publish, read_ledger
+from ..data.orders import Order
+from ..data.remote import Remote
 from ..stages.context import Context
+from ..stages.fingerprints import host_fingerprint
 from ..stages.runner import RENDER_FILE, call_stage
 from ..stages.table import RENDERED
-from ..workspace import Workspace
+from ..workspace import paths
+from ..workspace.params import Params
+from ..workspace.workspace import Workspace
 
 _ORDERS = Path("data/orders")
 

@@ -6,13 +6,21 @@ from pathlib import Path
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
-from ..ledger import Ledger, Version
-from ..orders import Order, bots_order, hourly_orders, latest_recipe, playback_order, recorded_batches, recorded_minutes
-from ..sharing.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
-from ..sharing.remote import Remote
+from ..data.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
+from ..data.ledger import Ledger, Version
+from ..data.orders import (
+    Order,
+    bots_order,
+    hourly_orders,
+    latest_recipe,
+    playback_order,
+    recorded_batches,
+    recorded_minutes,
+)
+from ..data.remote import Remote
 from ..stages.runner import RENDER_FILE
 from ..stages.table import RENDERED
-from ..workspace import Workspace
+from ..workspace.workspace import Workspace
 from .dispatch import follow, remembered, submit
 from .emulator import fill_orders, game_code, render_key
 from .server import require_hosts, server

@@ -8,7 +8,7 @@ import psutil
 
 from ...episodes.errors import WanToFightError
 from ...training.config import ClusterConfig
-from ..processes import stop_family
+from ..workspace.processes import stop_family
 
 SHARED_STAGES = ("latents", "bidirectional", "causal", "distill", "decoder")
 

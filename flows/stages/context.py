@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..metrics_file import MetricsFile
-from ..params import Params
+from ..workspace.params import Params
+from .metrics_file import MetricsFile
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 from ...episodes.cast import Cast
 from ...models.identity import identity_tokens
-from ...models.wan.checkpoint import read_backbone
+from ...models.pretrained import read_backbone
 from ...models.weights import load_tensors, save_tensors
 from ...training.denoising import Bidirectional, Causal
 from ...training.distillation import Distillation
 from ...training.latent_clips import LatentClips, LatentIndex
 from ...training.loop import train
-from .. import paths
-from ..warm_start import TEACHER_FILE, fits
+from ..workspace import paths
 from .context import Context
-from .networks import joined_team, load_transformer, save_network
+from .networks import load_transformer, save_network, training_strategy
+from .warm_start import TEACHER_FILE, fits
 
 
 def _latent_clips(context: Context, edges: float = 0) -> LatentClips:
@@ -36,27 +36,29 @@ def backbone(context: Context) -> None:
 
 
 def bidirectional(context: Context) -> None:
-    with joined_team(context) as team:
+    with training_strategy(context) as strategy:
         if fits(context.root, context.params, context.root / paths.WARM_START):
-            save_network(context, paths.BIDIRECTIONAL, load_transformer(context, paths.WARM_START / TEACHER_FILE), team)
+            save_network(
+                context, paths.BIDIRECTIONAL, load_transformer(context, paths.WARM_START / TEACHER_FILE), strategy
+            )
             return
-        model, params = team.place(load_transformer(context, None)), context.params
+        model, params = strategy.place(load_transformer(context, None)), context.params
         objective = Bidirectional(model, _latent_clips(context), params.bidirectional, params.seed)
-        train(objective, context.work, context.log, team)
-        save_network(context, paths.BIDIRECTIONAL, model, team)
+        train(objective, context.work, context.log, strategy)
+        save_network(context, paths.BIDIRECTIONAL, model, strategy)
 
 
 def causal(context: Context) -> None:
-    with joined_team(context) as team:
-        model, params = team.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
+    with training_strategy(context) as strategy:
+        model, params = strategy.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
         objective = Causal(model, _latent_clips(context, params.causal.edges), params.causal, params.seed)
-        train(objective, context.work, context.log, team)
-        save_network(context, paths.TEACHER, model, team)
+        train(objective, context.work, context.log, strategy)
+        save_network(context, paths.TEACHER, model, strategy)
 
 
 def distill(context: Context) -> None:
-    with joined_team(context) as team:
+    with training_strategy(context) as strategy:
         teacher, params = load_transformer(context, paths.TEACHER), context.params
-        objective = Distillation(teacher, _latent_clips(context), params.distill, params.sampler, params.seed, team)
-        train(objective, context.work, context.log, team)
-        save_network(context, paths.STUDENT, objective.student, team)
+        objective = Distillation(teacher, _latent_clips(context), params.distill, params.sampler, params.seed, strategy)
+        train(objective, context.work, context.log, strategy)
+        save_network(context, paths.STUDENT, objective.student, strategy)

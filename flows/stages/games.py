@@ -8,10 +8,10 @@ from ...episodes.game import Game
 from ...evaluation.config import PROMOTION_KINDS, Kind
 from ...evaluation.protocols.staging import render_protocol
 from ...evaluation.suite import render_suite
-from .. import paths
-from ..ledger import COLLECTED, Ledger
-from ..orders import bots_order, playback_order, recorded_batches, recorded_minutes
-from ..stale_batches import retire_stale
+from ..data.ledger import COLLECTED, Ledger
+from ..data.orders import bots_order, playback_order, recorded_batches, recorded_minutes
+from ..data.stale_batches import retire_stale
+from ..workspace import paths
 from .context import Context
 
 

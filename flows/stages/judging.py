@@ -6,7 +6,7 @@ from ...evaluation.judges.reader import ReaderHeader
 from ...evaluation.judges.teaching import Teaching, new_reader
 from ...models.weights import best_device
 from ...training.loop import train
-from .. import paths
+from ..workspace import paths
 from .context import Context
 
 

@@ -4,7 +4,7 @@ from ...episodes.dataset import Manifest, in_split
 from ...policy.assessment import assess
 from ...policy.corpus import sequences
 from ...policy.fitting import fit
-from .. import paths
+from ..workspace import paths
 from .context import Context
 
 

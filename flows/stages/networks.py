@@ -9,14 +9,14 @@ from torch import nn
 
 from ...models.building import new_codec, new_transformer
 from ...models.bundle import identity_width
+from ...models.codecs.interface import VideoCodec
 from ...models.config import CodecConfig
+from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
-from ...models.video_codec import VideoCodec
-from ...models.wan.checkpoint import adopt_backbone
 from ...models.weights import load_tensors, load_weights, save_tensors
-from ...training.reconstruction import shrunk_config
-from ...training.team import Team
-from .. import paths
+from ...training.codecs.reconstruction import shrunk_config
+from ...training.strategy import Strategy
+from ..workspace import paths
 from .cluster import under_torchrun
 from .context import Context
 
@@ -48,18 +48,18 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
 
 
 @contextmanager
-def joined_team(context: Context) -> Iterator[Team]:
+def training_strategy(context: Context) -> Iterator[Strategy]:
     if under_torchrun():
         from ...training.sharding import joined
 
         with joined(context.params.cluster) as cluster:
             yield cluster
     else:
-        yield Team(context.params.cluster.checkpoint_minutes)
+        yield Strategy(context.params.cluster.checkpoint_minutes)
 
 
-def save_network(context: Context, path: Path, network: nn.Module, team: Team) -> None:
-    weights = team.weights(network)
-    if team.leads:
+def save_network(context: Context, path: Path, network: nn.Module, strategy: Strategy) -> None:
+    weights = strategy.weights(network)
+    if strategy.is_main:
         save_tensors(context.root / path, weights)
-    team.wait()
+    strategy.wait()

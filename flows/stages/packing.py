@@ -7,7 +7,7 @@ from ...models.bundle import Bundle
 from ...models.streaming import Streamer
 from ...models.weights import load_tensors
 from ...policy.model import Policy
-from .. import paths
+from ..workspace import paths
 from .context import Context
 from .networks import load_pruned_codec, load_transformer
 

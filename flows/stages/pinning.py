@@ -7,8 +7,8 @@ import numpy as np
 from ...episodes.dataset import Manifest, in_lockstep, in_split
 from ...episodes.episode import Episode
 from ...episodes.stored import Document, short_hash, tree_hash
-from .. import paths
-from ..ledger import Ledger
+from ..data.ledger import Ledger
+from ..workspace import paths
 from .context import Context
 
 

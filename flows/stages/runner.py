@@ -5,8 +5,8 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from ...episodes.errors import WanToFightError
-from ..kept import keep_report
-from ..workspace import Workspace
+from ..workspace.kept import keep_report
+from ..workspace.workspace import Workspace
 from .cluster import SHARED_STAGES, run_on_cluster, under_torchrun
 from .context import Context
 from .table import RENDERED, STAGES

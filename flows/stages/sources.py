@@ -1,9 +1,9 @@
 """The stage that writes the other stages' fingerprints, since a workspace has no source files for DVC to watch."""
 
 from ...episodes.stored import atomic, remove
-from .. import paths
-from ..fingerprints import stage_fingerprints
+from ..workspace import paths
 from .context import Context
+from .fingerprints import stage_fingerprints
 
 
 def code(context: Context) -> None:

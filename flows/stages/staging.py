@@ -5,7 +5,7 @@ from typing import get_args
 from ...evaluation.config import Kind, ShortKind
 from ...evaluation.judges.examples import render_examples
 from ...evaluation.protocols.staging import render_protocol
-from .. import paths
+from ..workspace import paths
 from .context import Context
 from .games import open_sized
 

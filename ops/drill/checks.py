@@ -12,11 +12,11 @@ from wantofight import Engine, WanToFightError
 from wantofight.episodes.dataset import BATCHES
 from wantofight.episodes.episode import FRAMES_FILE, HEADER_FILE, STEPS_FILE
 from wantofight.episodes.stored import file_hash
-from wantofight.flows.history import History
+from wantofight.flows.data.batches import fetch
+from wantofight.flows.data.history import History
+from wantofight.flows.data.ledger import Version
 from wantofight.flows.hosts.server import server
-from wantofight.flows.ledger import Version
-from wantofight.flows.sharing.batches import fetch
-from wantofight.flows.tracking import experiment_id
+from wantofight.flows.tracking.runs import experiment_id
 
 from .stack import HOSTS, MARK, SERVERS, Stack
 

@@ -18,7 +18,7 @@ from wantofight.episodes.dataset import BATCH_FILE, BATCHES
 from wantofight.episodes.stored import remove
 from wantofight.flows.hosts.dispatch import submit
 from wantofight.flows.hosts.server import Job, server
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.workspace import Workspace
 
 from .checks import Auditor, unfinished
 from .stack import HOSTS, TRAINER, Stack

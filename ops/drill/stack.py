@@ -17,8 +17,8 @@ from typing import TypeVar
 import httpx
 import psutil
 
-from wantofight.flows.environment import configure
-from wantofight.flows.processes import stop_family
+from wantofight.flows.workspace.environment import configure
+from wantofight.flows.workspace.processes import stop_family
 
 HOSTS, TRAINER, SERVERS = ("host-1", "host-2"), "trainer", ("prefect", "mlflow")
 MARK = "WANTOFIGHT_DRILL"

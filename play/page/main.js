@@ -153,7 +153,7 @@ async function save() {
   if (content) make("a", { href: URL.createObjectURL(content), download: "match.zip" }).click();
 }
 
-$("#venue").textContent = cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`;
+$("#title").textContent = cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`;
 $("#end").textContent = cast.neural ? "End match" : "End round";
 $("#setup").hidden = !cast.has_setup;
 $("#save").hidden = $("#beside-choice").hidden = !cast.neural;

@@ -93,7 +93,7 @@ screen.onpointerdown = (down) => {
 
 async function showStarts() {
   const { game, starts, boots_to_fight: bootsToFight, problem } = await insist("setup/starts");
-  $("#venue").textContent = `Setting up ${game}`;
+  $("#title").textContent = `Setting up ${game}`;
   $("#record").hidden = !starts.length || Boolean(problem);
   document.body.classList.toggle("boots-to-fight", bootsToFight);
   for (const panel of panels) $("details", panel).open ||= !bootsToFight;

@@ -6,7 +6,7 @@ import pytest
 
 from wantofight import Engine
 from wantofight.episodes.keys import COLUMNS
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.workspace import Workspace
 
 
 @pytest.fixture

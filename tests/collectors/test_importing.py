@@ -12,10 +12,11 @@ from wantofight.collectors.pairing import Timing
 from wantofight.episodes.dataset import BATCHES, batch_episodes, finished_batches
 from wantofight.episodes.stored import file_hash, short_hash
 from wantofight.episodes.trace import write_trace
-from wantofight.flows.ledger import Ledger, Retirement
-from wantofight.flows.orders import recorded_batches
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.data.ledger import Ledger, Retirement
+from wantofight.flows.data.orders import recorded_batches
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.workspace import Workspace
 
 
 def write_lossless(path, frames, rate, times=None):
@@ -113,7 +114,7 @@ def test_a_corrected_import_retires_the_copy_before_it(tmp_path, short, again, r
     _, (wrong,) = again("--offset", 3)
     text, (right,) = again("--offset", 5)
     assert f"Retired {wrong}" in text
-    assert [entry.name for entry in short.manifest().batches] == [right] != [wrong]
+    assert [entry.name for entry in current_dataset(short).batches] == [right] != [wrong]
     assert batch_episodes(short.root / BATCHES / wrong)
     assert again("--offset", 3)[1] == [wrong]
 
@@ -169,7 +170,7 @@ def test_a_pillarboxed_video_is_stored_without_its_bars(tmp_path, short, again, 
     frames = arena.render(arena.reset(0).state, random_keys(20))
     write_lossless(tmp_path / "match.mkv", np.pad(frames, [(0, 0), (0, 0), (11, 11), (0, 0)]), 30)
     assert "Cropped the picture to 64:48:11:0" in again()[0]
-    assert np.array_equal(short.manifest().episodes(short.root)[0].frames(), frames)
+    assert np.array_equal(current_dataset(short).episodes(short.root)[0].frames(), frames)
     write_lossless(tmp_path / "match.mkv", np.pad(frames, [(0, 0), (2, 0), (30, 0), (0, 0)], constant_values=99), 30)
     again("--crop", "64:48:30:2")
-    assert all(np.array_equal(episode.frames(), frames) for episode in short.manifest().episodes(short.root))
+    assert all(np.array_equal(episode.frames(), frames) for episode in current_dataset(short).episodes(short.root))

@@ -12,7 +12,7 @@ from wantofight import WanToFightError, open_game
 from wantofight.collectors.libretro.setup import Fighter
 from wantofight.episodes.keys import Key
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.play.setup import Setup
 
 CORE = "package:stable_retro/cores/fbneo_libretro.so"

@@ -120,7 +120,7 @@ def test_doctor_passes_a_sound_host_and_names_the_fix_for_a_fault(tmp_path, cli,
         (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("FAILED"))
         return line
 
-    monkeypatch.setattr("wantofight.flows.doctor._LEAST_FREE_GB", 0)
+    monkeypatch.setattr("wantofight.flows.diagnostics.doctor._LEAST_FREE_GB", 0)
     assert "160x210" in cli("doctor", "--game", "boxing", "--workspace", tmp_path / "none")
     assert "--core FILE" in finding("kof97")
     assert "wantofight record" in finding(boxing_file(starts=None))
@@ -130,7 +130,7 @@ def test_doctor_passes_a_sound_host_and_names_the_fix_for_a_fault(tmp_path, cli,
     assert "apt-get install retroarch" in finding(boxing_file(backend="retroarch"))
     monkeypatch.setattr("wantofight.collectors.desktop.remote.sys", SimpleNamespace(platform="win32"))
     assert "Write `backend: libretro`" in finding(boxing_file(backend="retroarch"))
-    monkeypatch.setattr("wantofight.flows.doctor._LEAST_FREE_GB", 1e9)
+    monkeypatch.setattr("wantofight.flows.diagnostics.doctor._LEAST_FREE_GB", 1e9)
     assert "GB free" in finding("arena")
     assert not (tmp_path / "none").exists()
 

@@ -20,9 +20,9 @@ from wantofight.episodes.stored import tree_hash
 from wantofight.evaluation.config import ShortKind
 from wantofight.evaluation.page import write_page
 from wantofight.evaluation.results import Results
-from wantofight.flows.engines import find_engine
-from wantofight.flows.environment import password_for
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.tracking.engines import find_engine
+from wantofight.flows.workspace.environment import password_for
+from wantofight.flows.workspace.workspace import Workspace
 
 VARIANTS = ["full", "no_association", "no_gate", "no_curriculum", "paper_association"]
 NAMES = "arena-smoke", "arena-smoke-causal.rate=0.004"

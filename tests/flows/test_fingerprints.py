@@ -12,14 +12,15 @@ from wantofight.collectors.game_file import BUILT_IN, game_version
 from wantofight.collectors.libretro.game import LibretroGame
 from wantofight.collectors.libretro.spec import Press
 from wantofight.episodes.dataset import finished_batches
-from wantofight.flows import fingerprints, paths
-from wantofight.flows.definitions import Source
-from wantofight.flows.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints
-from wantofight.flows.params import TEMPLATES
-from wantofight.flows.sharing.batches import report_game
+from wantofight.flows.data.batches import report_game
+from wantofight.flows.stages import fingerprints
+from wantofight.flows.stages.definitions import Source
+from wantofight.flows.stages.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.table import RENDERED
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.params import TEMPLATES
+from wantofight.flows.workspace.workspace import Workspace
 
 CODEC = {"codec", "latents", "decoder"}
 TRANSFORMER = {"bidirectional", "causal", "distill"}
@@ -72,11 +73,11 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
         ("models/transformer.py", "Transformer", TRANSFORMER | {"engine", "evaluate"}, CODEC),
         ("models/config.py", "TransformerConfig", TRANSFORMER, CODEC),
         ("models/config.py", "CodecConfig", CODEC, {"policy"}),
-        ("models/codec.py", "Codec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
-        ("training/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
+        ("models/codecs/blocks/codec.py", "BlockCodec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
+        ("training/codecs/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
         ("evaluation/suite.py", "render_suite", {"ground_truth", "validation"}, CODEC | TRANSFORMER | {"cast"}),
         ("episodes/game.py", "Game", set(RENDERED), CODEC | TRANSFORMER),
-        ("flows/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
+        ("flows/workspace/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
     ],
 )
 def test_a_changed_definition_reruns_only_the_stages_that_use_it(package, file, name, rerun, kept):

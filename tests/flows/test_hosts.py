@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from wantofight.flows.environment import configure
+from wantofight.flows.workspace.environment import configure
 
 
 class OneRun:
@@ -48,16 +48,17 @@ def test_cancelling_waits_for_a_worker_only_where_there_is_one(before, after):
 def test_a_restarted_worker_queues_its_run_again_unless_another_has_it(taken_over, expected, monkeypatch):
     from prefect.states import Pending, Running
 
-    from wantofight.flows.hosts import dispatch, working
+    from wantofight.flows import worker
+    from wantofight.flows.hosts import dispatch
 
     client = OneRun(run := SimpleNamespace(id=1, run_count=1, state=Running(), labels={dispatch.WORKER_LABEL: "own"}))
-    monkeypatch.setattr(working, "server", lambda: nullcontext(client))
-    monkeypatch.setattr(working, "hosts_online", lambda *_: 1)
+    monkeypatch.setattr(worker, "server", lambda: nullcontext(client))
+    monkeypatch.setattr(worker, "hosts_online", lambda *_: 1)
     if taken_over:
         # The other worker signs a run only some time after it has made it Pending.
         dispatch.requeue(client, run)
         run.state = Pending()
-    working._take_up_again("wantofight", "emulator", ["own"])
+    worker._take_up_again("wantofight", "emulator", ["own"])
     assert run.state.name == expected
 
 

@@ -1,9 +1,9 @@
 """A green pipeline can still ignore the keys, so this trains a cut-down `quick` and checks that it does not."""
 
 from wantofight.evaluation.report import Report
-from wantofight.flows import paths
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.workspace import Workspace
 
 CUT_DOWN = (
     "recordings.minutes=4",

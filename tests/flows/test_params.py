@@ -2,13 +2,13 @@ import pytest
 
 from wantofight import WanToFightError
 from wantofight.episodes.yaml_file import read_yaml
-from wantofight.flows.params import TEMPLATES
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.table import STAGES
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace.params import TEMPLATES
+from wantofight.flows.workspace.workspace import Workspace
 
 
-@pytest.mark.parametrize("profile", read_yaml(TEMPLATES / "flows/profiles.yaml"))
+@pytest.mark.parametrize("profile", read_yaml(TEMPLATES / "flows/workspace/profiles.yaml"))
 def test_every_profile_is_valid_and_keeps_the_comments(tmp_path, profile):
     assert Workspace.prepare(tmp_path, profile).params().profile == profile
     assert "# paper, routed or none" in (tmp_path / "params.yaml").read_text()

@@ -14,10 +14,11 @@ from filelock import FileLock
 from wantofight import Engine
 from wantofight.episodes.dataset import BATCHES, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
-from wantofight.flows.tracking import open_client
-from wantofight.flows.versioning import status
-from wantofight.flows.warm_start import save_warm_start
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.data.versioning import status
+from wantofight.flows.stages.warm_start import save_warm_start
+from wantofight.flows.tracking.runs import open_client
+from wantofight.flows.workspace.workspace import Workspace
 
 ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
 
@@ -80,7 +81,7 @@ def test_prefect_has_the_run_under_its_name_with_dvc_s_edges_and_links(smoke):
         "identities",
         "causal",
     }
-    assert smoke[1]["mlflow_run"] in artifacts and Workspace(smoke[0]).manifest().version in artifacts
+    assert smoke[1]["mlflow_run"] in artifacts and current_dataset(Workspace(smoke[0])).version in artifacts
 
 
 def test_dvc_restores_a_deleted_batch(smoke):
@@ -153,11 +154,11 @@ def test_clean_removes_old_checkpoints_and_nothing_in_use(smoke, cli):
 
 def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command, record):
     root = smoke[0]
-    before, codec = Workspace.open(root).manifest().version, written(root, "artifacts/codec.safetensors")
+    before, codec = current_dataset(Workspace.open(root)).version, written(root, "artifacts/codec.safetensors")
     record(root / BATCHES / "added" / "added-0", rows=40)
     seal_batch(root / BATCHES / "added", "recorded")
     command("run", "--workspace", root, "--until", "latents")
-    assert Workspace.open(root).manifest().version != before
+    assert current_dataset(Workspace.open(root)).version != before
     assert (root / BATCHES / "added.dvc").exists()
     assert "added-0" in (root / "artifacts/latents.json").read_text()
     assert written(root, "artifacts/codec.safetensors") == codec
@@ -165,7 +166,10 @@ def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command
 
 def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smoke, command, cli):
     root = smoke[0]
-    encoded, old = {path: path.stat().st_mtime_ns for path in root.glob("work/encoded/*/*")}, Workspace(root).manifest()
+    encoded, old = (
+        {path: path.stat().st_mtime_ns for path in root.glob("work/encoded/*/*")},
+        current_dataset(Workspace(root)),
+    )
     new = json.loads(command("collect", "--hours", "0.005", "--json", "--workspace", root))["dataset_version"]
     (added,) = json.loads(cli("data", "diff", old.version, new, "--json", "--workspace", root))
     assert (added["change"], added["batch"].split("-")[0]) == ("added", "collected")

@@ -7,12 +7,12 @@ import pytest
 
 from wantofight import Engine, WanToFightError
 from wantofight.evaluation.results import Results
-from wantofight.flows.engines import SHIPPED
-from wantofight.flows.kept import bundle_id
-from wantofight.flows.paths import ENGINE
-from wantofight.flows.registry import CHAMPION, Registry
-from wantofight.flows.tracking import close_stale_runs, pipeline_run
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.tracking.registry import CHAMPION, Registry
+from wantofight.flows.tracking.runs import close_stale_runs, pipeline_run
+from wantofight.flows.workspace.kept import bundle_id
+from wantofight.flows.workspace.paths import ENGINE
+from wantofight.flows.workspace.workspace import Workspace
 
 
 @pytest.fixture

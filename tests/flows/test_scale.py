@@ -17,19 +17,19 @@ from torch.testing import assert_close
 
 from wantofight import Engine, WanToFightError
 from wantofight.episodes.dataset import Manifest
-from wantofight.flows import paths
-from wantofight.flows.metrics_file import MetricsFile
-from wantofight.flows.params import TEMPLATES
-from wantofight.flows.processes import stop_family
 from wantofight.flows.stages.cluster import torchrun_command
 from wantofight.flows.stages.context import Context
+from wantofight.flows.stages.metrics_file import MetricsFile
 from wantofight.flows.stages.networks import load_codec
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.params import TEMPLATES
+from wantofight.flows.workspace.processes import stop_family
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.weights import load_tensors, save_tensors
 from wantofight.training.checkpoints import sharded_checkpoints
-from wantofight.training.draws import Draws
 from wantofight.training.latent_clips import LatentClips, LatentIndex
+from wantofight.training.rng import BatchRng
 
 OUTPUTS = {
     "bidirectional": paths.BIDIRECTIONAL,
@@ -108,7 +108,7 @@ def test_each_clip_is_encoded_from_its_own_first_frame(paper):
         )[0]
         for first in (0, 32)
     }
-    batch = clips.sample(Draws(0, "", 0, range(8), torch.device("cpu")), 2)
+    batch = clips.sample(BatchRng(0, "", 0, range(8), torch.device("cpu")), 2)
     assert {keys.numpy().tobytes() for keys in batch.keys} == set(expected)
     for latents, keys in zip(batch.latents, batch.keys, strict=True):
         assert_close(latents, expected[keys.numpy().tobytes()], atol=2e-3, rtol=2e-3)
@@ -181,7 +181,7 @@ def test_several_nodes_go_through_the_launcher(tiny_wan, tmp_path):
 
 
 def test_doctor_estimates_a_profile_before_it_runs(cli, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("wantofight.flows.estimates.memory_of", lambda device: 16e9)
+    monkeypatch.setattr("wantofight.flows.diagnostics.estimates.memory_of", lambda device: 16e9)
     checks = json.loads(cli("doctor", "--profile", "quick", "--workspace", tmp_path, "--json"))
     assert [check["name"] for check in checks[-2:]] == ["memory", "storage"]
     cli("doctor", "--profile", "paper", "--workspace", tmp_path, "--json", fails=True)

@@ -10,15 +10,16 @@ from moto.server import ThreadedMotoServer
 from wantofight import WanToFightError
 from wantofight.episodes.dataset import BATCHES, Manifest, seal_batch
 from wantofight.episodes.stored import remove, tree_hash
-from wantofight.flows import paths
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.data.ledger import Ledger
+from wantofight.flows.data.orders import hourly_orders
+from wantofight.flows.data.remote import Remote
 from wantofight.flows.hosts.emulator import fill_orders
+from wantofight.flows.hosts.handover import Handover, trainer_states
 from wantofight.flows.hosts.supply import collect_hours
-from wantofight.flows.ledger import Ledger
-from wantofight.flows.orders import hourly_orders
-from wantofight.flows.sharing.handover import Handover, trainer_states
-from wantofight.flows.sharing.remote import Remote
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.workspace import Workspace
 
 
 @pytest.fixture
@@ -74,8 +75,8 @@ def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request
     stages(first, "code", "recordings", "policy", "playback")
     cli("data", "push", "--workspace", first.root)
     before, version = objects(first), collected(cli, host)
-    assert [own["version"] for own in data(first, "versions")] == [first.manifest().version, version]
-    (added,) = data(first, "diff", first.manifest().version[:8], version)
+    assert [own["version"] for own in data(first, "versions")] == [current_dataset(first).version, version]
+    (added,) = data(first, "diff", current_dataset(first).version[:8], version)
     # Three files an episode, batch.json and DVC's listing. Nothing older was sent again.
     assert len(objects(first)) == len(before) + 3 * added["episodes"] + 2
     assert objects(first).items() > before.items()
@@ -133,10 +134,12 @@ def test_a_retired_batch_leaves_new_versions_and_is_not_deleted(join, folder, cl
 def test_the_pipeline_s_own_batch_is_played_again_from_other_seeds_when_retired(join, folder, cli):
     workspace = join("own", folder)
     stages(workspace, "code", "recordings")
-    before = workspace.manifest()
+    before = current_dataset(workspace)
     cli("data", "retire", before.batches[0].name, "--workspace", workspace.root)
     stages(workspace, "recordings")
-    old, new = ({own.start_state for own in one.episodes(workspace.root)} for one in (before, workspace.manifest()))
+    old, new = (
+        {own.start_state for own in one.episodes(workspace.root)} for one in (before, current_dataset(workspace))
+    )
     assert new and not old & new
 
 

@@ -13,11 +13,12 @@ from wantofight.episodes.keys import COLUMNS
 from wantofight.episodes.stored import file_hash
 from wantofight.episodes.tally import Counts
 from wantofight.evaluation.report import Report
-from wantofight.flows import paths
-from wantofight.flows.entrant import Entrant
-from wantofight.flows.scorecard import Scorecard
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.stages.candidate import Candidate
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.stages.scorecard import Scorecard
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.weights import load_tensors
 
 
@@ -27,7 +28,7 @@ def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tm
         run_stage(workspace, stage)
     scores = Report.read(workspace.root / paths.SCORES).scores
     assert set(scores["student"]) == {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
-    scorecard = Scorecard(workspace.root, workspace.params(), Entrant.of(workspace.root / "engine", 2))
+    scorecard = Scorecard(workspace.root, workspace.params(), Candidate.of(workspace.root / "engine", 2))
     scorecard.add_protocols()
     results = scorecard.save(tmp_path / "full")
     assert results.figures["real"]["fidelity/ssim/basic"].value == 1
@@ -64,9 +65,11 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
         run_stage(told, stage)
     blanked = Workspace(shutil.copytree(told.root, tmp_path / "blanked"))
     blank(blanked)
-    hits = [[episode.header.counts.hits for episode in own.manifest().episodes(own.root)] for own in (told, blanked)]
+    hits = [
+        [episode.header.counts.hits for episode in current_dataset(own).episodes(own.root)] for own in (told, blanked)
+    ]
     assert sum(hits[0]) > 20 and set(hits[1]) == {None}
-    assert np.isnan(blanked.manifest().episodes(blanked.root)[0].fighters()[0]).all()
+    assert np.isnan(current_dataset(blanked).episodes(blanked.root)[0].fighters()[0]).all()
     for workspace in (told, blanked):
         for stage in ("pin", "codec", "latents", "bidirectional", "causal", "distill", "decoder"):
             run_stage(workspace, stage)
@@ -86,17 +89,17 @@ def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path
     for stage in here.default_stages():
         run_stage(here, stage)
     assert Report.read(here.root / paths.SCORES).scores["codec"]["psnr"] > 10
-    monkeypatch.setattr("wantofight.flows.moving.MOST_BYTES", 1_000_000)
+    monkeypatch.setattr("wantofight.flows.hosts.moving.MOST_BYTES", 1_000_000)
     cli("pack", tmp_path / "pack", "--workspace", here.root)
     parts = sorted((tmp_path / "pack").glob("part-*"))
     assert len(parts) > 2 and max(part.stat().st_size for part in parts) == 1_000_000
     cli("unpack", tmp_path / "pack", "--workspace", there.root)
     (there.root / paths.TEACHER).unlink()
     # With no way left to take a step, the teacher can only come from the checkpoint.
-    monkeypatch.delattr("wantofight.training.team.Team.update")
+    monkeypatch.delattr("wantofight.training.strategy.Strategy.update")
     for stage in ("recordings", "playback", "latents", "causal"):
         run_stage(there, stage)
-    assert there.manifest() == here.manifest()
+    assert current_dataset(there) == current_dataset(here)
     assert (there.root / paths.TEACHER).read_bytes() == (here.root / paths.TEACHER).read_bytes()
     parts[1].write_bytes(b"cut")
     assert "part-00001 is missing or has changed" in cli(

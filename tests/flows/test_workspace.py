@@ -17,17 +17,18 @@ from wantofight.collectors.game_file import game_file
 from wantofight.episodes.dataset import BATCHES, batch_episodes, seal_batch
 from wantofight.episodes.stored import tree_hash
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
-from wantofight.flows import paths
-from wantofight.flows.environment import configure, password_for
-from wantofight.flows.kept import bundle_id, find_kept, keep
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.data.ledger import Ledger, Retirement
+from wantofight.flows.data.stale_batches import retire_stale
 from wantofight.flows.launch import launch_ablation
-from wantofight.flows.ledger import Ledger, Retirement
-from wantofight.flows.naming import run_name
-from wantofight.flows.params import profile_params
 from wantofight.flows.stages.pinning import Pinned
 from wantofight.flows.stages.runner import RENDER_FILE, run_stage
-from wantofight.flows.stale_batches import retire_stale
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.environment import configure, password_for
+from wantofight.flows.workspace.kept import bundle_id, find_kept, keep
+from wantofight.flows.workspace.naming import run_name
+from wantofight.flows.workspace.params import profile_params
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.training.latent_clips import LatentIndex
 from wantofight.training.shards import load_shards
 
@@ -113,7 +114,7 @@ def test_the_codec_trains_on_the_present_recipe_s_episodes_and_never_on_captured
         return set(Pinned.read(tmp_path / paths.PINNED).ids)
 
     def dataset():
-        return {episode.header.id for episode in workspace.manifest().episodes(tmp_path)}
+        return {episode.header.id for episode in current_dataset(workspace).episodes(tmp_path)}
 
     (captured,) = batch_episodes(recorded(tmp_path, "import-1"))
     captured.header.model_copy(update={"start_state": ""}).write(captured.folder / "episode.json")
@@ -157,7 +158,7 @@ def test_listing_changes_nothing_and_a_batch_that_is_taken_back_stays_out(tmp_pa
     cli("data", "retire", "import-1", "--workspace", tmp_path)
     for stage in ("code", "recordings"):
         run_stage(Workspace(tmp_path), stage)
-    assert [entry.name[:4] for entry in Workspace(tmp_path).manifest().batches] == ["bots"]
+    assert [entry.name[:4] for entry in current_dataset(Workspace(tmp_path)).batches] == ["bots"]
 
 
 def test_a_pack_carries_recordings_retirements_and_the_game_file(tmp_path, cli, blind_boxing, recorded):
@@ -174,8 +175,8 @@ def test_a_pack_carries_recordings_retirements_and_the_game_file(tmp_path, cli, 
     cli("unpack", tmp_path / "pack", "--workspace", there.root)
     for stage in ("code", "recordings"):
         run_stage(there, stage)
-    assert there.manifest() == here.manifest() and there.manifest().batches[0].name == "recorded-1"
-    assert len(there.manifest().batches) == 2
+    assert current_dataset(there) == current_dataset(here) and current_dataset(there).batches[0].name == "recorded-1"
+    assert len(current_dataset(there).batches) == 2
 
 
 def test_a_render_from_a_host_can_replace_nothing_but_its_stage_s_outputs(tmp_path):

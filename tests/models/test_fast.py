@@ -32,7 +32,7 @@ def begin(arena):
 
 def arguments(streamer, state):
     rows = torch.cat([state.recent_keys] * 2, dim=1)
-    return streamer.noise(state.seeds, 1).to(rows.device), rows, state.given, state.cache, state.history
+    return streamer.noise(state.seeds, 1).to(rows.device), rows, state.conditioning, state.cache, state.history
 
 
 def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_keys, monkeypatch):
@@ -75,10 +75,10 @@ def test_a_layered_match_is_the_same_on_the_fast_path(make_streamer, arena, rand
 
 @torch.inference_mode()
 def test_the_whole_chunk_is_one_graph(plain, begin):
-    graphs, given = [], arguments(plain, begin(plain))
+    graphs, conditioning = [], arguments(plain, begin(plain))
     torch.compiler.reset()
     compiled = torch.compile(plain.draw, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph.forward)
-    assert (compiled(*given).frames.int() - plain.draw(*given).frames).abs().max() <= 1
+    assert (compiled(*conditioning).frames.int() - plain.draw(*conditioning).frames).abs().max() <= 1
     assert len(graphs) == 1
 
 
@@ -98,9 +98,9 @@ def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain,
     if fp8:
         quantise(plain.transformer)
     state = begin(plain)
-    given = arguments(plain, state)
+    conditioning = arguments(plain, state)
     with torch.inference_mode(), Watch():
-        assert plain.draw(*given).frames.shape == (1, 8, 48, 64, 3)
+        assert plain.draw(*conditioning).frames.shape == (1, 8, 48, 64, 3)
         assert from_host == []
         plain.advance(state, state.recent_keys)
     assert from_host, "the noise comes from the host, so the watch must see that"

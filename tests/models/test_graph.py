@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from wantofight import Engine
-from wantofight.flows.engines import SHIPPED
-from wantofight.flows.params import TEMPLATES as ROOT
+from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.workspace.params import TEMPLATES as ROOT
 from wantofight.models.bundle import Bundle
 from wantofight.models.engine import Match, StreamingEngine
 from wantofight.models.graph import GraphStreamer, tensors_in, with_graph

@@ -3,14 +3,14 @@ import torch
 from torch.testing import assert_close
 
 from wantofight.models.building import new_codec
-from wantofight.models.layered.bounds import Bounds
-from wantofight.models.layered.description import LONGEST_AGE, Description, ages_of
-from wantofight.models.layered.windows import cut, put
+from wantofight.models.codecs.layered.bounds import Bounds
+from wantofight.models.codecs.layered.description import LONGEST_AGE, Description, ages_of
+from wantofight.models.codecs.layered.windows import cut, put
 from wantofight.models.layout import block_causal, paired
 from wantofight.training.clips import Clips
+from wantofight.training.codecs.layered.slips import with_slips
 from wantofight.training.denoising import denoise
-from wantofight.training.draws import Draws
-from wantofight.training.layered.slips import with_slips
+from wantofight.training.rng import BatchRng
 from wantofight.training.self_forcing import Rollout
 
 CHUNKS = 6
@@ -22,7 +22,7 @@ def played(make_streamer, random_keys, arena, monkeypatch):
     streamer = make_streamer(
         "sampler.levels=[1.0]", "sampler.cached_step=0", "transformer.weigh_input=false", layered=True
     )
-    monkeypatch.setattr("wantofight.models.layered.tokens._STILL_LOGIT", 3.5)
+    monkeypatch.setattr("wantofight.models.codecs.layered.tokens._STILL_LOGIT", 3.5)
     frame, keys = torch.from_numpy(arena.reset(0).frame[None]), torch.from_numpy(random_keys(1, 8 * CHUNKS))
     identities = torch.randn(1, 2, 4, 12)
     state, latents = streamer.begin(frame, identities, [0]), [streamer.codec.encode(frame[:, None], identities)]
@@ -46,10 +46,10 @@ def test_training_gives_each_chunk_what_play_gave_it(played, pattern):
 @torch.no_grad()
 def test_self_forcing_continues_a_layered_match_as_play_does(played):
     streamer, clips, noise = played
-    draws, left = Draws(0, "test", 0, range(1), torch.device("cpu")), iter(noise)
-    draws.normal_like = lambda _: next(left)
+    rng, left = BatchRng(0, "test", 0, range(1), torch.device("cpu")), iter(noise)
+    rng.normal_like = lambda _: next(left)
     first_frame_alone = clips._replace(latents=clips.latents * (torch.arange(1 + 2 * CHUNKS) == 0)[:, None, None, None])
-    rollout = Rollout(streamer.transformer, streamer.sampler, first_frame_alone, 2, draws)
+    rollout = Rollout(streamer.transformer, streamer.sampler, first_frame_alone, 2, rng)
     clean = rollout.denoise(streamer.transformer, torch.cat(noise[-2:], dim=1), torch.ones(1, 4))
     assert_close(clean, clips.latents[:, -4:], atol=1e-3, rtol=1e-3)
 
@@ -79,7 +79,7 @@ def test_the_chunk_before_is_shaken_and_may_lack_a_sign_or_a_new_round():
     ages = ages_of(levels[:, 4:], levels[:, :1], 5 + 0 * levels[:, :1])
     fighters, ages = torch.zeros(60, 20, 2, 14), torch.cat([5 + 0 * levels[:, :4], ages], dim=1)
     real = Description(fighters[..., :2], fighters[..., 2:], (levels == 12).float(), levels, ages)
-    slipped = Description.unpack(with_slips(real.pack(), Draws(0, "test", 0, range(60), torch.device("cpu"))))
+    slipped = Description.unpack(with_slips(real.pack(), BatchRng(0, "test", 0, range(60), torch.device("cpu"))))
     assert slipped.places.all() and slipped.poses.all()
     assert torch.equal(slipped.levels[:, :14], levels[:, :14]) and torch.equal(slipped.ages[:, :14], ages[:, :14])
     ends = zip(slipped.levels[:, -1].flatten().tolist(), slipped.ages[:, -1].flatten().tolist(), strict=True)
@@ -115,12 +115,12 @@ def test_streamed_frames_equal_the_whole_clip_at_any_size(smoke_params, size):
 def test_a_match_cannot_drift_beyond_the_places_scenes_and_levels_that_were_seen():
     bounds, latents = Bounds(), 10 * torch.randn(2, 2, 160, 1, 1, generator=torch.Generator().manual_seed(0))
     rising = torch.arange(8.0)[:, None].expand(2, 8, 4)
-    given = Description.unpack(latents)._replace(levels=rising)
+    conditioning = Description.unpack(latents)._replace(levels=rising)
     bounds.fill(corners=torch.tensor([[-3.0, 0], [3, 1]]), scenes=torch.eye(4), tops=torch.tensor([9, 5, 0, 0]))
-    kept = Description.unpack(bounds.keep_within(given.pack(), torch.zeros_like(latents)))
+    kept = Description.unpack(bounds.keep_within(conditioning.pack(), torch.zeros_like(latents)))
     assert kept.places.flatten(0, 2).amax(dim=0).tolist() == [3, 1] and kept.places[..., 1].min() == 0
     assert torch.cdist(kept.scene, torch.eye(4)).amin(dim=-1).max() < 0.07
-    assert torch.equal(kept.poses, given.poses)
+    assert torch.equal(kept.poses, conditioning.poses)
     assert (kept.levels[0, -1].tolist(), kept.ages[0, -1].tolist()) == ([7, 5, 0, 0], [0, 2, 8, 8])
 
 

@@ -9,7 +9,7 @@ import pytest
 from wantofight import Engine, WanToFightError, open_game
 from wantofight.episodes.keys import Key
 from wantofight.evaluation.metrics import psnr, squared_error
-from wantofight.flows.engines import SHIPPED, find_engine
+from wantofight.flows.tracking.engines import SHIPPED, find_engine
 
 
 def test_it_is_small_and_plays_with_no_game_and_no_pipeline(tmp_path):

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from wantofight import WanToFightError
-from wantofight.models.sprites.codec import SpriteCodec
-from wantofight.models.sprites.placing import cut, put
+from wantofight.models.codecs.sprites.codec import SpriteCodec
+from wantofight.models.codecs.sprites.placing import cut, put
 
 SPRITES = ("codec_model.kind=sprites", "codec_model.channels=120", "transformer.patch=[1,1]")
 

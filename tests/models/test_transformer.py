@@ -39,8 +39,8 @@ class Clip:
         cache, windows, parts = RollingCache(), clip_key_windows(self.keys), []
         for times in [torch.tensor([0]), *torch.arange(1, 1 + 2 * CHUNKS).split(2)]:
             inputs = self.latents[:, times], self.levels[:, times], windows[:, times]
-            clean, keys_values, _ = self.model(*inputs, self.identities, Layout(times - times[0]), cache)
-            cache = cache.push(keys_values)
+            clean, kv, _ = self.model(*inputs, self.identities, Layout(times - times[0]), cache)
+            cache = cache.push(kv)
             parts.append(clean)
         return torch.cat(parts, dim=1)
 

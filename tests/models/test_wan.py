@@ -12,20 +12,20 @@ from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPVisionModel, 
 
 from wantofight import WanToFightError
 from wantofight.episodes.frames import resize
-from wantofight.flows.params import profile_params
+from wantofight.flows.workspace.params import profile_params
+from wantofight.models.codecs.wan.decoder import WanDecoder
+from wantofight.models.codecs.wan.pruning import prune_into
 from wantofight.models.identity import identity_tokens
 from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.layout import bidirectional, block_causal, paired
-from wantofight.models.transformer import Transformer, is_control
-from wantofight.models.wan.checkpoint import (
+from wantofight.models.pretrained import (
     adopt_backbone,
     convert_transformer,
     diffusers_config,
     encode_prompt,
     read_backbone,
 )
-from wantofight.models.wan.decoder import WanDecoder
-from wantofight.models.wan.pruning import prune_into
+from wantofight.models.transformer import Transformer, is_control
 from wantofight.training.denoising import error
 from wantofight.training.optimizers import Optimizer
 
@@ -192,14 +192,14 @@ def test_31000_tokens_make_no_tensor_of_tokens_by_tokens(tiny_wan, layout):
 
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
         model = Transformer(tiny_wan.params().transformer, (512, 384), 16, 12)
-        given = (
+        conditioning = (
             torch.randn(1, 41, 16, 48, 64),
             torch.rand(1, 41),
             torch.rand(1, 41, 2, 8, 12),
             torch.rand(1, 2, 257, 12),
         )
         with Watch():
-            model(*given, layout).clean.sum().backward()
+            model(*conditioning, layout).clean.sum().backward()
     assert 31_000 * 32 < max(sizes) < 31_000 * 100
 
 

@@ -9,7 +9,7 @@ import pytest
 from websockets.sync.client import connect
 
 from wantofight import Engine
-from wantofight.flows.live import engine_options, engine_venue
+from wantofight.flows.live import engine_environment, engine_options
 from wantofight.play.protocol import unpack_frame
 from wantofight.play.server import serving
 
@@ -71,14 +71,14 @@ def engine(bundle):
 
 
 @pytest.fixture
-def venue(engine, bundle, tmp_path, monkeypatch):
+def environment(engine, bundle, tmp_path, monkeypatch):
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)
-    return engine_venue(engine, engine_options(bundle, bundle, tmp_path), None, tmp_path)
+    return engine_environment(engine, engine_options(bundle, bundle, tmp_path), None, tmp_path)
 
 
 @pytest.fixture
-def link(stack, venue):
-    return stack.enter_context(serving(venue))
+def link(stack, environment):
+    return stack.enter_context(serving(environment))
 
 
 @pytest.fixture

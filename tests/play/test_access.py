@@ -8,8 +8,8 @@ from wantofight.play.access import Access
 from wantofight.play.app import make_app
 
 
-def browser(venue, access, host="127.0.0.1:8097"):
-    return TestClient(make_app(venue, access), f"http://{host}")
+def browser(environment, access, host="127.0.0.1:8097"):
+    return TestClient(make_app(environment, access), f"http://{host}")
 
 
 def admitted(client, **headers):
@@ -23,8 +23,8 @@ def admitted(client, **headers):
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:8097", "localhost:9000", "[::1]:8097"])
-def test_loopback_needs_no_token_on_any_port_that_a_tunnel_gives(venue, host):
-    client = browser(venue, Access.for_host("127.0.0.1"))
+def test_loopback_needs_no_token_on_any_port_that_a_tunnel_gives(environment, host):
+    client = browser(environment, Access.for_host("127.0.0.1"))
     assert admitted(client, host=host, origin=f"http://{host}") == (True, True)
 
 
@@ -40,14 +40,14 @@ def test_loopback_needs_no_token_on_any_port_that_a_tunnel_gives(venue, host):
     ],
     ids=str,
 )
-def test_a_foreign_host_or_origin_is_refused(venue, headers):
-    assert admitted(browser(venue, Access.for_host("127.0.0.1")), **headers) == (False, False)
+def test_a_foreign_host_or_origin_is_refused(environment, headers):
+    assert admitted(browser(environment, Access.for_host("127.0.0.1")), **headers) == (False, False)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "192.0.2.7"])
-def test_beyond_loopback_only_the_links_token_admits(venue, host):
+def test_beyond_loopback_only_the_links_token_admits(environment, host):
     access = Access.for_host(host)
-    client = browser(venue, access, "192.0.2.7:8097")
+    client = browser(environment, access, "192.0.2.7:8097")
     assert access.link(8097).endswith(f":8097/?token={access.token}")
     assert client.get("/", params={"token": "wrong é"}).status_code == 403
     assert admitted(client) == (False, False)

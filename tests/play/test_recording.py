@@ -12,10 +12,11 @@ from wantofight.collectors.recording import DISCARDED, JOURNALS, recover
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.stored import tree_hash
-from wantofight.flows import paths
-from wantofight.flows.live import recording_venue, recording_workspace
+from wantofight.flows.data.current import current_dataset
+from wantofight.flows.live import recording_environment, recording_workspace
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.play.protocol import Begin
 
 pytestmark = pytest.mark.usefixtures("few_starts")
@@ -27,8 +28,8 @@ def rounds(root):
 
 def record_keys(root, keys, game=None, seats=("bot", "bot")):
     with (
-        recording_venue(recording_workspace(root, game)) as venue,
-        closing(venue.open(Begin(start=1, seats=seats))) as screen,
+        recording_environment(recording_workspace(root, game)) as environment,
+        closing(environment.open(Begin(start=1, seats=seats))) as screen,
     ):
         return [screen.advance(row)[0] for row in keys]
 
@@ -36,8 +37,8 @@ def record_keys(root, keys, game=None, seats=("bot", "bot")):
 def test_a_round_is_one_episode_through_its_ko_and_the_return_to_the_marks_is_no_side_swap(tmp_path):
     random, played = np.random.default_rng(0), []
     with (
-        recording_venue(recording_workspace(tmp_path, None)) as venue,
-        closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
+        recording_environment(recording_workspace(tmp_path, None)) as environment,
+        closing(environment.open(Begin(start=0, seats=("bot",) * 2))) as screen,
     ):
         attacker, sides = bot(screen.game, 0, random), []
         while not screen.over:
@@ -65,13 +66,13 @@ def test_a_persons_seat_is_labelled_human_and_a_round_with_no_key_is_dropped(tmp
     record_keys(tmp_path, random_keys(20), seats=("human", "bot"))
     (episode,) = rounds(tmp_path)
     assert episode.header.sources == ("human", "bot")
-    with recording_venue(recording_workspace(tmp_path, None)) as venue:
+    with recording_environment(recording_workspace(tmp_path, None)) as environment:
         for _ in range(2):
-            venue.recorder.discard(episode.header.id)
+            environment.recorder.discard(episode.header.id)
     assert not rounds(tmp_path)
     assert (tmp_path / DISCARDED / episode.header.id).is_dir()
-    with recording_venue(recording_workspace(tmp_path, None)) as venue:
-        venue.recorder.restore(episode.header.id)
+    with recording_environment(recording_workspace(tmp_path, None)) as environment:
+        environment.recorder.restore(episode.header.id)
     assert rounds(tmp_path) == [episode]
 
 
@@ -80,10 +81,10 @@ def test_a_round_that_is_in_a_dataset_version_cannot_be_discarded(tmp_path, rand
     (episode,) = rounds(tmp_path)
     episode.folder.parent.with_suffix(".dvc").touch()
     with (
-        recording_venue(recording_workspace(tmp_path, None)) as venue,
+        recording_environment(recording_workspace(tmp_path, None)) as environment,
         pytest.raises(WanToFightError, match="so it stays"),
     ):
-        venue.recorder.discard(episode.header.id)
+        environment.recorder.discard(episode.header.id)
     assert len(rounds(tmp_path)) == 1
 
 
@@ -107,18 +108,18 @@ def test_stopping_the_server_loses_no_row_that_was_shown(tmp_path, spawn, client
 
 def test_a_full_disk_keeps_the_keys_until_a_later_round_is_saved(tmp_path, random_keys, fill_disk, monkeypatch):
     with (
-        recording_venue(recording_workspace(tmp_path, None)) as venue,
-        closing(venue.open(Begin(start=0, seats=("bot",) * 2))) as screen,
+        recording_environment(recording_workspace(tmp_path, None)) as environment,
+        closing(environment.open(Begin(start=0, seats=("bot",) * 2))) as screen,
     ):
         for row in random_keys(20):
             screen.advance(row)
         fill_disk()
-    assert "No space" in venue.recorder.rounds()[0].problem
-    with recording_venue(Workspace.open(tmp_path)) as venue:
-        assert [entry.state for entry in venue.recorder.rounds()] == ["failed"]
+    assert "No space" in environment.recorder.rounds()[0].problem
+    with recording_environment(Workspace.open(tmp_path)) as environment:
+        assert [entry.state for entry in environment.recorder.rounds()] == ["failed"]
         monkeypatch.undo()
-        venue.open(Begin(start=0, seats=("bot",) * 2)).close()
-    assert [(entry.state, entry.problem) for entry in venue.recorder.rounds()] == [("saved", None)]
+        environment.open(Begin(start=0, seats=("bot",) * 2)).close()
+    assert [(entry.state, entry.problem) for entry in environment.recorder.rounds()] == [("saved", None)]
     assert np.array_equal(rounds(tmp_path)[0].keys(), random_keys(20))
 
 
@@ -127,7 +128,7 @@ def test_the_next_run_learns_from_a_recording_even_at_another_size(tmp_path, ran
         workspace = Workspace.prepare(tmp_path, "smoke", settings=settings)
         for stage in ("code", "recordings", "policy"):
             run_stage(workspace, stage)
-        return tree_hash(tmp_path / paths.POLICY), workspace.manifest().episodes(tmp_path)[0]
+        return tree_hash(tmp_path / paths.POLICY), current_dataset(workspace).episodes(tmp_path)[0]
 
     def left_out():
         warnings = json.loads(cli("data", "stats", "--json", "--workspace", tmp_path))["warnings"]

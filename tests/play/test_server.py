@@ -12,7 +12,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from wantofight.episodes.trace import read_trace
-from wantofight.flows.kept import bundle_id
+from wantofight.flows.workspace.kept import bundle_id
 from wantofight.play.app import MOST_MATCHES
 from wantofight.play.connection import MESSAGES_A_SECOND, UNSEEN_FRAMES
 from wantofight.play.protocol import MESSAGE_BYTES, unpack_frame

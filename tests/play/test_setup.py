@@ -13,8 +13,8 @@ from wantofight.collectors.recording import Journal
 from wantofight.episodes.dataset import finished_batches
 from wantofight.episodes.keys import Key, chord
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
-from wantofight.flows.live import recording_venue, recording_workspace
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.live import recording_environment, recording_workspace
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.play.server import serving
 from wantofight.play.setup import Setup
 
@@ -38,8 +38,11 @@ FIGHTERS = [Fighter(name=name, crop=None) for name in ("one", "two")]
 def test_a_start_that_cannot_be_saved_says_why_and_changes_nothing(tmp_path, boxing_file, changes, fighters, cause):
     path = Path(boxing_file(starts=None, **changes))
     before = path.read_text()
-    with recording_venue(recording_workspace(tmp_path / "workspace", str(path))) as venue, serving(venue) as link:
-        venue.setup.advance(np.zeros((2, 8), bool))
+    with (
+        recording_environment(recording_workspace(tmp_path / "workspace", str(path))) as environment,
+        serving(environment) as link,
+    ):
+        environment.setup.advance(np.zeros((2, 8), bool))
         body = [{"name": name, "crop": crop} for name, crop in fighters]
         answer = httpx.post(f"{link}setup/starts", json=body, trust_env=False, timeout=120)
     assert answer.is_client_error and cause in answer.text
@@ -86,9 +89,9 @@ def test_a_copied_or_moved_workspace_uses_its_own_game_file(tmp_path, carry, ful
     carry(old, new)
     for game in (None, "boxing"):
         assert recording_workspace(new, game).params().game.name == str(new / "games/boxing.yaml")
-    with recording_venue(Workspace.open(new)) as venue:
-        venue.setup.advance(np.zeros((2, 8), bool))
-        venue.setup.keep(FIGHTERS)
+    with recording_environment(Workspace.open(new)) as environment:
+        environment.setup.advance(np.zeros((2, 8), bool))
+        environment.setup.keep(FIGHTERS)
     counts = {path.parts[-3]: len(read_spec(str(path)).starts) for path in tmp_path.glob("*/games/boxing.yaml")}
     assert counts == ({"new": 2} if carry is shutil.move else {"old": 1, "new": 2})
     assert len(finished_batches(new)) == 1

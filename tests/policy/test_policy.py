@@ -6,7 +6,7 @@ from wantofight import WanToFightError, open_game
 from wantofight.episodes.episode import write_episode
 from wantofight.episodes.keys import Key, cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
-from wantofight.flows.params import TEMPLATES, parse_params
+from wantofight.flows.workspace.params import TEMPLATES, parse_params
 from wantofight.policy.assessment import assess
 from wantofight.policy.corpus import active_minutes, active_stretches, sequences, to_keys, windows
 from wantofight.policy.fitting import fit

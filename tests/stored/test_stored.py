@@ -15,10 +15,11 @@ from wantofight.episodes.keys import cancel_opposites
 from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.report import Report
 from wantofight.evaluation.results import figures_of
-from wantofight.flows.comparison import Scored
-from wantofight.flows.params import profile_params
+from wantofight.flows.data.current import current_dataset
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.tracking.comparison import Scored
+from wantofight.flows.workspace.params import profile_params
+from wantofight.flows.workspace.workspace import Workspace
 
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 
@@ -93,7 +94,7 @@ def test_a_stored_remote_gives_its_version(version, tmp_path, cli):
     cli("init", "--profile", "smoke", "--remote", shutil.copytree(version / "remote", tmp_path / "remote"), *here)
     (listed,) = json.loads(cli("data", "versions", "--json", *here))
     cli("data", "fetch", listed["version"], *here)
-    episodes = Workspace(tmp_path / "new").manifest().episodes(tmp_path / "new")
+    episodes = current_dataset(Workspace(tmp_path / "new")).episodes(tmp_path / "new")
     assert [len(episode.frames()) for episode in episodes] == [33] * listed["episodes"] != []
 
 
@@ -118,10 +119,10 @@ def test_an_upgraded_workspace_keeps_the_batches_that_it_would_collect_again(sam
     def collect():
         for stage in ("code", "recordings", "policy", "playback"):
             run_stage(workspace, stage)
-        return {entry.name for entry in workspace.manifest().batches}
+        return {entry.name for entry in current_dataset(workspace).batches}
 
     with monkeypatch.context() as earlier:
-        earlier.setattr("wantofight.flows.fingerprints.arena_digest", lambda _: "a hash of source files")
+        earlier.setattr("wantofight.flows.stages.fingerprints.arena_digest", lambda _: "a hash of source files")
         if not same:
             earlier.setattr("wantofight.collectors.arena.rules.JUMP_HEIGHT", 10)
         old = collect()

@@ -6,13 +6,13 @@ from wantofight import WanToFightError, open_game
 from wantofight.episodes.keys import Key
 from wantofight.models.keyboard import clip_key_windows
 from wantofight.training.damage import damage
-from wantofight.training.draws import Draws
 from wantofight.training.frame_clips import ClipIndex
 from wantofight.training.latent_clips import LatentClips, encode_episodes
+from wantofight.training.rng import BatchRng
 
 
-def draws(batch, step=0):
-    return Draws(0, "test", step, range(batch), torch.device("cpu"))
+def rng(batch, step=0):
+    return BatchRng(0, "test", step, range(batch), torch.device("cpu"))
 
 
 def first_difference(one, other):
@@ -32,7 +32,7 @@ def test_one_key_press_first_shows_in_the_right_frame_from_capture_to_batch(tmp_
 
     codec = make_streamer().codec
     batches = [
-        LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities).sample(draws(1), 4)
+        LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities).sample(rng(1), 4)
         for episode in pair
     ]
     assert first_difference(*(batch.latents[0] for batch in batches)) == 1 + row // 4
@@ -42,8 +42,8 @@ def test_one_key_press_first_shows_in_the_right_frame_from_capture_to_batch(tmp_
 def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record, make_streamer, identities):
     episode, codec = record(tmp_path / "one", rows=300), make_streamer().codec
     clips = LatentClips(encode_episodes([episode], codec, tmp_path, "encoded"), tmp_path, identities)
-    batch, index = clips.sample(draws(40), 2), ClipIndex([(0, episode.header.frames, ())], 17, 8, "")
-    starts = [index.draw(random)[1] for random in draws(40).samples]
+    batch, index = clips.sample(rng(40), 2), ClipIndex([(0, episode.header.frames, ())], 17, 8, "")
+    starts = [index.draw(random)[1] for random in rng(40).samples]
     assert {248, 256} & set(starts), "no clip crosses two pieces that were encoded apart"
     for latents, keys, start in zip(batch.latents, batch.keys, starts, strict=True):
         expected = codec.encode(torch.from_numpy(episode.frames(start, start + 17))[None])[0]
@@ -67,22 +67,22 @@ def test_edges_are_an_episode_s_first_clip_and_those_near_its_last():
 
 def test_clips_longer_than_every_episode_are_refused(latent_clips):
     with pytest.raises(WanToFightError, match="No train episode has 161 frames"):
-        latent_clips.sample(draws(1), 20)
+        latent_clips.sample(rng(1), 20)
 
 
 def test_a_lesson_draws_only_its_own_episodes(latent_clips):
-    assert (latent_clips.sample(draws(20), 4, "single").keys.any(dim=(1, 3)).sum(dim=1) <= 1).all()
-    assert (latent_clips.sample(draws(20), 4).keys.any(dim=(1, 3)).sum(dim=1) == 2).any()
+    assert (latent_clips.sample(rng(20), 4, "single").keys.any(dim=(1, 3)).sum(dim=1) <= 1).all()
+    assert (latent_clips.sample(rng(20), 4).keys.any(dim=(1, 3)).sum(dim=1) == 2).any()
 
 
 def test_a_samples_draws_do_not_depend_on_the_batch():
-    assert torch.equal(draws(2).uniform(5), draws(6).uniform(5)[:2])
-    assert not torch.equal(draws(2).uniform(5), draws(2, step=1).uniform(5))
+    assert torch.equal(rng(2).uniform(5), rng(6).uniform(5)[:2])
+    assert not torch.equal(rng(2).uniform(5), rng(2, step=1).uniform(5))
 
 
 def test_damage_reaches_its_share_of_clips_and_spares_the_first_frame():
     latents = torch.ones(400, 9, 2, 6, 8)
-    changed = damage(latents, 0.4, draws(400), lambda some: latents[: len(some.samples)]) != latents
+    changed = damage(latents, 0.4, rng(400), lambda some: latents[: len(some.samples)]) != latents
     assert not changed[:, 0].any()
     assert changed.flatten(1).any(dim=1).float().mean() == pytest.approx(0.4, abs=0.07)
     assert not changed.flatten(2).all(dim=2).any()
@@ -92,5 +92,5 @@ def test_half_of_the_damaged_clips_get_a_stranger_even_in_a_batch_of_one():
     def strangers(some):
         return torch.ones(len(some.samples), 9, 2, 6, 8)
 
-    visited = [bool(damage(torch.zeros(1, 9, 2, 6, 8), 1, draws(1, step), strangers).any()) for step in range(400)]
+    visited = [bool(damage(torch.zeros(1, 9, 2, 6, 8), 1, rng(1, step), strangers).any()) for step in range(400)]
     assert np.mean(visited) == pytest.approx(0.5, abs=0.1)

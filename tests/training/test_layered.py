@@ -10,19 +10,19 @@ from wantofight import WanToFightError, open_game
 from wantofight.collectors.arena.game import Arena
 from wantofight.collectors.bots import bot, idle
 from wantofight.episodes.keys import cancel_opposites
+from wantofight.models.codecs.layered.codec import PIXEL_SCALE, LayeredCodec
+from wantofight.models.codecs.layered.gauges import Gauges
+from wantofight.models.codecs.layered.palettes import rough_places
+from wantofight.models.codecs.layered.scenery import bare
+from wantofight.models.codecs.parts import look_of
 from wantofight.models.identity import players_of
-from wantofight.models.layered.codec import PIXEL_SCALE, LayeredCodec
-from wantofight.models.layered.gauges import Gauges
-from wantofight.models.layered.palettes import rough_places
-from wantofight.models.layered.scenery import bare
-from wantofight.models.sprites.codec import look_of
-from wantofight.training.draws import Draws
+from wantofight.training.codecs.layered.fitting import LayerFitting
+from wantofight.training.codecs.layered.footage import Recording, read_footage
+from wantofight.training.codecs.layered.frame_pairs import FramePairs
+from wantofight.training.codecs.layered.gauge_finding import find_gauges
+from wantofight.training.codecs.layered.survey import survey
 from wantofight.training.latent_clips import LatentClips, encode_episodes
-from wantofight.training.layered.fitting import LayerFitting
-from wantofight.training.layered.footage import Recording, read_footage
-from wantofight.training.layered.frame_pairs import FramePairs
-from wantofight.training.layered.gauge_finding import find_gauges
-from wantofight.training.layered.survey import survey
+from wantofight.training.rng import BatchRng
 
 SIZE = (64, 48)
 ARENA_CAST = ["cinder", "rivet", "moss-alt"]
@@ -126,7 +126,7 @@ def test_the_loss_of_a_batch_is_the_mean_of_its_parts(smoke_params, episodes, id
     objective = LayerFitting("codec", codec, codec, FramePairs(codec, footage, identities), params.codec, 0)
     (update,) = objective.updates(0)
     whole, first, second = (
-        update.loss(objective.draws(0, samples=part)).item() for part in (range(4), range(2), range(2, 4))
+        update.loss(objective.rng(0, samples=part)).item() for part in (range(4), range(2), range(2, 4))
     )
     assert first != second and whole == pytest.approx((first + second) / 2, rel=1e-4)
 
@@ -141,7 +141,7 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
     players, keys = players_of(episode.header.identities, identities)[None], torch.from_numpy(episode.keys())
     rows = codec.encode(torch.from_numpy(episode.frames(0, 201))[None], players).view(204, -1)[3:]
     index = encode_episodes([episode], codec, tmp_path, "encoded", codec.clip_stride, identities=identities)
-    clips = LatentClips(index, tmp_path, identities).sample(Draws(0, "test", 0, range(24), torch.device("cpu")), 8)
+    clips = LatentClips(index, tmp_path, identities).sample(BatchRng(0, "test", 0, range(24), torch.device("cpu")), 8)
     firsts = [next(row for row in range(200) if torch.equal(keys[row : row + 64], trace)) for trace in clips.keys]
     assert len({first % 8 for first in firsts}) > 4
     for first, latents in zip(firsts, clips.latents, strict=True):

@@ -4,17 +4,17 @@ import torch
 from wantofight import WanToFightError
 from wantofight.evaluation.judges.examples import Examples, render_examples
 from wantofight.evaluation.judges.teaching import Teaching, new_reader
-from wantofight.models.sprites.codec import SpriteCodec
+from wantofight.models.codecs.sprites.codec import SpriteCodec
 from wantofight.models.weights import load_tensors
 from wantofight.training.checkpoints import CHECKPOINT_FILE
+from wantofight.training.codecs.reconstruction import CodecFitting, DecoderTuning
+from wantofight.training.codecs.sprites.fitting import SpriteFitting
+from wantofight.training.codecs.sprites.pose_pairs import PosePairs
 from wantofight.training.denoising import Bidirectional, Causal
 from wantofight.training.distillation import Distillation
 from wantofight.training.loop import train
 from wantofight.training.optimizers import Optimizer, orthogonalise
-from wantofight.training.pose_pairs import PosePairs
-from wantofight.training.reconstruction import CodecFitting, DecoderTuning
-from wantofight.training.sprite_fitting import SpriteFitting
-from wantofight.training.team import Team
+from wantofight.training.strategy import Strategy
 
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
 SPRITES = ["codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]"]
@@ -52,7 +52,7 @@ def objective(tmp_path, smoke_params, make_streamer, arena, episodes, identities
     return make
 
 
-class Anxious(Team):
+class Anxious(Strategy):
     checkpoint_seconds = 0
 
 
@@ -102,7 +102,7 @@ def test_two_halves_give_the_gradient_of_the_whole_batch(tmp_path, objective, mo
         return taken
 
     halves = gradients(tmp_path / "halves")
-    monkeypatch.setattr("wantofight.training.team.split", lambda batch, device: [range(batch)])
+    monkeypatch.setattr("wantofight.training.strategy.split", lambda batch, device: [range(batch)])
     assert halves[0].abs().max() > 1e-3
     torch.testing.assert_close(halves, gradients(tmp_path / "whole"), rtol=1e-3, atol=1e-4)
 
@@ -150,10 +150,10 @@ def test_distillation_trains_student_and_critic_and_leaves_the_teacher(tmp_path,
 
 def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective):
     distillation = objective("distill")
-    assert distillation.student_loss(distillation.draws(0)) == 0
+    assert distillation.student_loss(distillation.rng(0)) == 0
     with torch.no_grad():
         distillation.teacher.head.bias += 1
-    distillation.student_loss(distillation.draws(0)).backward()
+    distillation.student_loss(distillation.rng(0)).backward()
     assert (distillation.student.head.bias.grad < 0).all()
 
 
@@ -163,7 +163,7 @@ def test_dmd_scores_from_its_noise_floor_to_its_ceiling_whatever_the_shift(
 ):
     params, teacher = smoke_params(), make_streamer(f"transformer.shift={shift}").transformer
     distillation = Distillation(teacher, latent_clips, params.distill, params.sampler, 0)
-    _, levels = distillation._renoise(torch.zeros(500, 8, 1, 1, 1), distillation.draws(0, samples=range(500)))
+    _, levels = distillation._renoise(torch.zeros(500, 8, 1, 1, 1), distillation.rng(0, samples=range(500)))
     assert 0.2 <= levels.min() < 0.21 < 0.97 < levels.max() <= 0.98
     assert levels.median() == pytest.approx({1: 0.59, 5: 0.82}[shift], abs=0.02)
 
@@ -180,7 +180,7 @@ def test_the_curriculum_runs_from_one_player_to_full_matches(objective):
 
 def test_each_causal_chunk_has_its_own_level_and_the_first_frame_is_clean(objective):
     causal = objective("causal", "causal.frames=33")
-    _, levels = causal.corrupt(torch.zeros(2, 9, 8, 6, 8), causal.draws(0))
+    _, levels = causal.corrupt(torch.zeros(2, 9, 8, 6, 8), causal.rng(0))
     assert not levels[:, 0].any()
     assert torch.equal(levels[:, 1::2], levels[:, 2::2])
     assert len(levels[0].unique()) >= 5

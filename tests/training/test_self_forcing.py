@@ -7,7 +7,7 @@ from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.streaming import sample_chunk
 from wantofight.training.clips import Clips
 from wantofight.training.distillation import Distillation
-from wantofight.training.draws import Draws
+from wantofight.training.rng import BatchRng
 
 
 def clips_of(random_keys, chunks, batch=1):
@@ -40,11 +40,11 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
     objective = Distillation(
         streamer.transformer, SimpleNamespace(sample=lambda *_: clips), config, streamer.sampler, 0
     )
-    draws = SimpleNamespace(
+    rng = SimpleNamespace(
         normal_like=lambda like: noise.repeat(1, like.shape[1], 1, 1, 1)[:, : like.shape[1]],
         shared=SimpleNamespace(integers=lambda *bounds: bounds[-1] - 1),
     )
-    denoiser, sample = objective._generate(draws)
+    denoiser, sample = objective._generate(rng)
     torch.testing.assert_close(sample, torch.cat(played[-2:], dim=1), atol=1e-4, rtol=1e-4)
 
     def estimate(model):
@@ -55,7 +55,7 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
 
 def test_only_plain_dmd_reads_real_frames_after_the_first(make_streamer, random_keys, smoke_params):
     def loss(rollout, spoil):
-        def sample(draws, chunks):
+        def sample(rng, chunks):
             clips = clips_of(random_keys, chunks, 2)
             clips.latents[:, 1:] += spoil
             return clips
@@ -64,7 +64,7 @@ def test_only_plain_dmd_reads_real_frames_after_the_first(make_streamer, random_
         objective = Distillation(
             make_streamer().transformer, SimpleNamespace(sample=sample), params.distill, params.sampler, 0
         )
-        return objective.critic_loss(Draws(0, "test", 0, range(2), torch.device("cpu"))).item()
+        return objective.critic_loss(BatchRng(0, "test", 0, range(2), torch.device("cpu"))).item()
 
     assert loss("null", 0) != loss("null", 1)
     assert loss(65, 0) == loss(65, 1)

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from wantofight.flows.live import recording_venue
-from wantofight.flows.workspace import Workspace
+from wantofight.flows.live import recording_environment
+from wantofight.flows.workspace.workspace import Workspace
 from wantofight.play.server import serving
 
 
@@ -40,9 +40,11 @@ def recording(stack, tmp_path, few_starts):
     Workspace.prepare(tmp_path)
 
     def serve(game=None):
-        venue = stack.enter_context(recording_venue(Workspace.prepare(tmp_path, game=game)))
+        environment = stack.enter_context(recording_environment(Workspace.prepare(tmp_path, game=game)))
         server = stack.enter_context(ExitStack())
-        return SimpleNamespace(venue=venue, link=server.enter_context(serving(venue)), stop=server.close)
+        return SimpleNamespace(
+            environment=environment, link=server.enter_context(serving(environment)), stop=server.close
+        )
 
     return serve
 

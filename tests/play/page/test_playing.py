@@ -102,10 +102,10 @@ def test_the_page_opens_on_the_usual_sides_and_marks_who_is_who_in_any_window(pa
     reach(page, "paused")
 
 
-def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, venue, stack):
+def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, environment, stack):
     server = stack.enter_context(ExitStack())
-    visit(page, link := server.enter_context(serving(venue)))
-    page.locator("aside.side-0").get_by_title(venue.cast.starts[2].players[0].name, exact=True).click()
+    visit(page, link := server.enter_context(serving(environment)))
+    page.locator("aside.side-0").get_by_title(environment.cast.starts[2].players[0].name, exact=True).click()
     fight(page)
     expect(page.locator("#rate")).not_to_have_text("–")  # noqa: RUF001
     server.close()
@@ -113,22 +113,22 @@ def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, v
     expect(page.locator("header dd")).to_have_text(["–"] * 3)  # noqa: RUF001
     expect(page.locator("#begin:disabled, #end:disabled, #save:disabled")).to_have_count(3)
 
-    names, cast = ["<b id=marked>x</b>", "y"], venue.cast
+    names, cast = ["<b id=marked>x</b>", "y"], environment.cast
     players = tuple(replace(player, name=name) for player, name in zip(cast.starts[0].players, names, strict=True))
-    venue.cast = replace(
+    environment.cast = replace(
         cast,
         game=cast.game.model_copy(update={"name": names[0]}),
         portraits={player.name: player.portrait for player in players},
         starts=[replace(cast.starts[0], players=players)],
     )
-    stack.enter_context(serving(venue, urlsplit(link).port))
+    stack.enter_context(serving(environment, urlsplit(link).port))
     expect(page.locator(".name")).to_have_text(names)
     reach(page, "ready")
-    expect(page.locator("#venue")).to_contain_text(names[0])
+    expect(page.locator("#title")).to_contain_text(names[0])
     expect(page.locator("#marked")).to_have_count(0)
     expect(page.locator("#save")).to_be_disabled()
 
-    venue.cast = cast
+    environment.cast = cast
     page.keyboard.press("Enter")
     expect(page.locator("aside.side-0 .roster button")).to_have_count(len(cast.portraits))
 

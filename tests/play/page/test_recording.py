@@ -74,10 +74,12 @@ def test_discard_takes_the_round_that_it_is_on_and_undo_brings_it_back(page, rec
 
 def test_after_a_ko_a_held_key_starts_no_round(page, recording, tmp_path):
     server = recording()
-    start = server.venue.cast.starts[0]
+    start = server.environment.cast.starts[0]
     state = json.loads(start.state)
     state["fight"]["fighters"] = [{"x": 20, "facing": 1}, {"x": 29, "facing": -1, "health": 1}]
-    server.venue.cast = replace(server.venue.cast, starts=[replace(start, state=json.dumps(state).encode())])
+    server.environment.cast = replace(
+        server.environment.cast, starts=[replace(start, state=json.dumps(state).encode())]
+    )
     visit(page, server.link)
     fight(page)
     page.keyboard.down("KeyU")

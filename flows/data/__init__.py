@@ -1,0 +1,1 @@
+"""The dataset's batches and versions, in DVC and on the remote."""

@@ -1,1 +1,0 @@
-"""How data and training move between machines that share no disk: all of it through the DVC remote."""

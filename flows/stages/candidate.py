@@ -1,0 +1,66 @@
+"""The engine that is to be scored, with its teacher and its parameters where its workspace has them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...collectors.game_file import load_game
+from ...episodes.cast import Cast
+from ...episodes.errors import WanToFightError
+from ...models.building import for_play
+from ...models.bundle import Bundle
+from ...models.streaming import Streamer
+from ...models.weights import best_device
+from ..tracking.engines import find_bundle
+from ..workspace import paths
+from ..workspace.kept import bundle_id
+from ..workspace.naming import run_name, trained_values
+from ..workspace.params import leaves
+from ..workspace.workspace import Workspace, params_for
+from .context import Context
+from .networks import load_codec, load_transformer
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    bundle: Bundle
+    teacher: Streamer | str
+    """Or why there is none."""
+    parameters: dict[str, Any]
+
+    @classmethod
+    def of(cls, source: Path, teacher_steps: int) -> "Candidate":
+        folder = find_bundle(source).resolve()
+        bundle, root = Bundle.load(folder, best_device()), folder.parent
+        streamer = bundle.streamer
+        own = {"transformer": streamer.transformer.config, "sampler": streamer.sampler}
+        parameters = dict(leaves({name: config.model_dump(mode="json") for name, config in own.items()}))
+        if folder != root / paths.ENGINE or not (root / paths.PARAMS).is_file():
+            name = (
+                root.name if root.parent.name == paths.KEPT.name else f"{bundle.cast.game.name}-{bundle_id(folder)[:8]}"
+            )
+            return cls(name, bundle, "A bundle has no teacher. Name the workspace that trained it.", parameters)
+        params = params_for(root, None)
+        parameters = trained_values(root, params) | parameters
+        name = run_name(parameters)
+        try:
+            context = Context(root, params, root / paths.WORK)
+            networks = load_codec(context, paths.CODEC), load_transformer(context, paths.TEACHER)
+        except WanToFightError as error:
+            return cls(name, bundle, str(error), parameters)
+        sampler = streamer.sampler.many_steps(teacher_steps, streamer.transformer.config.shift)
+        return cls(name, bundle, for_play(Streamer(*networks, sampler), best_device()), parameters)
+
+
+def check_draws_game(workspace: Workspace, bundle: Bundle) -> None:
+    if (params := workspace.params()).operations.role == "trainer":
+        cast = Cast.load(workspace.root / paths.CAST)
+    else:
+        with load_game(params.game.name, params.game.size, params.game.stage) as opened:
+            cast = Cast(opened.info, opened.portraits, [])
+    if cast.game != bundle.cast.game or not set(cast.portraits) <= set(bundle.identities):
+        raise WanToFightError(
+            f"The engine draws {bundle.cast.game.name}, and {workspace.root} has another game, stage or cast. "
+            "Pass a new --workspace, and --game if the game is not built in."
+        )

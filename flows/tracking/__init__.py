@@ -1,0 +1,1 @@
+"""MLflow: runs, the registry of engines, and the pages that show them."""

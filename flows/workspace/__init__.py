@@ -1,0 +1,1 @@
+"""A workspace: its paths, parameters, lock and kept engines."""

@@ -1,0 +1,111 @@
+"""Brings an older workspace up to date. The user's values, comments and stages stay."""
+
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+from ...episodes.dataset import BatchName, Manifest
+from ...episodes.errors import WanToFightError
+from ...episodes.stored import Document
+from ...episodes.yaml_file import read_yaml, write_yaml
+from . import paths
+from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, lookup
+
+# By the format that they came with.
+_NEW_PARAMETERS = {
+    2: (
+        "pretrained", "identity.kind", "codec_model.kind", "transformer.backbone", "transformer.text_width",
+        "transformer.shift", "bidirectional.control_boost", "causal.control_boost", "decoder.kind",
+        "decoder.light_width", "cluster", "evaluation.drift_seconds", "protocols", "sessions", "examples", "reader",
+        "perceptual", "judge",
+    ),
+    3: (
+        "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
+        "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
+    ),
+    4: ("causal.edges", "promotion.least_gain", "promotion.floors"),
+}  # fmt: skip
+_OLD_DEFAULTS = {
+    "promotion.gain": "psnr",
+    "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
+}
+"""Blind to combat. A user who has not changed them gets today's."""
+_NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
+_WIDER_STAGES = (
+    "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
+    "validation",
+)  # fmt: skip
+_OLD_HASHES = {f"{paths.CODE.as_posix()}/{name}" for name in ("games", "training", "evaluation", "staging")}
+"""Before format 4, stages shared these hashes of source files."""
+
+
+def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
+    """The folder's parameters in today's format, and whether its file is older. New ones get the profile's values."""
+    document = read_yaml(folder / paths.PARAMS)
+    version = document.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise WanToFightError(
+            f"{folder / paths.PARAMS} has format {version}, newer than this release. Upgrade wantofight."
+        )
+    if not isinstance(version, int) or version not in range(1, FORMAT):
+        return document, False
+    template = read_yaml(TEMPLATES / paths.PARAMS)
+    # That recipe has this name now.
+    if document.get("profile") == "quick":
+        document["profile"] = "blocks"
+    # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
+    if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
+        apply_profile(template, profile)
+    # Before there was a choice, a workspace's own codec was a grid of blocks, inputs were not weighed, and
+    # all clips were as likely.
+    if lookup(template, "codec_model.kind") == "layered":
+        assign(template, "codec_model.kind", "small")
+    assign(template, "transformer.weigh_input", False)
+    assign(template, "causal.edges", 0)
+    for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
+        assign(document, name, lookup(template, name))
+    for name, old in _OLD_DEFAULTS.items():
+        if lookup(document, name) == old:
+            assign(document, name, lookup(template, name))
+    return document, True
+
+
+def _replace_hashes(stage: MutableMapping[str, Any], name: str | None) -> None:
+    """One of ours gets its own fingerprint. A user's stage, whose `name` is None, gets all in place of an old hash."""
+    deps = stage.get("deps") or []
+    old = _OLD_HASHES | ({f"{paths.CODE.as_posix()}/policy"} if name == "playback" else set())
+    places = [place for place, dep in enumerate(deps) if isinstance(dep, str) and dep in old]
+    for place in reversed(places):
+        del deps[place]
+    new = (paths.CODE / (name or "")).as_posix()
+    if new not in deps and (places or name not in (None, "code")):
+        deps.insert(0, new)
+        stage["deps"] = deps
+
+
+def upgrade_graph(root: Path) -> None:
+    graph, template = read_yaml(root / paths.GRAPH), read_yaml(TEMPLATES / paths.GRAPH)["stages"]
+    stages = graph["stages"]
+    for name in _NEW_STAGES:
+        stages.setdefault(name, template[name])
+    for name, stage in stages.items():
+        _replace_hashes(stage.get("do", stage), name if name in template else None)
+    for name in filter(stages.__contains__, _WIDER_STAGES):
+        for field in ("deps", "params", "outs"):
+            own = stages[name].setdefault(field, [])
+            own.extend([entry for entry in template[name][field] if entry not in own])
+    if stages.get("code", {}).get("desc", "").startswith("Hash the installed code"):
+        stages["code"]["desc"] = template["code"]["desc"]
+    write_yaml(root / paths.GRAPH, graph)
+
+
+class Offers(Document):
+    batches: tuple[BatchName, ...]
+
+
+def offer_batches(root: Path) -> None:
+    """Note the batches of bots and of playback that the last run used."""
+    manifests = [Manifest.read(root / path) for path in (paths.DATASET, paths.RECORDINGS) if (root / path).exists()]
+    names = {entry.name for manifest in manifests for entry in manifest.batches}
+    if offered := sorted(name for name in names if name.startswith(("bots-", "playback-"))):
+        Offers(batches=tuple(offered)).write(root / paths.OFFERS)

@@ -1,0 +1,1 @@
+"""A small codec whose latents are a grid, with one cell for each block of pixels."""

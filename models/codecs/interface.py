@@ -1,0 +1,70 @@
+"""What training and play ask of a codec. Frame 0 is encoded alone, and latent i covers frames 4i-3 to 4i."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Size
+from ..config import TIME_STRIDE, CodecConfig
+
+History = tuple[Tensor, ...]
+"""What a decoder keeps of the latents so far. Its shapes never change."""
+
+
+class VideoCodec(nn.Module, ABC):
+    encoder: nn.Module
+    decoder: nn.Module
+    clip_stride: int | None
+    """The rows between frames at which a clip can be cut from an encoded episode. None if it cannot be."""
+
+    def __init__(self, config: CodecConfig, size: Size) -> None:
+        super().__init__()
+        self.config, self.size = config, size
+        self.latent_shape = (config.channels, *config.cells(size))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.encoder.parameters()).device
+
+    @abstractmethod
+    def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
+        """uint8 frames [B, 1 + 4n, H, W, 3] of the players `identities` -> latents [B, 1 + n, C, h, w]."""
+
+    @abstractmethod
+    def decode(self, latents: Tensor, identities: Tensor) -> Tensor:
+        """A clip's latents [B, L, C, h, w] -> its 4L - 3 frames."""
+
+    @abstractmethod
+    def begin(self, latent: Tensor, identities: Tensor) -> History:
+        """From the first frame's latent [B, 1, C, h, w]."""
+
+    @abstractmethod
+    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
+        """The next L latents -> 4L more frames."""
+
+    def last_chunk(self, history: History) -> Tensor | None:
+        """The latents [B, 2, C, h, w] that it last drew, if the transformer needs them for the next."""
+        return None
+
+
+class GridCodec(VideoCodec):
+    """A cell of its latents stands for a block of pixels, so it has no use for the identities."""
+
+    @abstractmethod
+    def centre(self, frames: Tensor) -> Tensor:
+        """uint8 frames [..., H, W, 3] as the networks see them."""
+
+    @abstractmethod
+    def codes(self, pixels: Tensor) -> Tensor:
+        """Centred pixels [B, 1 + 4n, H, W, 3] -> codes [B, 1 + n, C, h, w] of about unit size."""
+
+    @abstractmethod
+    def decode_raw(self, codes: Tensor) -> Tensor:
+        """A clip's codes -> its centred pixels."""
+
+
+def check_clip(pixels: Tensor) -> None:
+    if pixels.shape[1] % TIME_STRIDE != 1:
+        raise WanToFightError(f"The codec takes 1 + {TIME_STRIDE}n frames; got {pixels.shape[1]}.")

@@ -1,0 +1,103 @@
+"""The sprite codec. A latent has one cell a player: that fighter's place, action, health and pose in four frames.
+
+A block codec must learn a fighter's look again at every place, and the transformer must learn to move pixels. Here a
+step is an addition, so the transformer is left with the rules of the game.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from einops import rearrange
+from torch import Tensor
+from torch.nn import functional as F
+
+from ....episodes.frames import Size
+from ....episodes.keys import CHUNK_FRAMES
+from ...config import TIME_STRIDE, CodecConfig
+from ..interface import History, VideoCodec, check_clip
+from ..parts import in_parts, look_of
+from .decoder import Fighters, SpriteDecoder
+from .encoder import SpriteEncoder
+
+_PIXEL_SCALE = 64
+# A latent's units decide what the transformer's loss cares about, and what its noise can hide.
+_UNITS_ACROSS, _ACTION_UNITS, _HEALTH_UNITS = 24, 2, 1.5
+
+
+class SpriteCodec(VideoCodec):
+    clip_stride = CHUNK_FRAMES
+    encoder: SpriteEncoder
+    decoder: SpriteDecoder
+    mean_frame: Tensor
+    latent_mean: Tensor
+    action_names: Tensor
+
+    def __init__(self, config: CodecConfig, size: Size) -> None:
+        super().__init__(config, size)
+        self.encoder, self.decoder = SpriteEncoder(config, size), SpriteDecoder(config, size)
+        self.register_buffer("mean_frame", torch.zeros(3, size[1], size[0]))
+        self.register_buffer("action_names", torch.full([config.actions], -1))
+        self.register_buffer("latent_mean", torch.zeros(config.channels // TIME_STRIDE))
+
+    def pixels(self, frames: Tensor) -> Tensor:
+        """uint8 [N, H, W, 3] -> [N, 3, H, W], as the decoder draws them."""
+        return frames.permute(0, 3, 1, 2).contiguous() / _PIXEL_SCALE
+
+    def read(self, frames: Tensor, looks: Tensor) -> Fighters:
+        """uint8 [N, H, W, 3]. What is a choice in the game is made one here, so that errors cannot creep."""
+        moving = self.pixels(frames) - self.mean_frame
+        sighting = self.encoder.find(moving, looks)
+        health = torch.where(sighting.health > 0, 1.0, -1.0)
+        places, actions, poses = self.encoder.describe(moving, looks, sighting.places, health)
+        return Fighters(places.round(), F.one_hot(actions.argmax(dim=-1), self.config.actions).float(), health, poses)
+
+    def read_labelled(self, frames: Tensor, looks: Tensor, places: Tensor, actions: Tensor, health: Tensor) -> Fighters:
+        """As `read`, for training data with telemetry. That spares the search, and settles what an overlap hides."""
+        seen = self.encoder.describe(self.pixels(frames) - self.mean_frame, looks, places, health)
+        steady = torch.stack([seen.places[..., 0].round(), places[..., 1]], dim=-1)
+        return Fighters(steady, (actions[..., None] == self.action_names).float(), health, seen.poses)
+
+    def pack(self, fighters: Fighters) -> Tensor:
+        """-> one frame's share of a latent, [N, players, C / 4]."""
+        places, actions, health, poses = fighters
+        parts = places * (_UNITS_ACROSS / self.size[0]), _ACTION_UNITS * actions, _HEALTH_UNITS * health, poses
+        return torch.cat(parts, dim=-1) - self.latent_mean
+
+    def unpack(self, packed: Tensor) -> Fighters:
+        config = self.config
+        widths = [2, config.actions, config.health_steps, config.pose_width]
+        places, actions, health, poses = torch.split(packed + self.latent_mean, widths, dim=-1)
+        return Fighters(places * (self.size[0] / _UNITS_ACROSS), actions / _ACTION_UNITS, health / _HEALTH_UNITS, poses)
+
+    def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
+        check_clip(frames)
+        looks = look_of(identities).repeat_interleave(frames.shape[1], dim=0)
+        packed = in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), looks)
+        return self.latents_of(torch.unflatten(packed, 0, frames.shape[:2]))
+
+    def pack_labelled(self, frames: Tensor, identities: Tensor, labels: Iterable[Tensor]) -> Tensor:
+        """One episode's frames [T, H, W, 3] and the labels that `read_labelled` takes -> [T, players, C / 4]."""
+        looks = look_of(identities).expand(len(frames), -1, -1)
+        return in_parts(lambda *part: self.pack(self.read_labelled(*part)), frames, looks, *labels)
+
+    def latents_of(self, packed: Tensor) -> Tensor:
+        """[B, 1 + 4n, players, C / 4] -> [B, 1 + n, C, 1, players]."""
+        padded = torch.cat([packed[:, :1].expand(-1, TIME_STRIDE - 1, -1, -1), packed], dim=1)
+        return rearrange(padded, "b (l t) p c -> b l (t c) 1 p", t=TIME_STRIDE)
+
+    def decode(self, latents: Tensor, identities: Tensor) -> Tensor:
+        return self.stream(latents, self.begin(latents[:, :1], identities))[0][:, TIME_STRIDE - 1 :]
+
+    def begin(self, latent: Tensor, identities: Tensor) -> History:
+        return (look_of(identities),)
+
+    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
+        packed = rearrange(latents, "b l (t c) 1 p -> (b l t) p c", t=TIME_STRIDE)
+        looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
+        return torch.unflatten(in_parts(self._draw, packed, looks), 0, (len(latents), -1)), history
+
+    def _draw(self, packed: Tensor, looks: Tensor) -> Tensor:
+        fighters = self.unpack(packed)
+        # A sprite between two pixels would be blurred.
+        pixels: Tensor = self.decoder(fighters._replace(places=fighters.places.round()), looks)
+        return (pixels * _PIXEL_SCALE).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1).contiguous()

@@ -1,0 +1,1 @@
+"""How each kind of codec is trained. The folders mirror those of `models/codecs`."""

@@ -1,0 +1,46 @@
+"""The codec's episodes in memory: frames at the model's size, keys and identities, and nothing else."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ....episodes.episode import Episode
+from ....episodes.frames import Size
+from ....episodes.header import Split
+from ...halves import side_by_side
+
+_MOST_BYTES = 1 << 30
+
+
+class Recording(NamedTuple):
+    """A part of an episode with no gap in it."""
+
+    frames: Tensor
+    """uint8 [T + 1, H, W, 3]."""
+    keys: Tensor
+    """[T, players, 8]."""
+    identities: tuple[str, ...]
+    split: Split
+
+
+def read_footage(episodes: Sequence[Episode], size: Size) -> list[Recording]:
+    """If the frames would take over a gigabyte, evenly spaced episodes of each split stand for the rest."""
+    every = math.ceil(sum(episode.header.frames for episode in episodes) * size[0] * size[1] * 3 / _MOST_BYTES)
+    splits = ([episode for episode in episodes if episode.header.split == split] for split in ("train", "validation"))
+    chosen = [episode for split in splits for episode in split[::every]]
+
+    def read(episode: Episode) -> list[Recording]:
+        header = episode.header
+        frames, keys = torch.from_numpy(episode.frames(size=size)), torch.from_numpy(episode.keys())
+        return [
+            Recording(frames[first:end], keys[first : end - 1], header.identities, header.split)
+            for first, end in pairwise((0, *header.gaps, header.frames))
+            if end - first > 1
+        ]
+
+    with side_by_side(torch.device("cpu")) as each:
+        return [recording for parts in each(read, chosen) for recording in parts]

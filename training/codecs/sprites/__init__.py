@@ -1,0 +1,1 @@
+"""How the sprite codec learns from telemetry."""
