@@ -4,9 +4,11 @@ INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constra
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 # These drive browsers, windows and clocks, so they get the machine to themselves.
-LIVE_TESTS := tests/collectors tests/play
+LIVE_TESTS := tests/collectors/desktop tests/play
+PYTEST := .ci/unprivileged "$(BIN)/pytest"
+IN_PARALLEL := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run play test lint install
+.PHONY: run play test test-all tools lint install
 
 # Pass options as: make run ARGS="--profile smoke"
 run: install
@@ -17,15 +19,20 @@ play: install
 
 install: .venv/.installed
 
-test: .venv/.developing
-	.ci/packages chromium g++ libgl1-mesa-dri retroarch xvfb
+test: tools
 ifdef ARGS
-	"$(BIN)/pytest" $(ARGS)
+	$(PYTEST) $(ARGS)
 else
-	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
-		$(addprefix --ignore=,$(LIVE_TESTS))
-	"$(BIN)/pytest" $(LIVE_TESTS)
+	$(IN_PARALLEL) -m "not slow" $(addprefix --ignore=,$(LIVE_TESTS))
+	$(PYTEST) -m "not slow" $(LIVE_TESTS)
 endif
+
+test-all: test
+	$(IN_PARALLEL) -m slow $(addprefix --ignore=,$(LIVE_TESTS))
+	$(PYTEST) -m slow $(LIVE_TESTS)
+
+tools: .venv/.developing
+	.ci/packages chromium g++ libgl1-mesa-dri retroarch xvfb
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
 lint: .venv/.developing
@@ -35,13 +42,13 @@ lint: .venv/.developing
 	mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/wantofight
 	cd .venv/typing && "$(BIN)/mypy" --config-file ../../pyproject.toml -p wantofight
 
-.venv/.installed: pyproject.toml constraints.txt
+.venv/.installed: $(wildcard requirements/*.txt) pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
 
 # The tests hold our LPIPS to the reference, which would otherwise bring torchvision with it.
-.venv/.developing: pyproject.toml constraints.txt
+.venv/.developing: $(wildcard requirements/*.txt) pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) '.[boxing,dev,s3]'
 	"$(BIN)/pip" install --disable-pip-version-check --no-deps lpips==0.1.4

@@ -9,7 +9,7 @@ __all__ = ["Engine", "WanToFightError", "open_game"]
 
 
 def __getattr__(name: str) -> object:
-    # Late, so that importing a folder of the package does not import torch.
+    # Late, so that importing a folder of the package does not import the others.
     if name in __all__:
         from . import api
 

@@ -4,17 +4,15 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal, Self
 
-import torch
-
 from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game
 from .flows.tracking.engines import find_engine
 from .flows.workspace import paths
+from .models.backends.choice import open_backend
 from .models.bundle import Bundle
+from .models.config import BackendName
 from .models.engine import StreamingEngine
-from .models.fp8 import quantise
-from .models.weights import best_device
 
 __all__ = ["Engine", "WanToFightError", "open_game"]
 
@@ -26,19 +24,19 @@ class Engine(StreamingEngine):
         source: str | PathLike[str] | None = None,
         device: str | None = None,
         *,
+        backend: BackendName = "auto",
         fast: bool = False,
         fp8: bool = False,
     ) -> Self:
         """Load a bundle, a workspace's engine, a kept one, `models:/NAME@champion` or `shipped`.
 
-        By default it is the engine of ./workspace, or the shipped one if that has none, on the best device there is.
-        `fast` compiles it and warms it up. `fp8` does the blocks' matrix products in 8-bit floats.
+        By default it is the engine of ./workspace, or the shipped one if that has none. `fast` is short for the
+        backend of that name. `fp8` does the blocks' matrix products in 8-bit floats.
         """
-        folder = find_engine(None if source is None else Path(source), or_shipped=True)
-        bundle = Bundle.load(folder, best_device() if device is None else torch.device(device))
-        if fp8:
-            quantise(bundle.streamer.transformer)
-        return cls(bundle, fast)
+        if fast and backend not in ("auto", "fast"):
+            raise WanToFightError(f"Ask for the fast backend or for {backend}, and not for both.")
+        bundle = Bundle.open(find_engine(None if source is None else Path(source), or_shipped=True))
+        return cls(bundle, open_backend(bundle, "fast" if fast else backend, device, fp8))
 
 
 def open_game(

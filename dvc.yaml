@@ -73,7 +73,7 @@ stages:
     desc: Render the suite's traces in the real game.
     cmd: wantofight stage ground_truth --workspace .
     deps: [artifacts/code/ground_truth]
-    params: [game, suite]
+    params: [game, suite, evaluation.drift_seconds]
     outs: [artifacts/suite]
 
   pin:
@@ -129,7 +129,7 @@ stages:
     desc: Stage 3, the pruned and fine-tuned decoder.
     cmd: wantofight stage decoder --workspace .
     deps: [artifacts/code/decoder, artifacts/pinned.json, artifacts/codec.safetensors, artifacts/codec_identities.safetensors]
-    params: [seed, game.size, codec_model, decoder]
+    params: [seed, game.size, codec_model, decoder, codec.memory_gb]
     outs: [artifacts/pruned_codec.safetensors]
 
   engine:
@@ -143,8 +143,22 @@ stages:
       - artifacts/identities.safetensors
       - artifacts/student.safetensors
       - artifacts/pruned_codec.safetensors
-    params: [game.size, codec_model, transformer, sampler, decoder.keep, decoder.kind, decoder.light_width]
+    params: [game.size, codec_model, transformer, sampler, decoder.keep, decoder.kind, decoder.light_width, engine]
     outs: [engine]
+
+  examples:
+    desc: Let bots play, and keep frames with their telemetry for the state reader.
+    cmd: wantofight stage examples --workspace .
+    deps: [artifacts/code/examples]
+    params: [game, examples]
+    outs: [artifacts/examples.npz]
+
+  reader:
+    desc: Train the state reader.
+    cmd: wantofight stage reader --workspace .
+    deps: [artifacts/code/reader, artifacts/cast, artifacts/examples.npz]
+    params: [reader]
+    outs: [artifacts/reader]
 
   evaluate:
     desc: Score floor, teacher and student against the ground truth, time the engine, and film it.
@@ -155,7 +169,8 @@ stages:
       - artifacts/codec.safetensors
       - artifacts/teacher.safetensors
       - engine
-    params: [evaluation]
+      - artifacts/reader
+    params: [evaluation, engine]
     outs: [report/side_by_side.mp4, report/report.html, report/results.json, report/samples.parquet]
     metrics:
       - report/scores.json: {cache: true}
@@ -165,7 +180,7 @@ stages:
     meta: {on_request: true}
     cmd: wantofight stage validation --workspace .
     deps: [artifacts/code/validation]
-    params: [game, suite.traces, suite.frames, protocols.contact, protocols.knockout]
+    params: [game, suite.traces, suite.frames, protocols.contact, protocols.knockout, evaluation.drift_seconds]
     outs: [artifacts/validation]
 
   protocols:
@@ -183,19 +198,3 @@ stages:
     deps: [artifacts/code/sessions]
     params: [game, suite.name, sessions]
     outs: [artifacts/sessions]
-
-  examples:
-    desc: Let bots play, and keep frames with their telemetry for the state reader.
-    meta: {on_request: true}
-    cmd: wantofight stage examples --workspace .
-    deps: [artifacts/code/examples]
-    params: [game, examples]
-    outs: [artifacts/examples.npz]
-
-  reader:
-    desc: Train the state reader.
-    meta: {on_request: true}
-    cmd: wantofight stage reader --workspace .
-    deps: [artifacts/code/reader, artifacts/cast, artifacts/examples.npz]
-    params: [reader]
-    outs: [artifacts/reader]

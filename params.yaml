@@ -1,6 +1,6 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 4
+format: 5
 profile: quick
 seed: 0
 
@@ -49,14 +49,18 @@ codec_model:
   encoder_blocks: 1
   decoder_hidden: 96
   decoder_blocks: 1
-  layers: 2              # small only: the masks, each of one colour, that the decoder paints in a block
-  sprite_size: [64, 56]  # sprites only: a window that holds any fighter, in pixels
-  actions: 12            # sprites only: the most that the game's telemetry names
-  health_steps: 12       # sprites only: how finely health is kept
-
+  # Two kinds take more values, which may be added here. These are their defaults.
+  #   small:   layers: 2 (the masks, each of one colour, that the decoder paints in a block)
+  #   sprites: sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
 transformer:
   backbone: small      # or wan, which starts from the pretrained model and must have its shape
-  text_width: 4096     # of the wan backbone's prompt
+  # Each of the next five is the backbone's own choice while it is null. Wan's weights need Wan's.
+  predicts: null       # x0 (small) or velocity (wan)
+  prompt: null         # whether each block attends to a text: false (small) or true (wan)
+  positions: null      # learned (small), which adds a learned position to the rotary one; or rotary (wan)
+  gelu: null           # exact (small) or tanh (wan)
+  time_features: null  # the frequencies that encode the noise level: 32 (small) or 128 (wan)
+  text_width: 4096     # of the prompt
   shift: 1             # above 1, training spends more of the schedule at high noise
   patch: [1, 1]        # latent cells a token, across and down; only a grid of blocks has a choice
   width: 128
@@ -73,17 +77,24 @@ transformer:
 
 sampler:
   levels: [1.0, 0.97, 0.94, 0.9]  # the noise at the start of each of the student's steps
-  cached_step: 2                  # counted from 0: the step whose attention keys and values are cached
+  cached_step: 2                  # counted from 0: the step whose KV is cached
 
-# Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate.
+# Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate. The rate
+# rises for warm_up steps, and falls to zero over the last `decay` of them. `clip` limits the gradient's norm. The
+# betas are AdamW's, and the first is also Muon's momentum.
 codec:
   steps: 3000
   batch: 12
   frames: 9  # the layered and sprite codecs train on pairs of frames, and ignore this
   optimizer: muon
   rate: 0.006
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.9, 0.99]
   latent_noise: 0.5  # the most noise that the decoder learns to read through
   episodes: 120      # how many are pinned for training
+  memory_gb: 1       # the layered codec holds this much of them, evenly spaced
   refresh: 0         # the codec ignores new data until this number changes
 
 bidirectional:
@@ -92,6 +103,10 @@ bidirectional:
   frames: 17
   optimizer: muon
   rate: 0.006
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.9, 0.99]
   pure_noise: 0.5  # the share of clips that are all noise
   curriculum: true
   control_boost: 1  # how many times `rate` the control modules learn at
@@ -102,6 +117,10 @@ causal:
   frames: 41
   optimizer: muon
   rate: 0.006
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.9, 0.99]
   paired: false     # true has each chunk there twice, as context and as target; false is the paper's single copy
   pure_noise: 0.85  # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
@@ -115,6 +134,10 @@ distill:
   frames: 33
   optimizer: adamw
   rate: 0.00001
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.0, 0.99]
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
   rollout_frames: null  # Self-Forcing: the context is the student's own rollout of up to this long; null is plain DMD
@@ -125,21 +148,28 @@ decoder:
   frames: 9
   optimizer: muon
   rate: 0.003
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.9, 0.99]
   latent_noise: 0.5
   keep: 0.75  # the share of hidden channels that pruning keeps
   kind: pruned  # or, for Wan's VAE, light: a new decoder of light_width and codec_model.decoder_blocks
   light_width: 256
 
-# Where the latents and the last four training stages are computed. Changing these retrains nothing.
+engine:
+  backend: auto  # auto packs ONNX graphs with a small engine and scores it through them; torch does neither
+# Where and how training is computed. Changing these retrains nothing.
 cluster:
   processes: null         # on each node, one a GPU, under torchrun and FSDP2; null stays in the stage's own process
   nodes: 1
   launcher: []            # what starts one torchrun on each node, such as [srun, --ntasks-per-node=1]
   rendezvous: null        # host:port of the first node
-  precision: float32      # or bfloat16
+  precision: auto         # of the transformer and of Wan's decoder: float32, bfloat16, or auto, which is bfloat16 on a GPU
   recompute: false        # activation checkpointing
   micro_batch: null       # the clips that a process computes at once; the rest of its share is accumulated
-  checkpoint_minutes: 15  # and how often `retrain` sends one to the remote; a lone process saves every 30 s
+  deterministic: true     # on a GPU, only kernels that repeat exactly, so that resuming gives the same weights
+  checkpoint_minutes: 0.5  # and how often `retrain` sends one to the remote
 
 suite:
   name: validation  # to tune and compare on; keep `test` for figures that you publish
@@ -150,7 +180,7 @@ evaluation:
   teacher_steps: 10
   speed_frames: 5000
   video_traces: 12
-  drift_seconds: 16  # how long the short suite's drift curve is
+  drift_seconds: 16  # the least length of the short suite's sessions, which are made of 10 s periods
 
 # For `wantofight retrain`, `deploy` and `worker`. Changing these retrains nothing.
 operations:
@@ -171,7 +201,7 @@ promotion:
     swap_test: 0.02
     attack_swap_test: 0.05
     both_found: 0.05
-    found_over_time: 0.05
+    drift/whole: 0.05
     control/both_whole: 0.05
     combat/hits_land: 0.1
     combat/stuns: 0.1
@@ -179,7 +209,7 @@ promotion:
     combat/knockouts: 0.15
   slowdown: 0.25  # the share of the champion's frames a second that may be lost
 
-# The rest is for `wantofight evaluate` and `ablate`.
+# These two are for `wantofight evaluate` and `ablate`.
 protocols:
   basic: 150  # Table 2's sequences in this and the next three categories
   composite: 100
@@ -196,6 +226,7 @@ sessions:
   count: 40     # long sessions, for Table 3 and drift; the paper has 100
   seconds: 120  # from 70 to 600
 
+# The state reader, which says what each fighter does in a video.
 examples:
   frames: 20000  # real frames that the state reader learns from
 
@@ -205,7 +236,12 @@ reader:
   batch: 48
   optimizer: muon
   rate: 0.006
+  warm_up: 20
+  decay: 0.6
+  clip: 1.0
+  betas: [0.9, 0.99]
 
+# The rest is for `wantofight evaluate` and `ablate`.
 perceptual:
   frames: 4                    # of a sequence's 32, for LPIPS and DINOv2; 32 is all
   dino: facebook/dinov2-small  # on the Hugging Face Hub or in a folder; null leaves it out

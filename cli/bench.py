@@ -6,7 +6,7 @@ import typer
 
 from ..flows.workspace import paths
 from .live import open_environment
-from .options import EngineSource, Fast, Folder, Fp8, Json, RealGame, refuse_unused
+from .options import Backend, Device, EngineSource, Fast, Folder, Fp8, Json, RealGame, refuse_unused
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -21,6 +21,8 @@ def bench(
     collection: Annotated[bool, typer.Option("--collection", help="Time playback of the real game instead.")] = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     as_json: Json = False,
+    backend: Backend = "auto",
+    device: Device = None,
     fast: Fast = False,
     fp8: Fp8 = False,
     profile: Annotated[str | None, typer.Option(help="Time this profile's engine on random weights instead.")] = None,
@@ -31,12 +33,14 @@ def bench(
 ) -> None:
     """Measure frame rate and input delay with rollback, with plain chunks, and in the real game."""
     if profile is not None:
-        refuse_unused(context, "with --profile", "engine", "game", "seconds", "collection", "workspace", "fast", "fp8")
+        refuse_unused(
+            context, "with --profile", "engine", "game", "seconds", "collection", "workspace", "backend", "fast", "fp8"
+        )
         _bench_profile(profile, settings or [], chunks, only or [], training, as_json)
         return
     refuse_unused(context, "without --profile", "only", "training", "settings", "chunks")
     if collection:
-        refuse_unused(context, "with --collection", "engine", "fast", "fp8")
+        refuse_unused(context, "with --collection", "engine", "backend", "device", "fast", "fp8")
         from ..collectors.benchmark import benchmark as time_collection
         from ..flows.workspace.workspace import params_for
 
@@ -45,7 +49,7 @@ def bench(
     else:
         from ..play.bench import benchmark
 
-        results = benchmark(open_environment(engine, workspace, game, fast, fp8), seconds)
+        results = benchmark(open_environment(engine, workspace, game, backend, device, fast, fp8), seconds)
     if as_json:
         print_json(results)
     else:
@@ -57,7 +61,7 @@ def _bench_profile(
 ) -> None:
     from ..episodes.errors import WanToFightError
     from ..evaluation.benchmarks.meter import device_name, matrix_rate
-    from ..flows.diagnostics.benchmark import TOLERANCE, chunk_rows, failed_checks, step_rows
+    from ..flows.diagnostics.benchmark import chunk_rows, failed_checks, step_rows
     from ..flows.workspace.params import profile_params
     from ..models.weights import best_device
 
@@ -73,4 +77,4 @@ def _bench_profile(
         if steps:
             print_table([{"stage": name, **row} for name, row in steps.items()])
     if failed := failed_checks(rows):
-        raise WanToFightError(f"{', '.join(failed)} differ from the plain path by over {TOLERANCE}. Do not use --fast.")
+        raise WanToFightError(f"{', '.join(failed)} differ from the plain path by too much. Do not use them.")

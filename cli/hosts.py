@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..flows.workspace import paths
-from .options import Folder, Json, OtherGame
+from .options import Device, Folder, Json, OtherGame
 from .printing import print_json
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def doctor(
     profile: Annotated[
         str | None, typer.Option(help="Also estimate the memory and disk that it takes to train.")
     ] = None,
+    device: Device = None,
 ) -> None:
     """Check that this machine can collect the game, and name the fix for each fault."""
     from ..flows.diagnostics.doctor import examine, examine_room

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ..flows.workspace import paths
+from ..models.config import BackendName
 from .options import (
+    Backend,
     Bios,
     Core,
+    Device,
     EngineSource,
     Fast,
     Folder,
@@ -33,13 +36,22 @@ _HOST, _PORT = "127.0.0.1", 8097
 
 
 def open_environment(
-    engine: Path | None, workspace: Path, game: str | None, fast: bool, fp8: bool, or_shipped: bool = False
+    engine: Path | None,
+    workspace: Path,
+    game: str | None,
+    backend: BackendName,
+    device: str | None,
+    fast: bool,
+    fp8: bool,
+    or_shipped: bool = False,
 ) -> "EngineEnvironment":
     from ..api import Engine
     from ..flows.live import engine_environment, engine_options
 
     bundle = chosen_engine(engine, workspace, or_shipped)
-    options, loaded = engine_options(bundle, engine, workspace, fp8), Engine.load(bundle, fast=fast, fp8=fp8)
+    loaded = Engine.load(bundle, device, backend=backend, fast=fast, fp8=fp8)
+    options = engine_options(bundle, engine, workspace, loaded.backend, fp8)
+    print(f"Backend: {loaded.backend}", file=sys.stderr, flush=True)
     return engine_environment(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
 
 
@@ -50,13 +62,15 @@ def play(
     host: Host = _HOST,
     port: Port = _PORT,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
+    backend: Backend = "auto",
+    device: Device = None,
     fast: Fast = False,
     fp8: Fp8 = False,
 ) -> None:
     """Serve a page where two people fight inside the neural engine."""
     from ..play.server import serve
 
-    serve(open_environment(engine, workspace, game, fast, fp8, or_shipped=True), host, port)
+    serve(open_environment(engine, workspace, game, backend, device, fast, fp8, or_shipped=True), host, port)
 
 
 def _is_the_emulator(title: str) -> bool:
@@ -91,3 +105,18 @@ def record(
         return
     with recording_environment(ready) as environment:
         serve(environment, host, port)
+
+
+@app.command()
+def export(engine: EngineSource = None, workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
+    """Add ONNX graphs to a small engine's bundle that has none, so that it plays with no PyTorch."""
+    from ..episodes.errors import WanToFightError
+    from ..models.backends.graphs import add_graphs
+    from ..models.bundle import Bundle
+
+    if str(engine).startswith("models:"):
+        raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
+    if not (bundle := Bundle.open(chosen_engine(engine, workspace))).is_small:
+        raise WanToFightError(f"{bundle.folder} is too large for ONNX Runtime on a CPU. Play it with PyTorch.")
+    add_graphs(bundle)
+    print(f"{bundle.folder} has its graphs.")

@@ -6,6 +6,7 @@ import typer
 
 from ..episodes.errors import WanToFightError, is_disk_full
 from . import bench, data, hosts, importing, live, operations, pipeline, scores, traces
+from .installing import install_line
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -30,7 +31,8 @@ def main() -> None:
     except WanToFightError as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(f"Error: this command needs {error.name}, which is not installed. An emulator host only collects.")
+        line = install_line(str(error.name))
+        sys.exit(f"Error: this command needs {error.name}, which is not installed. Run `{line}` in the checkout.")
     except Exception as error:
         if is_disk_full(error):
             sys.exit("Error: the disk is full. Finished episodes and checkpoints are whole. Free space and run again.")

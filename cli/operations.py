@@ -9,7 +9,7 @@ import typer
 
 from ..episodes.errors import WanToFightError
 from ..flows.workspace import paths
-from .options import Detach, DryRun, Folder, Json, OnHosts, Settings, refuse_unused
+from .options import Detach, Device, DryRun, Folder, Json, OnHosts, Settings, refuse_unused
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -73,6 +73,7 @@ def deploy(
 def worker(
     role: Annotated[Literal["emulator", "trainer"], typer.Option(help="Which flows to serve.")],
     workspace: Folder = paths.DEFAULT_WORKSPACE,
+    device: Device = None,
 ) -> None:
     """Serve one role for the Prefect server, from this workspace."""
     from filelock import FileLock, Timeout
@@ -104,6 +105,7 @@ def retrain(
     remote: OnHosts = False,
     detach: Detach = False,
     as_json: Json = False,
+    device: Device = None,
 ) -> None:
     """Train on what is new, register the engine, and make it the champion if it is better."""
     from ..flows.hosts.opening import initialised, require_training
@@ -111,6 +113,7 @@ def retrain(
     if remote:
         if settings:
             raise typer.BadParameter("--remote takes no --set: the trainer has its own params.yaml.")
+        refuse_unused(context, "with --remote", "device")
         on_worker(workspace, "retrain", {"hours": hours, "from_scratch": from_scratch}, detach, as_json)
         return
     refuse_unused(context, "without --remote", "detach")

@@ -1,16 +1,33 @@
 """Options that mean the same in every command."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..models.config import DEVICE_VARIABLE, BackendName
+
+
+def _use_device(name: str | None) -> str | None:
+    """Through the environment, so that the processes that a run starts use it too."""
+    if name is not None:
+        if name != "cpu":
+            from ..models.weights import best_device
+
+            best_device(name)
+        os.environ[DEVICE_VARIABLE] = name
+    return name
+
+
 Folder = Annotated[Path, typer.Option("--workspace", help="The workspace's folder.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Write section.name=value into params.yaml. Can be repeated.")
 ]
-Profile = Annotated[str | None, typer.Option(help="smoke, quick, blocks, small or paper. A new workspace gets quick.")]
+Profile = Annotated[
+    str | None, typer.Option(help="smoke, quick, blocks, small, gpu or paper. A new workspace gets quick.")
+]
 GameName = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. A new workspace gets arena.")]
 OtherGame = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. By default the workspace's.")]
 Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
@@ -23,7 +40,13 @@ EngineSource = Annotated[
 ]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
-Fast = Annotated[bool, typer.Option("--fast", help="Compile the engine first. On CUDA a chunk becomes one graph.")]
+Backend = Annotated[
+    BackendName, typer.Option(help="What runs a match. `auto` is onnx for a small engine, and otherwise torch.")
+]
+Fast = Annotated[bool, typer.Option("--fast", help="Short for --backend fast, which compiles the engine first.")]
+Device = Annotated[
+    str | None, typer.Option(callback=_use_device, help="cpu, cuda, cuda:1 or mps. By default the best there is.")
+]
 Fp8 = Annotated[bool, typer.Option("--fp8", help="Do the large matrix products in 8-bit floats.")]
 OnHosts = Annotated[bool, typer.Option("--remote", help="Have a worker on the Prefect server do it. Ctrl-C cancels.")]
 Detach = Annotated[bool, typer.Option("--detach", help="With --remote, do not wait.")]

@@ -13,6 +13,7 @@ from .options import (
     Bios,
     Core,
     Detach,
+    Device,
     DryRun,
     Folder,
     GameName,
@@ -70,6 +71,7 @@ def run(
     until: Annotated[str | None, typer.Option(help="Stop after this stage.")] = None,
     as_json: Json = False,
     dry_run: DryRun = False,
+    device: Device = None,
 ) -> None:
     """Run every stage that is out of date, from recordings to scores."""
     if dry_run:
@@ -102,10 +104,10 @@ def _show_plan(
 ) -> None:
     from ..flows.diagnostics.planning import plan
     from ..flows.workspace.environment import configure
-    from ..flows.workspace.workspace import params_for
+    from ..flows.workspace.workspace import document_for
 
     configure(folder.resolve())
-    reasons = plan(folder.resolve(), params_for(folder, game, profile, settings), until)
+    reasons = plan(folder.resolve(), document_for(folder, game, profile, settings), until)
     if as_json:
         print_json(reasons)
     elif reasons:
@@ -146,7 +148,9 @@ def collect(
 
 
 @app.command()
-def stage(name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None) -> None:
+def stage(
+    name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None, device: Device = None
+) -> None:
     """Run one stage bare, without Prefect, DVC or MLflow."""
     from ..flows.stages.cluster import under_torchrun
     from ..flows.stages.runner import run_stage

@@ -1,11 +1,11 @@
 """Commands that score engines and set them side by side."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..flows.workspace import paths
-from .options import EngineSource, Folder, Json, Port, Settings, chosen_engine
+from .options import Device, EngineSource, Folder, Json, Port, Settings, chosen_engine
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
@@ -25,14 +25,16 @@ def evaluate(
     game: Annotated[str | None, typer.Option(help="For a new workspace, the engine's game file.")] = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
+    backend: Annotated[Literal["auto", "torch"] | None, typer.Option(help="By default engine.backend.")] = None,
     as_json: Json = False,
+    device: Device = None,
 ) -> None:
     """Score an engine by the paper's protocols, and on control, combat and drift."""
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import PAGE_FILE, Results
     from ..flows.launch import launch_evaluation
 
-    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or ())
+    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or (), backend)
     results = Results.of(folder)
     if as_json:
         print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})
@@ -56,6 +58,7 @@ def ablate(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
     as_json: Json = False,
+    device: Device = None,
 ) -> None:
     """Train and score the paper's ablations at equal steps, on the workspace's data and codec."""
     from ..evaluation.ablations import ABLATIONS_FILE, Ablations

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..flows.workspace import paths
-from .options import EngineSource, Folder, Fp8, OtherGame, Out, chosen_engine
+from .options import Backend, Device, EngineSource, Folder, Fp8, OtherGame, Out, chosen_engine
 
 app = typer.Typer()
 Trace = Annotated[Path, typer.Option(help="A key trace: CSV or Parquet, with columns p1_jump ... p2_heavy_kick.")]
@@ -23,6 +23,8 @@ def generate(
     start: StartNumber = 0,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the sampler's noise.")] = 0,
     engine_id: Annotated[str | None, typer.Option(help="Refuse any other engine. A saved match gives it.")] = None,
+    backend: Backend = "auto",
+    device: Device = None,
     fp8: Fp8 = False,
     enlarged: Enlarged = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
@@ -37,7 +39,7 @@ def generate(
     trace, folder = read_trace(keys), chosen_engine(engine, workspace, or_shipped=True)
     if engine_id not in (None, found := bundle_id(folder)):
         raise WanToFightError(f"These keys need engine {engine_id}, but {folder} is {found}. Name it with --engine.")
-    loaded = Engine.load(folder, fp8=fp8)
+    loaded = Engine.load(folder, device, backend=backend, fp8=fp8)
     if start >= len(loaded.starts):
         raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
     frames = play_trace(loaded, loaded.starts[start], trace, seed)

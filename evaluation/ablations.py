@@ -21,7 +21,7 @@ VARIANTS: dict[str, dict[str, object]] = {
 }
 _TABLE_2 = {"fidelity/lpips": "LPIPS", "fidelity/ssim": "SSIM", "fidelity/dino": "DINOv2"}
 _TABLE_3 = {f"binding/reader/{name}": name for name in (*SCENARIOS, "long")} | {"binding/reader": "overall"}
-_OURS = {"fidelity/swap_test": "Swap test", "control/action": "Keys obeyed", "drift/whole": "Both whole, long sessions"}
+_OURS = {"swap_test": "Swap test", "control/action": "Keys obeyed", "drift/whole": "Both whole, long sessions"}
 # From arXiv 2607.12592.
 _PAPERS_TABLE_2 = (
     (FULL, "0.17", "0.71", "0.82"),

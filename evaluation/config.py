@@ -10,8 +10,9 @@ from ..training.config import ClipFrames, LoopConfig, Share
 
 Category = Literal["basic", "composite", "apart", "contact"]
 Scenario = Literal["static", "jump_over", "chase", "overlap"]
-ShortKind = Literal[Category, "knockout", Scenario, "assault"]
-Kind = Literal[ShortKind, "long"]
+ProtocolKind = Literal[Category, "knockout", Scenario, "assault"]
+SequenceKind = Literal["all_keys", "attack_keys", "drift", ProtocolKind, "long"]
+"""The first three make up the short suite."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
 SuiteName = Literal["validation", "test"]
@@ -39,7 +40,8 @@ PromotionMeasure = Literal[
     "ssim",
     "both_found",
     "position_error",
-    "found_over_time",
+    "drift/whole",
+    "drift/obeys",
     "control/both_whole",
     "control/same_action",
     "control/position_error",
@@ -50,7 +52,7 @@ PromotionMeasure = Literal[
     "combat/knockouts",
     "combat/new_rounds",
 ]
-PROMOTION_KINDS: tuple[ShortKind, ...] = ("contact", "knockout")
+PROMOTION_KINDS: tuple[ProtocolKind, ...] = ("contact", "knockout")
 
 
 class PromotionConfig(Config):
@@ -65,7 +67,7 @@ class PromotionConfig(Config):
         return (self.gain,) if isinstance(self.gain, str) else self.gain
 
 
-ProtocolCounts = Annotated[dict[ShortKind, Count], Field(min_length=len(get_args(ShortKind)))]
+ProtocolCounts = Annotated[dict[ProtocolKind, Count], Field(min_length=len(get_args(ProtocolKind)))]
 
 
 class SessionConfig(Config):

@@ -18,13 +18,11 @@ MEASURES = {
     "psnr": Measure("mean", 1, "PSNR, in dB"),
     "psnr_over_floor": Measure("mean", 1, "PSNR over the repeated first frame's, in dB"),
     "ssim": Measure("mean", 1, "SSIM"),
-    "both_found": Measure("share", 1, "The colour finder sees both fighters in the last frame"),
+    "both_found": Measure("share", 1, "Both fighters are whole in the last frame"),
     "position_error": Measure("median", -1, "Pixels from a fighter's real place in the last frame"),
-    "found_over_time": Measure("share", 1, "The colour finder sees both fighters, under random keys"),
     "fidelity/lpips": Measure("mean", -1, "LPIPS"),
     "fidelity/ssim": Measure("mean", 1, "SSIM"),
     "fidelity/dino": Measure("mean", 1, "DINOv2 cosine"),
-    "fidelity/swap_test": Measure("share", 1, "The swap test"),
     "binding/reader": Measure("share", 1, "Binding holds, by the state reader"),
     "binding/vision": Measure("share", 1, "Binding holds, by the vision-language judge"),
     "binding/vision_answered": Measure("share", 0, "The vision-language judge's answer names one character"),
@@ -41,11 +39,14 @@ MEASURES = {
     "combat/new_rounds": Measure("share", 1, "Real KOs after which both players' health is full again"),
     "combat/assaults": Measure("share", 1, "Sustained attacks from full health that end in a KO and a new round"),
     "combat/health_rises": Measure("share", -1, "Rounds of long sessions in which health rises"),
-    "drift/whole": Measure("share", 1, "Frames of long sessions in which both fighters are whole"),
+    "drift/whole": Measure("share", 1, "Frames of sessions in which both fighters are whole"),
     "drift/obeys": Measure("share", 1, "Probes that are obeyed"),
     "drift/glitches": Measure("mean", 0, "Times a minute that a fighter stops being whole or jumps to another place"),
     "drift/glitches_mid_round": Measure("mean", -1, "Those glitches, less the ones at the start of a new round"),
     "reader/rejects": Measure("share", 1, "Spoilt real frames whose spoilt fighter the reader does not call whole"),
+    # These two are only in stored runs.
+    "found_over_time": Measure("share", 1, "Both fighters' colours are on screen, under random keys"),
+    "fidelity/swap_test": Measure("share", 1, "The swap test on Table 2's sequences"),
 }
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure as Canvas
 from ..episodes.stored import atomic
 from .measures import MEASURES, base_of, seconds_of
 from .results import STUDENT, Figures, Results
-from .side_by_side import Film
+from .side_by_side import Video
 from .summary import summary
 from .verdicts import failed_controls, verdicts, whole_measures
 
@@ -59,7 +59,7 @@ def table_of(caption: str, figures: Mapping[str, Figures], columns: Mapping[str,
     return Table(caption, ["", *columns.values()], rows)
 
 
-def write_page(path: Path, title: str, results: Results, firsts: Sequence[Film], worst: Sequence[Film]) -> None:
+def write_page(path: Path, title: str, results: Results, firsts: Sequence[Video], worst: Sequence[Video]) -> None:
     failed, gains = failed_controls(results.figures), []
     for rival, changes in results.gains.items():
         whole = whole_measures(changes)

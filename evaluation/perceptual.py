@@ -16,8 +16,8 @@ from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, resize, size_of
 from ..episodes.stored import load_arrays, save_arrays
 from ..models.identity import encoder_pixels, load_encoder
-from .protocols.tracks import Numbers
 from .subjects import weights_hash
+from .suites.tracks import Numbers
 
 _BATCH = 8
 _ALEXNET_LAYERS = ((0, 3, 64, 11), (3, 64, 192, 5), (6, 192, 384, 3), (8, 384, 256, 3), (10, 256, 256, 3))

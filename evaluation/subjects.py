@@ -1,4 +1,4 @@
-"""The things that get scored. Each turns a reel into videos [N, T + 1, H, W, 3]."""
+"""The things that get scored. Each turns a segment into videos [N, T + 1, H, W, 3]."""
 
 import hashlib
 from collections.abc import Callable
@@ -13,36 +13,39 @@ from torch import nn
 from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import short_hash
-from ..models.bundle import Bundle
+from ..models.backends.pytorch import TorchBackend
+from ..models.bundle import IDENTITIES, Bundle
 from ..models.codecs.interface import VideoCodec
 from ..models.engine import StreamingEngine
 from ..models.identity import players_of
+from ..models.packing import load_streamer
 from ..models.streaming import Streamer
-from .reel import Reel
+from ..models.weights import best_device
 from .results import STUDENT
+from .suites.suite import Segment
 
 
 class Subject(NamedTuple):
     version: str
     """Subjects of one version draw the same, so they share cached scores."""
-    draw: Callable[[Reel], Frames]
+    draw: Callable[[Segment], Frames]
 
 
-FLOOR = Subject("floor", lambda reel: np.broadcast_to(reel.truth[:, :1], reel.truth.shape))
-REAL = Subject("real", lambda reel: reel.truth)
-SWAPPED = Subject("swapped", lambda reel: reel.swapped)
+FLOOR = Subject("floor", lambda segment: np.broadcast_to(segment.truth[:, :1], segment.truth.shape))
+REAL = Subject("real", lambda segment: segment.truth)
+SWAPPED = Subject("swapped", lambda segment: segment.swapped)
 
 
 class _Rollout:
-    """Carries a batch of matches from one stretch into the next."""
+    """Carries a batch of matches from one segment into the next."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._engine = StreamingEngine(bundle)
+    def __init__(self, engine: StreamingEngine) -> None:
+        self._engine = engine
 
-    def __call__(self, reel: Reel) -> Frames:
-        if reel.row == 0:
-            self._match, self._last = self._engine.start_batch(reel.starts, reel.seeds), reel.truth[:, :1]
-        chunks = np.split(reel.keys, reel.keys.shape[1] // CHUNK_FRAMES, axis=1)
+    def __call__(self, segment: Segment) -> Frames:
+        if segment.row == 0:
+            self._match, self._last = self._engine.start_batch(segment.starts, segment.seeds), segment.truth[:, :1]
+        chunks = np.split(segment.keys, segment.keys.shape[1] // CHUNK_FRAMES, axis=1)
         videos = np.concatenate([self._last, *map(self._match.step, chunks)], axis=1)
         self._last = videos[:, -1:].copy()
         return videos
@@ -56,17 +59,23 @@ def weights_hash(*networks: nn.Module) -> str:
     return digest.hexdigest()[:12]
 
 
-def engine_subject(bundle: Bundle) -> Subject:
-    codec, transformer, sampler = bundle.streamer.codec, bundle.streamer.transformer, bundle.streamer.sampler
-    identities = {name: weights_hash(nn.ParameterList([tokens])) for name, tokens in bundle.identities.items()}
-    return Subject(
-        short_hash(weights_hash(codec, transformer), transformer.config, sampler, identities), _Rollout(bundle)
-    )
+def engine_subject(engine: StreamingEngine) -> Subject:
+    header = engine.bundle.header
+    version = short_hash(header.hashes, header.transformer, header.sampler, engine.backend)
+    return Subject(version, _Rollout(engine))
 
 
-def subjects(student: Bundle, teacher: Streamer | None) -> dict[str, Subject]:
+def _teacher_subject(bundle: Bundle, teacher: Streamer) -> Subject:
+    weights, identities = weights_hash(teacher.codec, teacher.transformer), bundle.header.hashes[IDENTITIES]
+    version = short_hash(weights, teacher.transformer.config, teacher.sampler, identities)
+    return Subject(version, _Rollout(StreamingEngine(bundle, TorchBackend(teacher))))
+
+
+def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Subject]:
     """The rows `codec` and `real` are ceilings, and `swapped` is what a judge must fail."""
-    sampler, codec = student.streamer.sampler, student.streamer.codec
+    bundle, sampler = student.bundle, student.bundle.header.sampler
+    codec = load_streamer(bundle, best_device()).codec
+    identities = {name: torch.from_numpy(tokens) for name, tokens in bundle.identities.items()}
     teachers = (
         {}
         if teacher is None
@@ -74,18 +83,18 @@ def subjects(student: Bundle, teacher: Streamer | None) -> dict[str, Subject]:
     )
     return {
         "floor": FLOOR,
-        **{name: engine_subject(replace(student, streamer=own)) for name, own in teachers.items()},
+        **{name: _teacher_subject(bundle, streamer) for name, streamer in teachers.items()},
         STUDENT: engine_subject(student),
-        "codec": Subject(weights_hash(codec), partial(_round_trip, codec, student.identities)),
+        "codec": Subject(weights_hash(codec), partial(_round_trip, codec, identities)),
         "real": REAL,
         "swapped": SWAPPED,
     }
 
 
 @torch.inference_mode()
-def _round_trip(codec: VideoCodec, identities: dict[str, torch.Tensor], reel: Reel) -> Frames:
+def _round_trip(codec: VideoCodec, identities: dict[str, torch.Tensor], segment: Segment) -> Frames:
     videos = []
-    for index, video in enumerate(reel.truth):
-        players = players_of(reel.names(index), identities)[None].to(codec.device)
+    for index, video in enumerate(segment.truth):
+        players = players_of(segment.names(index), identities)[None].to(codec.device)
         videos.append(codec.decode(codec.encode(torch.from_numpy(video[None]).to(codec.device), players), players))
     return torch.cat(videos).cpu().numpy()

@@ -23,8 +23,8 @@ _CLAIMS = {
     "combat/stuns": _Claim("combat", "The victim reels from {} of hits.", 0.6),
     "combat/false_drops": _Claim("combat", "{} of drops in health have no hit behind them.", 0.2),
     "combat/knockouts": _Claim("combat", "{} of KOs happen.", 0.6),
-    "drift/whole": _Claim("long sessions", "Both fighters are whole in {} of the long sessions' frames.", 0.9),
-    "drift/obeys": _Claim("long sessions", "They obey {} of those sessions' probes.", 0.9),
+    "drift/whole": _Claim("drift", "Both fighters are whole in {} of the sessions' frames.", 0.9),
+    "drift/obeys": _Claim("drift", "They obey {} of those sessions' probes.", 0.9),
 }
 
 

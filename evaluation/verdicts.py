@@ -9,13 +9,16 @@ from .measures import MEASURES, base_of, measure_of
 
 BETTER, WORSE, UNCLEAR, WITHHELD = "better", "worse", "no clear change", "no verdict"
 _CHANCE, _BINDING_MISSES, _JUDGE_MISSES = 0.05, 0.01, 0.1
-_BY_FINDER = ("both_found", "position_error", "found_over_time")
-_BY_READER = tuple(name for name in MEASURES if name.startswith(("binding/reader", "control/", "combat/", "drift/")))
-_JUDGES = {"both_found": _BY_FINDER, "binding/reader": _BY_READER, "control/both_whole": _BY_READER}
+_IN_LAST_FRAME = ("both_found", "position_error")
+_BY_READER = (
+    *_IN_LAST_FRAME,
+    *(name for name in MEASURES if name.startswith(("binding/reader", "control/", "combat/", "drift/"))),
+)
+_JUDGES = {"both_found": _IN_LAST_FRAME, "binding/reader": _BY_READER, "control/both_whole": _BY_READER}
 """A judge that fails one of these is not believed on anything."""
 _NEURAL = ("fidelity/dino", "fidelity/lpips")
 _WON_BY_IDLING = (
-    *_NEURAL, "both_found", "found_over_time", "control/both_whole", "combat/false_drops", "combat/health_rises",
+    *_NEURAL, "both_found", "control/both_whole", "combat/false_drops", "combat/health_rises",
     "drift/whole", "drift/glitches_mid_round",
 )  # fmt: skip
 """A frozen picture, or fighters who never fall, can win these."""
@@ -39,7 +42,7 @@ def _failures(
         if name in real and max(1 - real[name], swapped.get(name, 0)) > _BINDING_MISSES + 1e-9:
             passes = f"passes {real[name]:.1%} of real videos and {swapped.get(name, 0):.1%} with the keys exchanged"
             yield name, f"The judge of {name} {passes}, so distrust what it scores."
-    for name in ("both_found", *_BY_READER):
+    for name in _BY_READER:
         statistic, better, _ = MEASURES[name]
         if name in real and statistic == "share" and abs(real[name] - (better > 0)) > _JUDGE_MISSES + 1e-9:
             yield name, f"The real game scores {real[name]:.1%} on {name}, so distrust that judge's score."

@@ -1,7 +1,6 @@
 """The Prefect flows of `evaluate` and `ablate`."""
 
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -31,17 +30,16 @@ from .workspace.params import assign
 from .workspace.workspace import Workspace, params_for
 
 _GROUND_TRUTH = ("ground_truth", "protocols", "sessions", "reader")
+_IN_TORCH = {"engine.backend": "torch"}
+"""Nobody plays a variant, so it needs no graphs. All rows of the table are drawn by one backend."""
 
 
 @task(cache_policy=NO_CACHE)
-def score(workspace: Workspace, judge: Sequence[str], candidate: Candidate, folder: Path, run: Run) -> None:
-    began = time.monotonic()
-    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, judge), candidate)
-    seconds = {"short_suite": time.monotonic() - began} | scorecard.add_protocols()
+def score(workspace: Workspace, overrides: Sequence[str], candidate: Candidate, folder: Path, run: Run) -> None:
+    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, overrides), candidate, full=True)
     results = scorecard.save(folder)
-    seconds["report"] = time.monotonic() - began - sum(seconds.values())
     run.log_params(results.parameters)
-    run.log_points({(f"seconds/score_{name}", 0): value for name, value in seconds.items()})
+    run.log_points({(f"seconds/score_{name}", 0): value for name, value in scorecard.seconds.items()})
     run.tag({"code_version": results.provenance.code_version})
     log_results(run, folder)
 
@@ -72,25 +70,25 @@ def _at_size(workspace: Workspace, size: Size) -> Iterator[Workspace]:
         yield sized
 
 
-def evaluate_once(workspace: Workspace, source: Path, judge: Sequence[str] = ()) -> str:
-    """Score the engine in `source`, and return the id of the MLflow run. The `judge` settings are not stored."""
+def evaluate_once(workspace: Workspace, source: Path, overrides: Sequence[str] = ()) -> str:
+    """Score the engine in `source`, and return the id of the MLflow run. `overrides` are not stored."""
     candidate = Candidate.of(source, workspace.params().evaluation.teacher_steps)
     require_training(workspace)
     check_draws_game(workspace, candidate.bundle)
     with (
-        _at_size(workspace, candidate.bundle.streamer.codec.size) as truth,
+        _at_size(workspace, candidate.bundle.header.size) as truth,
         start_run(workspace, f"{candidate.name}-evaluate").open() as run,
     ):
         run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), run)
-        score(truth, judge, candidate, workspace.root / paths.FULL_REPORT, run)
+        score(truth, overrides, candidate, workspace.root / paths.FULL_REPORT, run)
     return run.id
 
 
-def ablate_once(workspace: Workspace, seeds: int, judge: Sequence[str] = ()) -> str:
+def ablate_once(workspace: Workspace, seeds: int, overrides: Sequence[str] = ()) -> str:
     """Train and score the workspace's model and each variant of it, and return the id of the table's MLflow run."""
     clear_warm_start(workspace.root)
     root, params = workspace.root, workspace.params()
-    others = {name: own for name, own in VARIANTS.items() if not own.items() <= params.flat().items()}
+    others = {name: changes for name, changes in VARIANTS.items() if not changes.items() <= params.flat().items()}
     numbers, folders = range(params.seed, params.seed + seeds), defaultdict(list)
     stem = run_name(params.flat())
     with start_run(workspace, f"{stem}-ablations").open() as summary:
@@ -102,13 +100,13 @@ def ablate_once(workspace: Workspace, seeds: int, judge: Sequence[str] = ()) -> 
                 with start_run(workspace, f"{stem}-{name}-{seed}", announced=False).open() as run:
                     trained = workspace
                     if changes or seed != params.seed:
-                        trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed})
+                        trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed, **_IN_TORCH})
                         for stage in RETRAINED:
                             retrain(trained, stage, run)
                     candidate = Candidate.of(trained.root, params.evaluation.teacher_steps)
                     score(
                         workspace,
-                        judge,
+                        [*overrides, "engine.backend=torch"],
                         replace(candidate, teacher="Ablations score the student alone."),
                         folders[name][-1],
                         run,
@@ -122,10 +120,10 @@ def ablate_once(workspace: Workspace, seeds: int, judge: Sequence[str] = ()) -> 
 
 
 @flow(name="wantofight-evaluate")
-def evaluation(folder: Path, source: Path, judge: Sequence[str] = ()) -> str:
-    return evaluate_once(Workspace.open(folder), source, judge)
+def evaluation(folder: Path, source: Path, overrides: Sequence[str] = ()) -> str:
+    return evaluate_once(Workspace.open(folder), source, overrides)
 
 
 @flow(name="wantofight-ablate")
-def ablation(folder: Path, seeds: int = 1, judge: Sequence[str] = ()) -> str:
-    return ablate_once(Workspace.open(folder), seeds, judge)
+def ablation(folder: Path, seeds: int = 1, overrides: Sequence[str] = ()) -> str:
+    return ablate_once(Workspace.open(folder), seeds, overrides)

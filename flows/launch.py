@@ -41,13 +41,14 @@ def _stored_and_once(folder: Path, settings: Sequence[str]) -> tuple[list[str], 
     return stored, [setting for setting in settings if setting not in stored]
 
 
-def launch_evaluation(folder: Path, source: Path, game: str | None, settings: Sequence[str]) -> tuple[str, Path]:
+def launch_evaluation(
+    folder: Path, source: Path, game: str | None, settings: Sequence[str], backend: str | None = None
+) -> tuple[str, Path]:
     """Score the bundle in `source`. A new workspace gets its game. Gives the run's id and its results."""
     from ..models.bundle import Bundle
-    from ..models.weights import best_device
     from .stages.candidate import check_draws_game
 
-    bundle, (stored, once) = Bundle.load(source, best_device()), _stored_and_once(folder, settings)
+    bundle, (stored, once) = Bundle.open(source), _stored_and_once(folder, settings)
     if (folder / paths.PARAMS).exists():
         check_game(folder, game)
         game = None
@@ -59,7 +60,9 @@ def launch_evaluation(folder: Path, source: Path, game: str | None, settings: Se
         check_draws_game(workspace, bundle)
         from .evaluation import evaluation
 
-        return evaluation(workspace.root, source.resolve(), once), workspace.root / paths.FULL_REPORT
+        return evaluation(
+            workspace.root, source.resolve(), [*once, *([f"engine.backend={backend}"] if backend else [])]
+        ), workspace.root / paths.FULL_REPORT
 
 
 def launch_ablation(folder: Path, seeds: int, settings: Sequence[str]) -> tuple[str, Path]:

@@ -9,7 +9,6 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ..collectors.arena.game import Stage
-from ..collectors.desktop.recorder import find_window, record_window
 from ..collectors.footage import Footage
 from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, workspace_copy
 from ..episodes.dataset import check_same_files
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from ..models.engine import StreamingEngine
 
 
-def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool = False) -> list[str]:
+def engine_options(bundle: Path, source: Path | None, workspace: Path, backend: str, fp8: bool = False) -> list[str]:
     """Those with which `generate`, in any folder, draws with the engine that `source` led to, or else refuses."""
     from .tracking.engines import SHIPPED
     from .workspace.kept import bundle_id
@@ -36,17 +35,18 @@ def engine_options(bundle: Path, source: Path | None, workspace: Path, fp8: bool
         place = [source.as_posix(), "--workspace", str(workspace.resolve())]
     else:
         place = ["shipped" if bundle == SHIPPED else str(bundle.resolve())]
-    return ["--engine", *place, "--engine-id", bundle_id(bundle), *["--fp8"] * fp8]
+    return ["--engine", *place, "--engine-id", bundle_id(bundle), "--backend", backend, *["--fp8"] * fp8]
 
 
 def engine_environment(
     engine: "StreamingEngine", options: Sequence[str], game: str | None, folder: Path
 ) -> EngineEnvironment:
     """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
-    import torch
+    if engine.backend != "onnx":
+        import torch
 
-    # The browser needs cores too.
-    torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
+        # The browser needs cores too.
+        torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     info = engine.bundle.cast.game
     stage: Stage = "scrolling" if info.variant == "scrolling" else "still"
     try:
@@ -92,6 +92,8 @@ def record_in_background(
     workspace: Workspace, title: str, names: Sequence[str], keyboard: str, confirm: Callable[[str], bool]
 ) -> None:
     """Until Ctrl-C. A browser's tab can hold any words, so a title that is not the whole one is to be confirmed."""
+    from ..collectors.desktop.recorder import find_window, record_window
+
     footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
 
     def saved(episode: Episode) -> None:

@@ -13,9 +13,8 @@ from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import remove, short_hash, tree_hash
 from ..evaluation.contest import Contest
-from ..evaluation.panel import Panel
-from ..evaluation.protocols.sequences import Protocol
-from ..evaluation.suite import Suite
+from ..evaluation.scorers import ScorerFactory
+from ..evaluation.suites.suite import Suite
 from ..models.bundle import Bundle
 from ..models.weights import best_device
 from .data.batches import gathered, publish
@@ -131,18 +130,18 @@ def choose_start(workspace: Workspace, params: Params, registry: Registry, champ
 def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, tags: dict[str, str]) -> Outcome:
     root, champion = workspace.root, registry.find(CHAMPION)
     with TemporaryDirectory(prefix=".champion-", dir=root / paths.WORK) as name:
-        scratch, candidate = Path(name), Bundle.load(root / paths.ENGINE, best_device())
+        scratch, candidate = Path(name), Bundle.open(root / paths.ENGINE)
         numbers = [str(champion.version), *champion.tags.get("holders", "").split()] if champion else []
         rivals = {
-            int(number): Bundle.load(registry.download(version, paths.ENGINE, scratch / number), best_device())
+            int(number): Bundle.open(registry.download(version, paths.ENGINE, scratch / number))
             for number in numbers
             if (version := registry.find(number)) is not None
         }
         contest = Contest(
             Suite(root / paths.VALIDATION),
-            Protocol(root / paths.VALIDATION_COMBAT),
-            Panel(best_device(), root / paths.WORK).reading(root / paths.READER),
-            params.evaluation,
+            ScorerFactory(best_device(), root / paths.WORK).reading(root / paths.READER),
+            params.engine.backend,
+            params.evaluation.speed_frames,
             root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate"),
         )
         decision = contest.judge(candidate, rivals, params.promotion)
@@ -151,7 +150,7 @@ def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, 
     verdict = {"decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}
     run.tag(verdict)
     run.log_points({(f"over_champion/{name}", 0): change.value for name, change in decision.changes.items()})
-    tags |= verdict | {"dataset_version": candidate.dataset_version, "engine": bundle_id(root / paths.ENGINE)}
+    tags |= verdict | {"dataset_version": candidate.header.dataset_version, "engine": bundle_id(root / paths.ENGINE)}
     tags["holders"] = " ".join(map(str, decision.holders))
     if champion is not None:
         tags["replaced" if decision.promoted else "lost_to"] = str(champion.version)

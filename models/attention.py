@@ -33,6 +33,11 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     return mixed.transpose(1, 2)
 
 
+def _in_float32(norm: nn.Module, x: Tensor) -> Tensor:
+    normalised: Tensor = norm(x.float())
+    return normalised.type_as(x)
+
+
 class _Attention(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
@@ -41,30 +46,30 @@ class _Attention(nn.Module):
         self.query_norm, self.key_norm = (nn.RMSNorm(config.width, eps=1e-6) for _ in range(2))
 
     def remember(self, x: Tensor) -> KV:
-        return self.key_norm(self.key(x)), self.value(x)
+        return _in_float32(self.key_norm, self.key(x)), self.value(x)
 
     def _by_head(self, x: Tensor, kv: KV) -> list[Tensor]:
-        parts = self.query_norm(self.query(x)), *kv
-        return [part.flatten(1, -2).unflatten(-1, (self.heads, -1)) for part in parts]
+        parts = _in_float32(self.query_norm, self.query(x)), *kv
+        return [torch.unflatten(part.flatten(1, -2), -1, (self.heads, -1)) for part in parts]
 
 
 class SelfAttention(_Attention):
     def forward(self, x: Tensor, rope: Tensor, pattern: Pattern, past: list[KV]) -> tuple[Tensor, KV]:
-        """`x` is [B, L, S, width]. Also gives its keys, unrotated, and its values."""
-        own, tokens = self.remember(x), x.shape[2]
-        query, key, value = self._by_head(x, join([*past, own]))
+        """`x` is [B, L, S, width]. Also gives its KV, unrotated."""
+        kv, tokens = self.remember(x), x.shape[2]
+        query, key, value = self._by_head(x, join([*past, kv]))
         query, key = rotate(query, rope[-query.shape[1] :]), rotate(key, rope)
         if isinstance(pattern, list):
             queries = torch.split(query, [count * tokens for count, _ in pattern], dim=1)
             latents = torch.split(key, tokens, dim=1), torch.split(value, tokens, dim=1)
             parts = [
-                attend(part, *(torch.cat([own[index] for index in seen], dim=1) for own in latents))
+                attend(part, *(torch.cat([side[index] for index in seen], dim=1) for side in latents))
                 for part, (_, seen) in zip(queries, pattern, strict=True)
             ]
             mixed = torch.cat(parts, dim=1)
         else:
             mixed = attend(query, key, value, pattern)
-        return self.out(mixed.reshape(x.shape)), own
+        return self.out(mixed.reshape(x.shape)), kv
 
 
 class TextAttention(_Attention):
@@ -74,7 +79,9 @@ class TextAttention(_Attention):
 
     def forward(self, x: Tensor, text: Tensor | KV) -> Tensor:
         """`text` is [1, 512, width], or what `remember` made of it. The padding is attended to, as in Wan."""
-        query, key, value = self._by_head(self.norm(x), self.remember(text) if isinstance(text, Tensor) else text)
+        query, key, value = self._by_head(
+            _in_float32(self.norm, x), self.remember(text) if isinstance(text, Tensor) else text
+        )
         output: Tensor = self.out(
             attend(query, *(part.expand(len(x), -1, -1, -1) for part in (key, value))).reshape(x.shape)
         )

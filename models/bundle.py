@@ -1,92 +1,88 @@
-"""The bundle: one folder with all that play needs. See docs/formats.md."""
+"""The bundle: one folder with all that play needs. Opening one needs no PyTorch. See docs/formats.md."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from pydantic import model_validator
+from safetensors.numpy import load
 
 from ..episodes.cast import Cast, CastHeader
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
-from ..episodes.stored import Document, atomic, file_hash
+from ..episodes.stored import Document, file_hash
 from ..policy.config import PolicyConfig
-from ..policy.model import Policy
-from .building import for_play, new_codec, new_transformer
-from .config import BUNDLE_FILE, CodecConfig, SamplerConfig, TransformerConfig
-from .streaming import Streamer
-from .weights import load_tensors, load_weights, save_tensors
+from ..policy.sampler import Sampler
+from .codecs.kinds import AnyCodecConfig, foreign_names
+from .config import BUNDLE_FILE, TENSOR_FORMAT, SamplerConfig, TransformerConfig
 
-_PICTURES = "pictures.npz"
-_FILES = _CODEC, _TRANSFORMER, _IDENTITIES, _CAST, _POLICY = tuple(
+PICTURES = "pictures.npz"
+FILES = CODEC, TRANSFORMER, IDENTITIES, CAST, POLICY = tuple(
     f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast", "policy")
 )
+_MOST_SMALL_TOKENS, _MOST_SMALL_BYTES = 512, 200_000_000
 
 
-class _Header(Document):
-    format: int = 4
+class BundleHeader(Document):
+    format: int = 5
     size: Size
     dataset_version: str
-    codec: CodecConfig
+    codec: AnyCodecConfig
     transformer: TransformerConfig
     sampler: SamplerConfig
     cast: CastHeader
     policy: PolicyConfig
     hashes: dict[str, str]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_older_formats(cls, fields: Any) -> Any:
+        if fields.get("format", 5) >= 5 or not isinstance(fields.get("codec"), Mapping):
+            return fields
+        # Format 1 had one kind of codec.
+        codec = {"kind": "small", **fields["codec"]}
+        return {**fields, "codec": {name: codec[name] for name in codec.keys() - foreign_names(codec)}}
+
 
 @dataclass(frozen=True)
 class Bundle:
-    streamer: Streamer
-    dataset_version: str
-    identities: dict[str, Tensor]
+    folder: Path
+    header: BundleHeader
+    identities: dict[str, NDArray[np.float32]]
+    """Each one's tokens [N, width]."""
     cast: Cast
-    policy: Policy
-
-    def save(self, folder: Path) -> None:
-        codec, transformer = self.streamer.codec, self.streamer.transformer
-        cast, pictures = self.cast.pack()
-        # Uncompressed, the starts would be a third of a small engine.
-        np.savez_compressed(packed := BytesIO(), allow_pickle=False, **pictures)
-        cast_tensors = {_PICTURES: torch.frombuffer(bytearray(packed.getvalue()), dtype=torch.uint8)}
-        contents = codec.state_dict(), transformer.state_dict(), self.identities, cast_tensors, self.policy.state_dict()
-        with atomic(folder) as partial:
-            for name, tensors in zip(_FILES, contents, strict=True):
-                save_tensors(partial / name, tensors)
-            _Header(
-                size=codec.size,
-                dataset_version=self.dataset_version,
-                codec=codec.config,
-                transformer=transformer.config,
-                sampler=self.streamer.sampler,
-                cast=cast,
-                policy=self.policy.config,
-                hashes={name: file_hash(partial / name) for name in _FILES},
-            ).write(partial / BUNDLE_FILE)
+    policy: Sampler
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Bundle":
-        header = _Header.read(folder / BUNDLE_FILE)
-        for name in _FILES:
+    def open(cls, folder: Path) -> "Bundle":
+        header = BundleHeader.read(folder / BUNDLE_FILE)
+        for name in FILES:
             if not (folder / name).is_file() or file_hash(folder / name) != header.hashes.get(name):
                 raise WanToFightError(
                     f"The bundle {folder} is damaged: {name} is missing or has changed. Copy it again."
                 )
-        identities = load_tensors(folder / _IDENTITIES)
-        codec = new_codec(header.codec, header.size)
-        transformer = new_transformer(header.transformer, header.codec, header.size, identity_width(identities))
-        load_weights(codec, folder / _CODEC)
-        load_weights(transformer, folder / _TRANSFORMER)
-        policy = Policy(header.policy)
-        load_weights(policy, folder / _POLICY)
-        streamer = for_play(Streamer(codec, transformer, header.sampler), device)
-        pictures = {name: tensor.numpy() for name, tensor in load_tensors(folder / _CAST).items()}
+        pictures = _arrays(folder / CAST)
         if header.format >= 3:
-            pictures = dict(np.load(BytesIO(pictures[_PICTURES].tobytes())))
-        return cls(streamer, header.dataset_version, identities, Cast.unpack(header.cast, pictures), policy)
+            pictures = dict(np.load(BytesIO(pictures[PICTURES].tobytes())))
+        cast = Cast.unpack(header.cast, pictures)
+        return cls(folder, header, _arrays(folder / IDENTITIES), cast, Sampler(_arrays(folder / POLICY)))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it is meant for one core of a CPU, and so gets ONNX graphs."""
+        header = self.header
+        rows, columns = header.codec.cells(header.size, header.transformer.patch)
+        return (
+            header.codec.is_light
+            and not header.transformer.is_pretrained
+            and rows * columns <= _MOST_SMALL_TOKENS
+            and (self.folder / TRANSFORMER).stat().st_size <= _MOST_SMALL_BYTES
+        )
 
 
-def identity_width(identities: dict[str, Tensor]) -> int:
-    return next(iter(identities.values())).shape[-1]
+def _arrays(path: Path) -> dict[str, NDArray[Any]]:
+    return {name: array for name, array in sorted(load(path.read_bytes()).items()) if name != TENSOR_FORMAT}

@@ -1,13 +1,14 @@
 """The shapes of the networks and the sampler's settings."""
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
-from ..episodes.keys import CHUNK_FRAMES, PLAYERS
+from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.stored import Config
 
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ CHUNK_LATENTS = CHUNK_FRAMES // TIME_STRIDE
 CACHED_CHUNKS = 2
 KEY_WINDOW = 3
 TEXT_TOKENS = 512
-GAUGES, SCENE_WIDTH = 4, 4
-"""In a layered latent: the most gauges, and the numbers that describe the scene."""
 
 Association = Literal["paper", "routed", "none"]
 Level = Annotated[float, Field(gt=0, le=1)]
@@ -30,47 +29,6 @@ Levels = TypeVar("Levels", float, "Tensor")
 def shifted(level: Levels, shift: float) -> Levels:
     """Wan's shift, which spends more of the schedule at high noise. 1 changes nothing."""
     return level if shift == 1 else shift * level / (1 + (shift - 1) * level)
-
-
-class CodecConfig(Config):
-    kind: Literal["layered", "small", "sprites", "wan", "wan_light"] = "small"
-    """For Wan's, `width` and `decoder_hidden` are the base widths of its encoder and decoder."""
-    channels: PositiveInt
-    width: PositiveInt
-    encoder_hidden: PositiveInt
-    encoder_blocks: PositiveInt
-    decoder_hidden: PositiveInt
-    decoder_blocks: PositiveInt
-    layers: PositiveInt
-    sprite_size: Size = (64, 56)
-    actions: PositiveInt = 12
-    health_steps: PositiveInt = 12
-
-    @model_validator(mode="after")
-    def _has_room_for_sprites(self) -> Self:
-        if self.kind == "sprites" and (self.channels % TIME_STRIDE or self.pose_width < 1):
-            raise ValueError(f"channels must be {TIME_STRIDE} times (2 + actions + health_steps + a pose's numbers)")
-        if self.kind == "layered" and (self.channels % (TIME_STRIDE * PLAYERS) or self.pose_width < 1):
-            raise ValueError("a layered codec's channels must be 64 and 8 more for each number in a pose")
-        if any(side % SPACE_STRIDE for side in self.sprite_size):
-            raise ValueError(f"sprite_size must be multiples of {SPACE_STRIDE}")
-        return self
-
-    @property
-    def pose_width(self) -> int:
-        """What a layered or sprite codec's latent has left for one fighter's pose in one frame."""
-        if self.kind == "layered":
-            return (self.channels // TIME_STRIDE - SCENE_WIDTH - 2 * GAUGES) // PLAYERS - 2
-        return self.channels // TIME_STRIDE - 2 - self.actions - self.health_steps
-
-    def cells(self, size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
-        """Rows and columns of one latent, counted in patches."""
-        if self.kind not in ("layered", "sprites"):
-            return cell_grid(size, patch)
-        cell_grid(size)
-        if patch != (1, 1):
-            raise WanToFightError(f"a {self.kind} codec has one token a player, so transformer.patch must be [1, 1]")
-        return 1, PLAYERS if self.kind == "sprites" else 1
 
 
 class IdentityConfig(Config):
@@ -84,8 +42,23 @@ class PretrainedConfig(Config):
     prompt: str
 
 
+_BACKBONES: dict[str, dict[str, object]] = {
+    "small": {"predicts": "x0", "prompt": False, "positions": "learned", "gelu": "exact", "time_features": 32},
+    "wan": {"predicts": "velocity", "prompt": True, "positions": "rotary", "gelu": "tanh", "time_features": 128},
+}
+
+
 class TransformerConfig(Config):
     backbone: Literal["small", "wan"] = "small"
+    """Whether training starts from nothing or from Wan's weights. It fills in those of the next five that are null."""
+    predicts: Literal["x0", "velocity"]
+    prompt: bool
+    """Whether each block attends to a text."""
+    positions: Literal["learned", "rotary"]
+    """Learned ones are added to the rotary ones."""
+    gelu: Literal["exact", "tanh"]
+    time_features: Literal[32, 128]
+    """How many frequencies encode the noise level."""
     text_width: PositiveInt = 4096
     shift: PositiveFloat = 1
     patch: tuple[PositiveInt, PositiveInt]
@@ -102,14 +75,27 @@ class TransformerConfig(Config):
     gate: bool
     weigh_input: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_the_backbone(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        usual = _BACKBONES.get(str(values.get("backbone")), _BACKBONES["small"])
+        return {**values, **{name: value for name, value in usual.items() if values.get(name) is None}}
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.backbone == "wan"
+
     @model_validator(mode="after")
     def _heads_divide_widths(self) -> Self:
         if self.width % (2 * self.heads) or self.width < 6 * self.heads:
             raise ValueError("width must give each head an even number of channels, 6 or more")
         if self.control_width % self.control_heads:
             raise ValueError("control_width must be a multiple of control_heads")
-        if self.backbone == "wan" and self.rope_base != 10000:
-            raise ValueError("Wan's weights need a rope_base of 10000")
+        for name, value in (_BACKBONES["wan"] | {"rope_base": 10000}).items() if self.is_pretrained else ():
+            if getattr(self, name) != value:
+                raise ValueError(f"Wan's weights need {name} to be {value}")
         return self
 
 
@@ -147,5 +133,16 @@ def cell_grid(size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
     return size[1] // units[1], size[0] // units[0]
 
 
+BackendName = Literal["auto", "onnx", "torch", "fast"]
+
+
+class EngineConfig(Config):
+    backend: Literal["auto", "torch"]
+
+
+DEVICE_VARIABLE = "WANTOFIGHT_DEVICE"
+"""`--device` sets it, so that the processes of a run agree."""
+TENSOR_FORMAT = "format_version"
+"""The entry in which a safetensors file states its format."""
 BUNDLE_FILE = "engine.json"
 """A bundle's header. It is named here so that a machine with no PyTorch can find one."""

@@ -1,64 +1,62 @@
 """The neural game: checks what callers give it, and keeps each match's state."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, Size
 from ..episodes.game import Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
+from .backends.interface import Backend
 from .bundle import Bundle
-from .fast import FastStreamer
-from .graph import with_graph
-from .identity import players_of
-from .streaming import Streamer, StreamState
+
+
+class Snapshot(NamedTuple):
+    batch: int
+    state: Any
 
 
 class Match:
     """One match, or a batch of them, in which case keys and frames have one more axis in front."""
 
-    def __init__(self, streamer: Streamer, state: StreamState, batched: bool) -> None:
-        self._streamer, self._state = streamer, state
-        self._batch_shape = (len(state.seeds),) if batched else ()
+    def __init__(self, backend: Backend, snapshot: Snapshot, batched: bool) -> None:
+        self._backend, (self._batch, self._state) = backend, snapshot
+        self._batch_shape = (self._batch,) if batched else ()
 
     def step(self, keys: ArrayLike) -> Frames:
         """Keys, bool [8, 2, 8] for frames, players and keys -> the next 8 frames, uint8 [8, H, W, 3]."""
         rows = as_keys(keys, (*self._batch_shape, CHUNK_FRAMES, *ROW)).reshape(-1, CHUNK_FRAMES, *ROW)
-        frames, self._state = self._streamer.advance(
-            self._state, torch.from_numpy(rows).to(self._streamer.codec.device)
-        )
-        return frames.cpu().numpy().reshape(*self._batch_shape, *frames.shape[1:])
+        frames, self._state = self._backend.advance(self._state, rows)
+        return frames.reshape(*self._batch_shape, *frames.shape[1:])
 
-    def snapshot(self) -> StreamState:
+    def snapshot(self) -> Snapshot:
         """All of the match's state. It costs no copy, and can be restored any number of times."""
-        return self._state
+        return Snapshot(self._batch, self._state)
 
-    def restore(self, snapshot: StreamState) -> None:
-        if not isinstance(snapshot, StreamState) or len(snapshot.seeds) != len(self._state.seeds):
-            raise WanToFightError("`restore` takes the result of `snapshot()` on a match with the same batch size.")
-        self._state = snapshot
+    def restore(self, snapshot: Snapshot) -> None:
+        fits = isinstance(snapshot, Snapshot) and type(snapshot.state) is type(self._state)
+        if not fits or snapshot.batch != self._batch:
+            raise WanToFightError("`restore` takes a `snapshot()` of a match with the same backend and batch size.")
+        self._state = snapshot.state
 
 
 class StreamingEngine:
-    def __init__(self, bundle: Bundle, fast: bool = False) -> None:
-        """`fast` compiles the engine and warms it up now, so that no match waits for that."""
-        self.bundle = bundle
-        if fast:
-            streamer = FastStreamer(bundle.streamer.codec, bundle.streamer.transformer, bundle.streamer.sampler)
-            self.bundle = replace(bundle, streamer=streamer)
-            streamer.warm_up(self._begin(self.starts[:1], [0]))
-        else:
-            self.bundle = replace(bundle, streamer=with_graph(bundle.streamer))
+    def __init__(self, bundle: Bundle, backend: Backend) -> None:
+        self.bundle, self._backend = bundle, backend
+
+    @property
+    def backend(self) -> str:
+        """The one that was taken: onnx, torch or fast."""
+        return self._backend.name
 
     @property
     def size(self) -> Size:
         """(width, height) of every frame."""
-        return self.bundle.streamer.codec.size
+        return self.bundle.header.size
 
     @property
     def starts(self) -> list[Start]:
@@ -67,33 +65,32 @@ class StreamingEngine:
 
     def start(self, start: Start, seed: int = 0) -> Match:
         """A match from `start`. The same start, seed and keys give the same frames."""
-        return Match(self.bundle.streamer, self._begin([start], [seed]), batched=False)
+        return Match(self._backend, self._begin([start], [seed]), batched=False)
 
     def start_batch(self, starts: Sequence[Start], seeds: Sequence[int] | None = None) -> Match:
         """Many matches that step together. Seeds default to 0, 1, 2 and so on."""
-        return Match(
-            self.bundle.streamer, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True
-        )
+        return Match(self._backend, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True)
 
-    def _begin(self, starts: Sequence[Start], seeds: Sequence[int]) -> StreamState:
+    def _begin(self, starts: Sequence[Start], seeds: Sequence[int]) -> Snapshot:
         if (
             not starts
             or len(seeds) != len(starts)
             or not all(isinstance(seed, Integral) and seed >= 0 for seed in seeds)
         ):
             raise WanToFightError("Give at least one start, and for each start one seed, a whole number from 0.")
-        known, streamer = self.bundle.identities, self.bundle.streamer
+        known = self.bundle.identities
         for start in starts:
+            if not isinstance(start, Start):
+                raise WanToFightError("A start is one of `engine.starts`, or what a game's `reset` gives.")
             check_identities([player.name for player in start.players], list(known))
             if start.frame.shape != (self.size[1], self.size[0], 3) or start.frame.dtype != np.uint8:
                 raise WanToFightError(
                     f"The start's frame is {start.frame.dtype} {list(start.frame.shape)}, but this engine draws "
                     f"{self.size[0]}x{self.size[1]} uint8 RGB. Open the game with size=engine.size."
                 )
-        device = streamer.codec.device
-        identities = torch.stack([players_of([player.name for player in start.players], known) for start in starts])
-        frames = torch.from_numpy(np.stack([start.frame for start in starts]))
-        return streamer.begin(frames.to(device), identities.to(device), seeds)
+        identities = np.array([[known[player.name] for player in start.players] for start in starts])
+        frames = np.stack([start.frame for start in starts])
+        return Snapshot(len(starts), self._backend.begin(frames, identities, seeds))
 
 
 def play_trace(engine: StreamingEngine, start: Start, keys: Keys, seed: int) -> Iterator[Frames]:

@@ -78,3 +78,7 @@ def identity_tokens(portraits: dict[str, Frames], config: IdentityConfig) -> dic
         tokens = tokens - tokens.mean(dim=0)
         tokens = tokens / tokens.mean(dim=1).square().mean().sqrt().clamp_min(1e-6)
     return {name: own.clone(memory_format=torch.contiguous_format) for name, own in zip(portraits, tokens, strict=True)}
+
+
+def identity_width(identities: Mapping[str, Tensor]) -> int:
+    return next(iter(identities.values())).shape[-1]

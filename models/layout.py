@@ -13,7 +13,7 @@ class Layout:
     times: Tensor
     """[L]: the place of each latent in its clip, the first frame being 0."""
     visible: Tensor | None = None
-    """[L, L]: whether the row's latent sees the column's. None means that all do."""
+    """[L, cached + L]: whether the row's latent sees the column's. None means that all do."""
 
 
 def chunk_of(times: Tensor) -> Tensor:

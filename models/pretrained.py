@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.errors import WanToFightError
+from .codecs.config import CodecConfig
 from .codecs.wan.codec import LAYOUT
-from .config import TEXT_TOKENS, CodecConfig, TransformerConfig
+from .config import TEXT_TOKENS, TransformerConfig
 from .transformer import Transformer, is_control
 
 _RENAMED = {

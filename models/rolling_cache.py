@@ -1,6 +1,6 @@
-"""The attention keys and values of the last two chunks (paper, 3.2.1).
+"""The KV cache of the last two chunks (paper, 3.2.1).
 
-Keys are kept unrotated and are rotated by their place in the window, so a match can go on without end.
+K is kept unrotated and is rotated by its place in the window, so a match can go on without end.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from torch import Tensor
 from .config import CACHED_CHUNKS
 
 KV = tuple[Tensor, Tensor]
-"""One block's attention keys and values, each [B, latents, tokens, width]."""
+"""One block's K and V, each [B, latents, tokens, width]."""
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,4 @@ class RollingCache:
 def join(parts: list[KV]) -> KV:
     if len(parts) == 1:
         return parts[0]
-    return torch.cat([keys for keys, _ in parts], dim=1), torch.cat([values for _, values in parts], dim=1)
+    return torch.cat([k for k, _ in parts], dim=1), torch.cat([v for _, v in parts], dim=1)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..episodes.keys import Key
@@ -15,6 +13,7 @@ from .codecs.interface import History, VideoCodec
 from .config import CHUNK_LATENTS, SamplerConfig
 from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
+from .noise import chunk_noise
 from .rolling_cache import KV, RollingCache
 from .schedule import next_input
 from .transformer import Conditioning, Prediction, Transformer
@@ -51,9 +50,10 @@ def sample_chunk(
     conditioning: Tensor | tuple[Conditioning, ...],
     cache: RollingCache,
     previous: Tensor | None = None,
+    visible: Tensor | None = None,
 ) -> Prediction:
-    """A chunk's latents after all the steps, with the attention keys and values of the cached step."""
-    noisy, layout = noise[0], Layout(torch.arange(CHUNK_LATENTS, device=noise.device))
+    """A chunk's latents after all the steps, with the KV of the cached step."""
+    noisy, layout = noise[0], Layout(torch.arange(CHUNK_LATENTS, device=noise.device), visible)
     for step, level in enumerate(sampler.levels):
         levels = noisy.new_full(noisy.shape[:2], level)
         clean, kv, _ = model(noisy, levels, windows, conditioning, layout, cache, previous)
@@ -73,6 +73,10 @@ class Streamer:
     @torch.inference_mode()
     def begin(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
         """Start from uint8 `frames` [B, H, W, 3] and `identities` [B, players, N, width]."""
+        return self.first_state(frames, identities, seeds)
+
+    def first_state(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
+        """As `begin`, outside inference mode, which the exporter cannot trace."""
         latent, conditioning = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
         no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
@@ -92,29 +96,31 @@ class Streamer:
         )
 
     def draw(
-        self, noise: Tensor, rows: Tensor, conditioning: tuple[Conditioning, ...], cache: RollingCache, history: History
+        self,
+        noise: Tensor,
+        rows: Tensor,
+        conditioning: tuple[Conditioning, ...],
+        cache: RollingCache,
+        history: History,
+        visible: Tensor | None = None,
     ) -> Chunk:
         """All of a chunk's work on the device, decoding included. Nothing in it reads from the host or waits for it.
 
         `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
+        `visible` [2, cached latents + 2] hides a cache's empty places.
         """
         windows, previous = key_windows(rows), for_each_latent(self.codec.last_chunk(history))
-        clean, cached, _ = sample_chunk(self.transformer, self.sampler, noise, windows, conditioning, cache, previous)
+        clean, cached, _ = sample_chunk(
+            self.transformer, self.sampler, noise, windows, conditioning, cache, previous, visible
+        )
         frames, history = self.codec.stream(clean, history)
         return Chunk(frames, cached, history)
 
     def noise(self, seeds: Sequence[int], chunk: int) -> Tensor:
-        """On the host. It depends on seed, chunk and step alone: not on the batch, the device or what came before."""
+        """On the host: [steps, B, 2, C, h, w]."""
         shape = (len(self.sampler.levels), CHUNK_LATENTS, *self.codec.latent_shape)
-        return torch.from_numpy(np.stack([_noise(seed, chunk, shape) for seed in seeds], axis=1))
+        return torch.from_numpy(np.stack([chunk_noise(seed, chunk, shape) for seed in seeds], axis=1))
 
     def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
         noise = self.noise(state.seeds, state.chunk).to(rows.device)
         return self.draw(noise, rows, state.conditioning, state.cache, state.history)
-
-
-# Rollback draws a chunk several times.
-@lru_cache(maxsize=4)
-def _noise(seed: int, chunk: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    steps = (np.random.default_rng([seed, chunk, step]) for step in range(shape[0]))
-    return np.stack([random.standard_normal(shape[1:], np.float32) for random in steps])

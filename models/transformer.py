@@ -1,9 +1,10 @@
 """The denoiser: Wan's diffusion transformer with key injection. It gives x0.
 
-One network serves all three stages and play. The attention pattern and the cache are arguments. The `wan` backbone is
-Wan2.1 exactly. The `small` one has no text, learns where each token is, and predicts x0 where Wan predicts velocity.
+One network serves all three stages and play. The attention pattern and the cache are arguments. With the choices of
+the `wan` backbone it is Wan2.1 exactly.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, cast
 
 import torch
@@ -22,8 +23,9 @@ from .rolling_cache import KV, RollingCache
 from .rope import rotations
 from .schedule import signal_weight
 
-# How many frequencies, the highest, and its ratio to the lowest.
-_TIME_FREQUENCIES = {"small": (32, 30, 100), "wan": (128, 1000, 10000)}
+_TIME_RANGES = {32: (30, 100), 128: (1000, 10000)}
+"""For that many frequencies: the highest, and its ratio to the lowest."""
+_KEPT_IN_FLOAT32 = ("time.", "time_projection.", "modulation", "norm.")
 _EMPTY = RollingCache()
 
 
@@ -49,14 +51,13 @@ def _modulate(x: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
 class Block(nn.Module):
     def __init__(self, config: TransformerConfig, controlled: bool) -> None:
         super().__init__()
-        wan = config.backbone == "wan"
         self.modulation = nn.Parameter(torch.randn(6, 1, config.width) / config.width**0.5)
         self.attention = SelfAttention(config)
-        self.text = TextAttention(config) if wan else None
+        self.text = TextAttention(config) if config.prompt else None
         self.site = SITES[config.association](config) if controlled else None
         self.feed_forward = nn.Sequential(
             nn.Linear(config.width, config.feed_forward),
-            nn.GELU("tanh" if wan else "none"),
+            nn.GELU("tanh" if config.gelu == "tanh" else "none"),
             nn.Linear(config.feed_forward, config.width),
         )
 
@@ -78,14 +79,14 @@ class Block(nn.Module):
     ) -> tuple[Tensor, KV]:
         """`x` is [B, L, S, width] and `time` float32 [B, L, 6, 1, width]."""
         shift, scale, gate, shift_after, scale_after, gate_after = (time + self.modulation).unbind(2)
-        attended, own = self.attention(_modulate(x, shift, scale), rope, pattern, past)
+        attended, kv = self.attention(_modulate(x, shift, scale), rope, pattern, past)
         x = torch.addcmul(x, attended, gate).type_as(x)
         if self.text is not None:
             x = x + self.text(x, conditioning.text)
         if self.site is not None:
             x = self.site(x, keys, conditioning.identities)
         fed = self.feed_forward(_modulate(x, shift_after, scale_after))
-        return torch.addcmul(x, fed, gate_after).type_as(x), own
+        return torch.addcmul(x, fed, gate_after).type_as(x), kv
 
 
 class Transformer(nn.Module):
@@ -106,19 +107,18 @@ class Transformer(nn.Module):
         `pose_width` is for a layered latent.
         """
         super().__init__()
-        self.config, self.grid, self.wan = config, grid or cell_grid(size, config.patch), config.backbone == "wan"
+        self.config, self.grid = config, grid or cell_grid(size, config.patch)
         width, patch = config.width, channels * config.patch[0] * config.patch[1]
         self.layers = None if pose_width is None else LayerTokens(pose_width, width)
         if self.layers is None:
             self.embed = nn.Linear(patch, width)
-        if self.wan:
+        if config.prompt:
             self.register_buffer("prompt", torch.zeros(1, TEXT_TOKENS, config.text_width))
             self.text = nn.Sequential(nn.Linear(config.text_width, width), nn.GELU("tanh"), nn.Linear(width, width))
-        else:
+        if config.positions == "learned":
             # With the mean scene taken out of the latents, nothing else says where the walls and the floor are.
             self.place = nn.Parameter(0.2 * torch.randn(self.grid[0] * self.grid[1], width))
-        frequencies = _TIME_FREQUENCIES[config.backbone][0]
-        self.time = nn.Sequential(nn.Linear(2 * frequencies, width), nn.SiLU(), nn.Linear(width, width))
+        self.time = nn.Sequential(nn.Linear(2 * config.time_features, width), nn.SiLU(), nn.Linear(width, width))
         self.time_projection = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.keys = KeyEncoder(len(Key) * (players if config.association == "none" else 1), config.control_width)
         if config.association != "none":
@@ -129,9 +129,19 @@ class Transformer(nn.Module):
         self.head_modulation = nn.Parameter(torch.zeros(2, 1, width))
         if self.layers is None:
             self.head = nn.Linear(width, patch)
-            if not self.wan:
+            if not config.is_pretrained:
                 nn.init.zeros_(self.head.weight)
                 nn.init.zeros_(self.head.bias)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.keys.age.dtype
+
+    def narrow(self, dtype: torch.dtype) -> None:
+        """Casts the weights, but for the time embedding, the modulation and the norms, which Wan keeps in float32."""
+        for name, tensor in self.state_dict(keep_vars=True).items():
+            if not any(part in name for part in _KEPT_IN_FLOAT32):
+                tensor.data = tensor.data.to(dtype)
 
     def remember(self, identities: Tensor) -> tuple[Conditioning, ...]:
         """Does once for a match what `forward` would do with `identities` and the prompt at every step."""
@@ -154,7 +164,7 @@ class Transformer(nn.Module):
         made of that. The latents come straight after those in `cache`, and see all of them. A layered latent also
         needs `previous` [B, L, 2, C, h, w], the clean chunk before its own.
         """
-        config, (across, down), dtype = self.config, self.config.patch, self.head_modulation.dtype
+        config, (across, down), dtype = self.config, self.config.patch, self.dtype
         # After a cache the layout counts from 0, but in a clip a chunk begins at an odd time.
         clip_times = layout.times.to(latents.device) + bool(cache.chunks)
         if self.layers is None:
@@ -163,10 +173,11 @@ class Transformer(nn.Module):
         else:
             weight = signal_weight(levels if config.weigh_input else torch.zeros_like(levels))
             x = self.layers.read(latents, levels, weight, cast(Tensor, previous), clip_times)
-        if not self.wan:
+        if config.positions == "learned":
             x = x + self.place
-        time = self.time(_sinusoids(levels, *_TIME_FREQUENCIES[config.backbone]).to(dtype))
-        modulation = self.time_projection(time).float().unflatten(-1, (6, 1, -1))
+        with _without_autocast(x.device):
+            time = self.time(_sinusoids(levels, config.time_features, *_TIME_RANGES[config.time_features]))
+            modulation = self.time_projection(time).unflatten(-1, (6, 1, -1))
         keys = self.keys(
             (key_windows.flatten(2, 3)[:, :, None] if config.association == "none" else key_windows).to(dtype)
         )
@@ -180,22 +191,25 @@ class Transformer(nn.Module):
         rope = rotations(times, self.grid, config.width // config.heads, config.rope_base)
         pattern, kv = pattern_of(layout, x.shape[2], x.device), []
         for index, block in enumerate(self.blocks):
-            x, own = block(x, modulation, keys, conditioning[index], rope, pattern, cache.block(index))
-            kv.append(own)
+            x, block_kv = block(x, modulation, keys, conditioning[index], rope, pattern, cache.block(index))
+            kv.append(block_kv)
 
-        x = _modulate(x, *(time[:, :, None, None].float() + self.head_modulation).unbind(2))
+        x = _modulate(x, *(time[:, :, None, None] + self.head_modulation).unbind(2))
         if self.layers is not None:
             clean, moves = self.layers.write(x, cast(Tensor, previous), clip_times)
             return Prediction(clean, tuple(kv), moves)
         patches = self.head(x).float()
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
-        return Prediction(latents - levels[..., None, None, None] * output if self.wan else output, tuple(kv))
+        clean = latents - levels[..., None, None, None] * output if config.predicts == "velocity" else output
+        return Prediction(clean, tuple(kv))
 
     def _embed_conditioning(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
-        dtype, text = self.head_modulation.dtype, None
-        if self.wan:
+        dtype, text = self.dtype, None
+        if self.config.prompt:
+            text = self.text(self.prompt.to(dtype))
+        if self.config.is_pretrained:
             # A few of CLIP's channels are far larger than the rest, and Wan-I2V normalises them too.
-            text, identities = self.text(self.prompt.to(dtype)), normalise(identities)
+            identities = normalise(identities)
         if self.config.association == "none":
             return text, identities
         return text, self.identity(identities.to(dtype)) + self.player
@@ -204,6 +218,11 @@ class Transformer(nn.Module):
 def is_control(parameter: str) -> bool:
     """Whether that parameter of a `Transformer` is one that Wan does not have."""
     return parameter.startswith(("keys.", "identity.", "player")) or ".site." in parameter
+
+
+def _without_autocast(device: torch.device) -> AbstractContextManager[object]:
+    is_on = device.type in ("cpu", "cuda") and torch.is_autocast_enabled(device.type)
+    return torch.autocast(device.type, enabled=False) if is_on else nullcontext()
 
 
 def _sinusoids(levels: Tensor, count: int, highest: float, ratio: float) -> Tensor:

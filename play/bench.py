@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import BytesIO
 from itertools import count
 
-import cv2
 import numpy as np
+from PIL import Image
 from websockets.asyncio.client import ClientConnection, connect
 
 from ..episodes.errors import WanToFightError
@@ -81,7 +82,7 @@ async def _watch(socket: ClientConnection, seconds: int, name: str, log: _Log) -
     with progress(name, seconds, unit="s") as bar:
         while not log.frames or log.frames[-1][0] - log.frames[0][0] < seconds:
             header, (picture,) = unpack_frame(await socket.recv(decode=False))
-            frame = np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR_RGB), np.uint8)
+            frame = np.asarray(Image.open(BytesIO(picture)), np.uint8)
             log.frames.append((time.perf_counter(), header, frame))
             await socket.send(Seen().model_dump_json())
             bar.update(min(int(log.frames[-1][0] - log.frames[0][0]), seconds) - bar.n)

@@ -88,7 +88,7 @@ class EngineEnvironment(Environment):
     ) -> None:
         """`options` are those that give `generate` this engine and, if there is one, `render` this game."""
         self.engine, self.open_game, self.options = engine, open_game, options
-        self.cast, self.policy = engine.bundle.cast, engine.bundle.policy.sampler()
+        self.cast, self.policy = engine.bundle.cast, engine.bundle.policy
         self.chunk_seconds = _time_a_chunk(engine)
         if open_game is not None:
             with open_game() as game:

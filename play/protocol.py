@@ -2,9 +2,10 @@
 
 import struct
 from collections.abc import Sequence
+from io import BytesIO
 from typing import Annotated, Literal
 
-import cv2
+from PIL import Image
 from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter
 
 from ..episodes.frames import Frames
@@ -88,7 +89,10 @@ class FrameHeader(Config):
 def encode_picture(picture: Frames, lossless: bool = False) -> bytes:
     """PNG, or JPEG for a large one."""
     small = picture.shape[0] * picture.shape[1] <= _LOSSLESS_PIXELS
-    return cv2.imencode(".png" if small or lossless else ".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    Image.fromarray(picture).save(
+        file := BytesIO(), "PNG" if small or lossless else "JPEG", compress_level=1, quality=95
+    )
+    return file.getvalue()
 
 
 def pack_frame(header: FrameHeader, pictures: Sequence[bytes]) -> bytes:

@@ -24,13 +24,13 @@ from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.workspace.params import profile_params
 from wantofight.models.building import new_codec, new_transformer
-from wantofight.models.bundle import Bundle
 from wantofight.models.codecs.wan.codec import WanCodec
+from wantofight.models.packing import save_bundle
 from wantofight.models.pretrained import convert_transformer, read_vae
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
 from wantofight.policy.model import Policy
-from wantofight.training.codecs.reconstruction import shrink_decoder
+from wantofight.training.codecs.pruning import shrink_decoder
 
 SIZE = (64, 48)
 BLOCKS = (
@@ -46,16 +46,18 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_state_folder(tmp_path_factory):
-    """`ui` keeps its password there."""
+def isolated(tmp_path_factory):
+    """`ui` keeps its password there. The tests' tensors are on the CPU, also on a host with a GPU."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("WANTOFIGHT_DEVICE", "cpu")
         yield
 
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that two processes end together."""
-    items.sort(key=lambda item: (item.path.name != "test_drill.py", item.path.parent.name != "flows"))
+    longest = ["test_drill.py", "test_evaluation.py", "test_pipeline.py", "test_scale.py", "test_reader.py"]
+    items.sort(key=lambda item: longest.index(item.path.name) if item.path.name in longest else len(longest))
 
 
 def pytest_sessionfinish(session):
@@ -112,10 +114,18 @@ def make_streamer(smoke_params):
 
 
 @pytest.fixture
-def bundle(tmp_path, make_streamer, identities, arena, smoke_params):
-    cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
-    Bundle(make_streamer(), "0" * 12, identities, cast, Policy(smoke_params().policy)).save(tmp_path / "bundle")
-    return tmp_path / "bundle"
+def make_bundle(tmp_path, identities, arena, smoke_params):
+    def make(streamer, name="bundle", identities=identities):
+        cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
+        save_bundle(tmp_path / name, streamer, "0" * 12, identities, cast, Policy(smoke_params().policy))
+        return tmp_path / name
+
+    return make
+
+
+@pytest.fixture
+def bundle(make_bundle, make_streamer):
+    return make_bundle(make_streamer())
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ Either resumes on any number of processes.
 """
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,16 +25,16 @@ def sharded_checkpoints(folder: Path) -> dict[int, Path]:
     return {int(path.name.removeprefix(_SHARDED)): path for path in folder.glob(f"{_SHARDED}*")}
 
 
-def state_of(objective: Objective) -> dict[str, Tensor]:
+def state_of(objective: Objective[Any]) -> dict[str, Tensor]:
     """The tensors themselves, so that writing to them restores them."""
     groups = {"weights": objective.trained.state_dict()} | {
-        name: own.state() for name, own in objective.optimizers.items()
+        name: optimizer.state() for name, optimizer in objective.optimizers.items()
     }
     return {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}
 
 
 @torch.no_grad()
-def restore(objective: Objective, folder: Path) -> int:
+def restore(objective: Objective[Any], folder: Path) -> int:
     """From the latest checkpoint, if there is one. Gives the steps done."""
     state, sharded = state_of(objective), sharded_checkpoints(folder)
     saved = load_tensors(folder / CHECKPOINT_FILE) if (folder / CHECKPOINT_FILE).exists() else {}

@@ -24,6 +24,7 @@ def _clip_length(frames: int) -> int:
 
 ClipFrames = Annotated[int, AfterValidator(_clip_length)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class LoopConfig(Config):
@@ -31,6 +32,12 @@ class LoopConfig(Config):
     batch: PositiveInt
     optimizer: Literal["muon", "adamw"]
     rate: PositiveFloat
+    warm_up: PositiveInt = 20
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.6
+    """The share of the steps over which the rate falls to zero."""
+    clip: PositiveFloat = 1
+    betas: tuple[Beta, Beta] = (0.9, 0.99)
+    """AdamW's. The first is also Muon's momentum."""
 
 
 class TrainConfig(LoopConfig):
@@ -41,6 +48,7 @@ class CodecTraining(TrainConfig):
     episodes: PositiveInt
     latent_noise: NonNegativeFloat
     refresh: NonNegativeInt
+    memory_gb: PositiveFloat = 1
 
 
 class DenoisingTraining(TrainConfig):
@@ -60,6 +68,7 @@ class CausalTraining(DenoisingTraining):
 
 
 class DistillationTraining(TrainConfig):
+    betas: tuple[Beta, Beta] = (0, 0.99)
     critic_rate: PositiveFloat
     critic_updates: PositiveInt
     rollout_frames: ClipFrames | None = None
@@ -83,15 +92,14 @@ class ClusterConfig(Config):
     nodes: PositiveInt
     launcher: tuple[Annotated[str, Field(coerce_numbers_to_str=True)], ...]
     rendezvous: str | None
-    precision: Literal["float32", "bfloat16"]
+    precision: Literal["auto", "float32", "bfloat16"]
     recompute: bool
     micro_batch: PositiveInt | None
     checkpoint_minutes: NonNegativeFloat
+    deterministic: bool = True
 
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
         if self.nodes > 1 and not (self.processes and self.launcher and self.rendezvous):
             raise ValueError("several nodes need processes, a launcher and a rendezvous")
-        if self.processes is None and (self.precision != "float32" or self.recompute or self.micro_batch):
-            raise ValueError("precision, recompute and micro_batch need processes to be 1 or more")
         return self

@@ -47,8 +47,8 @@ def _previous(model: Transformer, clips: Clips, layout: Layout) -> Tensor | None
 
 
 def error(model: Transformer, clean: Tensor, target: Tensor, levels: Tensor) -> Tensor:
-    """The squared error of what `model` predicts: x0, or for Wan velocity, whose error is x0's over the level."""
-    if not model.wan:
+    """The squared error of what `model` predicts: x0, or velocity, whose error is x0's over the level."""
+    if model.config.predicts == "x0":
         return F.mse_loss(clean, target)
     return ((clean - target) / levels.clamp_min(_LEAST_LEVEL)[..., None, None, None]).square().mean()
 
@@ -63,16 +63,15 @@ def draw_levels(rng: BatchRng, count: int, pure_noise: float, lowest: float = 0.
     return torch.where(rng.uniform(count) < pure_noise, 1.0, lowest + (1 - lowest) * rng.uniform(count))
 
 
-class Denoising(Objective):
+class Denoising(Objective[Clips]):
     layout: Layout
     validation_batches = 2
+    mixed_precision = True
 
     def __init__(self, name: str, model: Transformer, data: ClipSource, config: DenoisingTraining, seed: int) -> None:
         super().__init__(name, model, config, seed)
         self.model, self.data, self.chunks = model, data, clip_chunks(config.frames)
-        optimizer = Optimizer(
-            model, config.optimizer, config.rate, boost=lambda name: config.control_boost if is_control(name) else 1
-        )
+        optimizer = Optimizer(model, config, boost=lambda name: config.control_boost if is_control(name) else 1)
         self.optimizers = {"loss": optimizer}
 
     @abstractmethod
@@ -82,8 +81,11 @@ class Denoising(Objective):
     def lesson(self, step: int) -> Curriculum | None:
         return None
 
+    def load(self, rng: BatchRng, step: int) -> Clips:
+        return self.data.sample(rng, self.chunks, self.lesson(step))
+
     def updates(self, step: int) -> Iterator[Update]:
-        yield Update("loss", lambda rng: self._loss(self.data.sample(rng, self.chunks, self.lesson(step)), rng))
+        yield Update("loss", self._loss)
 
     def validation_loss(self, rng: BatchRng) -> Tensor:
         return self._loss(self.data.sample(rng, self.chunks, split="validation"), rng)

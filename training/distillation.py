@@ -31,7 +31,9 @@ _SCORED_LEVELS = (0.2, 0.98)
 """The least and the most noise at which a sample is scored, after the shift."""
 
 
-class Distillation(Objective):
+class Distillation(Objective[Clips]):
+    mixed_precision = True
+
     def __init__(
         self,
         teacher: Transformer,
@@ -48,23 +50,28 @@ class Distillation(Objective):
         self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
         self.chunks = clip_chunks(config.frames)
         self.optimizers = {
-            "critic_loss": Optimizer(self.critic, config.optimizer, config.critic_rate, beta1=0.0),
-            "student_loss": Optimizer(self.student, config.optimizer, config.rate, beta1=0.0),
+            "critic_loss": Optimizer(self.critic, config.model_copy(update={"rate": config.critic_rate})),
+            "student_loss": Optimizer(self.student, config),
         }
+
+    def load(self, rng: BatchRng, step: int) -> Clips:
+        if (frames := self.config.rollout_frames) is None:
+            return self.data.sample(rng, self.chunks)
+        return self.data.sample(rng, int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames))))
 
     def updates(self, step: int) -> Iterator[Update]:
         for update in range(self.config.critic_updates):
             yield Update("critic_loss", self.critic_loss, f"critic {update}")
         yield Update("student_loss", self.student_loss)
 
-    def critic_loss(self, rng: BatchRng) -> Tensor:
+    def critic_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
         with torch.no_grad():
-            denoiser, sample = self._generate(rng)
+            denoiser, sample = self._generate(clips, rng)
         noisy, levels = self._renoise(sample, rng)
         return error(self.critic, denoiser(self.critic, noisy, levels), sample, levels)
 
-    def student_loss(self, rng: BatchRng) -> Tensor:
-        denoiser, sample = self._generate(rng)
+    def student_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
+        denoiser, sample = self._generate(clips, rng)
         with torch.no_grad():
             noisy, levels = self._renoise(sample, rng)
             real, fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels)
@@ -72,8 +79,8 @@ class Distillation(Objective):
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
 
-    def _after_real_chunks(self, rng: BatchRng) -> tuple[Clips, Denoiser]:
-        clips, layout, length = self.data.sample(rng, self.chunks), paired(self.chunks), context_length(self.chunks)
+    def _after_real_chunks(self, clips: Clips, rng: BatchRng) -> Denoiser:
+        layout, length = paired(self.chunks), context_length(self.chunks)
         before = clips.latents[:, :length]
         # The context is as noisy as the input of the step that fills the cache in play. A first frame is clean.
         cached = self.sampler.levels[self.sampler.cached_step] * (layout.times[:length] > 0)
@@ -84,17 +91,14 @@ class Distillation(Objective):
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
             return denoise(model, clips, layout, inputs, all_levels)[:, length:]
 
-        return clips, denoiser
+        return denoiser
 
-    def _after_rollout(self, rng: BatchRng, frames: int) -> tuple[Clips, Denoiser]:
-        chunks = int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames)))
-        clips = self.data.sample(rng, chunks)
-        return clips, Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
-
-    def _generate(self, rng: BatchRng) -> tuple[Denoiser, Tensor]:
+    def _generate(self, clips: Clips, rng: BatchRng) -> tuple[Denoiser, Tensor]:
         """Run the student from noise to a random step, which alone gets a gradient."""
-        frames = self.config.rollout_frames
-        clips, denoiser = self._after_real_chunks(rng) if frames is None else self._after_rollout(rng, frames)
+        if self.config.rollout_frames is None:
+            denoiser = self._after_real_chunks(clips, rng)
+        else:
+            denoiser = Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
 
         def predict(step: int) -> Tensor:
             return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))

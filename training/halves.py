@@ -14,9 +14,9 @@ import torch
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
-def split(batch: int, device: torch.device) -> list[range]:
-    """The samples of each part. An accelerator takes the batch whole."""
-    middle = batch // 2 if device.type == "cpu" else 0
+def split(batch: int) -> list[range]:
+    """The samples of each part."""
+    middle = batch // 2
     return [part for part in (range(middle), range(middle, batch)) if part]
 
 

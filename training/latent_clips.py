@@ -1,11 +1,9 @@
 """Encodes episodes once, and draws clips of latents with their keys and identities."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 import torch
 from pydantic import BeforeValidator
 from safetensors import safe_open
@@ -18,19 +16,15 @@ from ..episodes.keys import CHUNK_FRAMES
 from ..episodes.progress import progress
 from ..episodes.stored import Document, remove_partials, short_hash
 from ..models.codecs.interface import VideoCodec
-from ..models.codecs.layered.description import LONGEST_AGE
-from ..models.codecs.sprites.codec import SpriteCodec
 from ..models.config import TIME_STRIDE
 from ..models.identity import players_of
 from ..models.weights import save_tensors
 from .clips import Clips
-from .codecs.sprites.labels import Labels
+from .codecs.recipes import encode_episode
 from .frame_clips import ClipIndex
 from .halves import side_by_side
 from .rng import BatchRng
 from .strategy import Strategy
-
-_ENCODE_ROWS, _DESCRIBE_ROWS = 32 * CHUNK_FRAMES, 128 * CHUNK_FRAMES
 
 
 class Encoded(NamedTuple):
@@ -74,17 +68,16 @@ def encode_episodes(
     strategy = strategy or Strategy()
     if strategy.is_main:
         remove_partials(root / folder)
-    strategy.wait()
+    strategy.barrier()
 
     def encoded(number: int) -> Encoded | None:
         header = episodes[number].header
         if header.frames <= CHUNK_FRAMES:
             return None
         path = root / folder / f"{header.id}-{short_hash(header.hashes)}.safetensors"
-        if number % strategy.size == strategy.rank and not path.exists():
+        if number % strategy.world_size == strategy.rank and not path.exists():
             players = players_of(header.identities, identities) if identities else torch.empty(0)
-            encode = _describe if stride == 1 else partial(_encode, stride=stride)
-            save_tensors(path, encode(episodes[number], codec, players.to(codec.device)[None]))
+            save_tensors(path, encode_episode(episodes[number], codec, players.to(codec.device)[None], stride))
         return Encoded(path.name, header.frames, header.gaps, header.split, header.curriculum, header.identities)
 
     entries = []
@@ -95,45 +88,8 @@ def encode_episodes(
         for entry in each(encoded, range(len(episodes))):
             entries += [] if entry is None else [entry]
             bar.update()
-    strategy.wait()
+    strategy.barrier()
     return LatentIndex(folder=folder, stride=stride, episodes=tuple(entries))
-
-
-@torch.inference_mode()
-def _encode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -> dict[str, Tensor]:
-    """A clip's first frame is encoded alone, so each frame that can start one gets a latent too.
-
-    A latent of Wan's depends on every frame since the first, so there each stride is encoded from its own start.
-    """
-    rows = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES
-    piece, starts, motion = _ENCODE_ROWS if codec.clip_stride else stride, [], []
-    labels = Labels.of(episode, codec.size, codec.config.health_steps) if isinstance(codec, SpriteCodec) else None
-    for first in range(0, rows, piece):
-        frames = torch.from_numpy(episode.frames(first, min(first + piece, rows) + 1, codec.size)).to(codec.device)
-        if isinstance(codec, SpriteCodec) and labels is not None and not np.isnan(labels.places).any():
-            told = (own[first : first + len(frames)] for own in (labels.places, labels.actions, labels.health))
-            packed = codec.pack_labelled(frames, players, (torch.from_numpy(own).to(codec.device) for own in told))
-            starts.append(codec.latents_of(packed[:-1:stride, None])[:, 0])
-            motion.append(codec.latents_of(packed[None])[0, 1:])
-        else:
-            firsts = frames[:-1:stride, None]
-            starts.append(codec.encode(firsts, players.repeat_interleave(len(firsts), dim=0))[:, 0])
-            motion.append(codec.encode(frames[None], players)[0, 1:])
-    keys = torch.from_numpy(episode.keys()[:rows])
-    return {"starts": torch.cat(starts).half(), "motion": torch.cat(motion).half(), "keys": keys}
-
-
-@torch.inference_mode()
-def _describe(episode: Episode, codec: VideoCodec, players: Tensor) -> dict[str, Tensor]:
-    """A layered latent is four frames side by side, so a clip can start at any. That gives 8 times as many chunks."""
-    rows, parts = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES, []
-    for first in range(0, rows, _DESCRIBE_ROWS):
-        # A gauge's age needs the frames before.
-        lead, last = min(first, LONGEST_AGE), min(first + _DESCRIBE_ROWS, rows)
-        frames = torch.from_numpy(episode.frames(first - lead, last + 1, codec.size)).to(codec.device)
-        described = codec.encode(frames[None], players).view(len(frames) + TIME_STRIDE - 1, -1)
-        parts.append(described[first - last - (first == 0) :])
-    return {"frames": torch.cat(parts).half(), "keys": torch.from_numpy(episode.keys()[:rows])}
 
 
 class LatentClips:

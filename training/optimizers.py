@@ -11,11 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from ..episodes.errors import WanToFightError
+from .config import LoopConfig
 from .halves import Map
 
-_MOMENTUM = 0.9
 _SMALLEST_SIDE = 24
-_GRADIENT_LIMIT = 1.0
 # The factors of s, s^3 and s^5. Each is the minimax fit to 1 on what the one before leaves of 0.01 to 1, as in Amsel
 # et al.'s Polar Express, so three steps do the work of the usual five.
 _POLYNOMIALS = ((8.0172, -22.941, 16.6113), (3.6267, -2.6885, 0.5245), (2.6648, -1.964, 0.4444))
@@ -36,8 +35,8 @@ class Muon:
     `torch.optim.Muon` refuses convolutions and iterates in bfloat16, which most CPUs emulate slowly.
     """
 
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
-        self.parameters = parameters
+    def __init__(self, parameters: list[nn.Parameter], beta: float) -> None:
+        self.parameters, self.beta = parameters, beta
         self.momenta = [torch.zeros_like(parameter) for parameter in parameters]
 
     def step(self, rate: float, each: Map) -> None:
@@ -46,15 +45,14 @@ class Muon:
             by_shape[parameter.shape].append((parameter, parameter.grad, momentum))
         # The most work first, so that threads finish together.
         groups = sorted(by_shape.values(), key=lambda group: -len(group) * group[0][0].numel())
-        list(each(partial(_step_alike, rate=rate), groups))
+        list(each(partial(_step_alike, rate=rate, beta=self.beta), groups))
 
 
 @torch.no_grad()
-def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
+def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float, beta: float) -> None:
     """Update (parameter, gradient, momentum) triples of one shape."""
     directions = [
-        whole(gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)).flatten(1)
-        for _, gradient, momentum in group
+        whole(gradient.lerp(momentum.lerp_(gradient, 1 - beta), beta)).flatten(1) for _, gradient, momentum in group
     ]
     stacked = torch.stack(directions)
     updates = orthogonalise(stacked.mT).mT if stacked.shape[1] > stacked.shape[2] else orthogonalise(stacked)
@@ -82,22 +80,21 @@ class Optimizer:
     def __init__(
         self,
         network: nn.Module,
-        kind: str,
-        rate: float,
-        beta1: float = 0.9,
+        config: LoopConfig,
         boost: Callable[[str], float] = lambda _: 1,
     ) -> None:
-        """`boost` gives, from a parameter's name, how many times `rate` it learns at."""
+        """`boost` gives, from a parameter's name, how many times the rate it learns at."""
         learning = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
-        self.parameters, self.rate = list(learning.values()), rate
+        self.parameters, self.rate, self._clip = list(learning.values()), config.rate, config.clip
         matrices: dict[float, list[nn.Parameter]] = defaultdict(list)
         others: dict[float, list[nn.Parameter]] = defaultdict(list)
         for name, parameter in learning.items():
             sides = len(parameter), parameter.numel() // len(parameter)
-            (matrices if kind == "muon" and min(sides) >= _SMALLEST_SIDE else others)[boost(name)].append(parameter)
-        self.muons = {times: Muon(own) for times, own in matrices.items()}
-        groups = [{"params": own, "boost": times} for times, own in others.items()]
-        self.adamw = torch.optim.AdamW(groups, rate, betas=(beta1, 0.99), weight_decay=0, fused=True)
+            is_matrix = config.optimizer == "muon" and min(sides) >= _SMALLEST_SIDE
+            (matrices if is_matrix else others)[boost(name)].append(parameter)
+        self.muons = {times: Muon(group, config.betas[0]) for times, group in matrices.items()}
+        groups = [{"params": group, "boost": times} for times, group in others.items()]
+        self.adamw = torch.optim.AdamW(groups, config.rate, betas=config.betas, weight_decay=0, fused=True)
         # AdamW would wait for its first step, but a checkpoint is read into tensors that exist.
         for parameter in chain.from_iterable(others.values()):
             moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
@@ -105,7 +102,7 @@ class Optimizer:
 
     def descend_on(self, loss: float, rate_share: float, each: Map = map) -> float:
         """One update against the parameters' gradients of `loss`, at `rate_share` of the full rate. Returns `loss`."""
-        norm = float(whole(nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT)))
+        norm = float(whole(nn.utils.clip_grad_norm_(self.parameters, self._clip)))
         if not math.isfinite(loss + norm):
             raise WanToFightError(
                 "Training diverged: the loss or its gradient is not finite. The last checkpoint is kept. "

@@ -80,4 +80,4 @@ class Rollout:
 
 
 def _batched(parts: tuple[KV, ...]) -> KV:
-    return torch.cat([keys for keys, _ in parts]), torch.cat([values for _, values in parts])
+    return torch.cat([k for k, _ in parts]), torch.cat([v for _, v in parts])

@@ -1,6 +1,6 @@
 """Times one match's chunks with a full cache, from keys on the host to frames on the host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -11,7 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from ...episodes.frames import Size
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
 from ...models.building import new_codec, new_transformer
-from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, CodecConfig, SamplerConfig, TransformerConfig
+from ...models.codecs.config import CodecConfig
+from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, TransformerConfig
 from ...models.rolling_cache import RollingCache, join
 from ...models.streaming import Streamer, StreamState
 from ...models.transformer import Transformer
@@ -36,12 +37,16 @@ class Shape:
         return model
 
 
-def steady_state(streamer: Streamer, shape: Shape) -> StreamState:
-    """The first frame stands in for two chunks, which spares a CPU the minutes that drawing them takes."""
+def first_state(streamer: Streamer, shape: Shape) -> StreamState:
     generator, device = torch.Generator("cpu").manual_seed(0), streamer.codec.device
     frame = torch.randint(256, (1, *shape.size[::-1], 3), generator=generator, dtype=torch.uint8, device="cpu")
     identities = torch.randn(1, PLAYERS, *shape.identity, generator=generator, device="cpu")
-    state = streamer.begin(frame.to(device), identities.to(device), [0])
+    return streamer.begin(frame.to(device), identities.to(device), [0])
+
+
+def steady_state(streamer: Streamer, shape: Shape) -> StreamState:
+    """The first frame stands in for two chunks, which spares a CPU the minutes that drawing them takes."""
+    state = first_state(streamer, shape)
     chunk = tuple(join([block] * CHUNK_LATENTS) for block in state.cache.chunks[0])
     return replace(state, cache=RollingCache((chunk,) * CACHED_CHUNKS))
 
@@ -66,19 +71,6 @@ class Player:
         keys = torch.rand(1, CHUNK_FRAMES, *ROW, generator=torch.Generator().manual_seed(self.state.chunk)) < 0.2
         frames, self.state = self._streamer.advance(self.state, keys.to(self._streamer.codec.device))
         return frames.cpu()
-
-
-def first_chunk(streamer: Streamer, state: StreamState) -> tuple[Tensor, Tensor]:
-    """Its frames, and the last block's cached values."""
-    player = Player(streamer, state)
-    return player().float(), player.state.cache.chunks[-1][-1][1].float().cpu()
-
-
-def relative_error(outputs: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
-    """The largest root mean square difference, over the expected tensor's own deviation."""
-    return max(
-        float((own - other).square().mean().sqrt() / other.std()) for own, other in zip(outputs, expected, strict=True)
-    )
 
 
 def time_chunks(draw: Callable[[], object], chunks: int, device: torch.device) -> Row:

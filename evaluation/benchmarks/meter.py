@@ -2,6 +2,7 @@
 
 import gc
 import platform
+import sys
 import time
 from collections.abc import Callable
 
@@ -39,6 +40,10 @@ def peak_gb(device: torch.device) -> float:
     """On CUDA, all that PyTorch has reserved since `forget_peak`. Otherwise the process's peak since it began."""
     if device.type == "cuda":
         return torch.cuda.max_memory_reserved(device) / 1e9
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 1e9
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if platform.system() == "Darwin" else 1024) / 1e9

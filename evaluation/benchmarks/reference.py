@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TEXT_TOKENS, CodecConfig, cell_grid
+from ...models.codecs.config import CodecConfig
+from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TEXT_TOKENS, cell_grid
 from ...models.pretrained import diffusers_config
 from .chunks import Shape
 

@@ -1,12 +1,14 @@
 """Times one step of a training stage, on random clips."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...episodes.header import Curriculum, Split
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
+from ...models.codecs.parts import LOOK_WIDTH
 from ...models.config import CHUNK_LATENTS
 from ...training.clips import Clips
 from ...training.objective import Objective
@@ -36,17 +38,22 @@ class RandomFrames:
         return (256 * rng.uniform(frames, *self.shape.size[::-1], 3)).to(torch.uint8)
 
 
-def time_step(objective: Objective, strategy: Strategy) -> Row:
+@dataclass(frozen=True)
+class RandomPairs:
+    shape: Shape
+
+    def sample(self, rng: BatchRng, split: Split) -> tuple[Tensor, Tensor]:
+        return RandomFrames(self.shape).sample(rng, 2, split), rng.uniform(PLAYERS, LOOK_WIDTH)
+
+
+def time_step(objective: Objective[Any], strategy: Strategy) -> Row:
     """The second step, since the first chooses kernels."""
 
     def step() -> None:
         for update in objective.updates(0):
-            strategy.update(objective, update, 0, 0.01)
+            strategy.update(objective, update, 0)
 
     with strategy.working():
         step()
-        return {
-            "clips": objective.batch,
-            "seconds": seconds(step, strategy.device),
-            "peak_memory_gb": peak_gb(strategy.device),
-        }
+        taken = seconds(step, strategy.device)
+    return {"clips": objective.batch, "seconds": taken, "peak_memory_gb": peak_gb(strategy.device)}

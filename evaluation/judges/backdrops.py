@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...episodes.frames import Frames, Size, size_of
 from ...models.weights import load_tensors, save_tensors
-from ..protocols.tracks import Flags, Numbers
+from ..suites.tracks import Flags, Numbers
 
 _FILE = "backdrops.safetensors"
 _VIEWS, _LENDERS, _BANDS = 500, 24, 6

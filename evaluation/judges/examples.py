@@ -17,7 +17,7 @@ from ...episodes.game import Game, Telemetry
 from ...episodes.keys import PLAYERS, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import load_arrays, save_arrays
-from ..protocols.tracks import Track
+from ..suites.tracks import Track
 
 READER_SIZE = (64, 48)
 """The reader sees every game at this size."""

@@ -18,7 +18,7 @@ from ...episodes.keys import PLAYERS
 from ...episodes.stored import Document
 from ...models.codecs.parts import Residual
 from ...models.weights import load_weights, save_tensors
-from ..protocols.tracks import Track
+from ..suites.tracks import Track
 from .examples import READER_SIZE
 
 GRID = (READER_SIZE[0] // 4, READER_SIZE[1] // 4)

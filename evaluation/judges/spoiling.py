@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...episodes.frames import Frames, size_of
-from ..protocols.tracks import Numbers
+from ..suites.tracks import Numbers
 
 Fault = Literal["erased", "faded", "smeared", "doubled"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)

@@ -15,9 +15,9 @@ from ...episodes.frames import Frames
 from ...episodes.game import Player
 from ...episodes.keys import Key
 from ...episodes.stored import Document, short_hash
-from ..protocols.sequences import BINDING_PERIODS, Drawn
-from ..protocols.tracks import Cue
 from ..samples import Sample
+from ..suites.suite import BINDING_PERIODS, Videos
+from ..suites.tracks import Cue
 
 Ask = Callable[[bytes, str], str]
 """A PNG and a question -> the model's answer."""
@@ -42,21 +42,21 @@ class VisionJudge:
     """How many of each scenario it is shown."""
     overhead: bool
 
-    def examine(self, drawn: Drawn) -> Iterator[Sample]:
+    def score(self, drawn: Videos) -> Iterator[Sample]:
         """A long session passes if all its probes do, so none is asked about after one has failed."""
         bound: dict[str, bool] = {}
-        for stretch, videos in islice(drawn, BINDING_PERIODS):
-            for index, (video, cue) in enumerate(zip(videos, stretch.cues, strict=True)):
-                sequence, players = stretch.sequence(index), stretch.starts[index].players
-                if cue and stretch.seeds[index] < self.sequences and bound.get(sequence, True):
+        for segment, videos in islice(drawn, BINDING_PERIODS):
+            for index, (video, cue) in enumerate(zip(videos, segment.cues, strict=True)):
+                sequence, players = segment.sequence(index), segment.starts[index].players
+                if cue and segment.seeds[index] < self.sequences and bound.get(sequence, True):
                     # The order depends on the sequence alone, so every subject is asked in the same words.
-                    order = np.random.default_rng([stretch.seeds[index], stretch.row]).permutation(len(players))
+                    order = np.random.default_rng([segment.seeds[index], segment.row]).permutation(len(players))
                     name = self._who(video, cue, [players[number] for number in order])
                     bound[sequence] = name == players[cue.player].name
                     yield Sample("binding/vision_answered", "", sequence, name is not None)
             if not any(bound.values()):
                 break
-        yield from (Sample("binding/vision", stretch.kind, sequence, held) for sequence, held in bound.items())
+        yield from (Sample("binding/vision", segment.kind, sequence, held) for sequence, held in bound.items())
 
     def _who(self, video: Frames, cue: Cue, players: Sequence[Player]) -> str | None:
         names = [player.name for player in players]

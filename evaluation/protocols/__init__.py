@@ -1,1 +1,1 @@
-"""The paper's Tables 2 and 3, and the measures of control, combat and drift."""
+"""What is measured in a video: fidelity, identity binding, control, combat and drift."""

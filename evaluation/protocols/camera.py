@@ -8,7 +8,7 @@ import numpy as np
 from ...episodes.frames import Frames, resize
 from ..judges.backdrops import covered
 from ..judges.examples import READER_SIZE
-from .tracks import Flags, Numbers, Track
+from ..suites.tracks import Flags, Numbers, Track
 
 _GROUND = 1 / 8
 """The share of the screen, above and below the feet, that scrolls with the fighters. What is further off is slower."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS
-from .tracks import HELD_FRAMES, STEP, Finding, Flags, Numbers, Track, runs
+from ..suites.tracks import HELD_FRAMES, STEP, Finding, Flags, Numbers, Track, runs
 
 _ON_TIME, _SLIDE_FRAMES = 2, 6
 

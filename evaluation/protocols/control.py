@@ -6,7 +6,7 @@ import numpy as np
 
 from ...episodes.frames import Size
 from ...episodes.keys import KEY_NAMES
-from .tracks import CUE_ROWS, Cue, Finding, Track, runs
+from ..suites.tracks import CUE_ROWS, Cue, Finding, Track, runs
 
 
 def likeness(seen: Track, real: Track, category: str, size: Size) -> Iterator[Finding]:

@@ -14,32 +14,44 @@ from ..judges.reader import Reader
 from ..judges.spoiling import FAULTS, spoil
 from ..measures import time_part
 from ..samples import Sample
+from ..suites.suite import BINDING_PERIODS, Segment, Videos
+from ..suites.tracks import Finding, Flags, Numbers, Track, runs
 from .camera import ground_rows, on_stage
 from .combat import between_rounds, blows, knockout, rounds
 from .control import likeness, response
-from .sequences import BINDING_PERIODS, Drawn, Stretch
-from .tracks import Finding, Flags, Numbers, Track, runs
 
 _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
 
 
-def read_sequences(reader: Reader, backdrops: Backdrops, drawn: Drawn) -> Iterator[Sample]:
-    for stretch, videos in drawn:
+def read_last_frames(reader: Reader, drawn: Videos) -> Iterator[Sample]:
+    for segment, videos in drawn:
+        size = size_of(videos)
         for index, video in enumerate(videos):
-            for measure, part, value in _findings(reader, backdrops, video, stretch, index):
-                yield Sample(measure, part, stretch.sequence(index), value)
+            seen, sequence = reader.read(video[-1:], segment.names(index))[0], segment.sequence(index)
+            yield Sample("both_found", "", sequence, seen.whole.all())
+            distances = np.linalg.norm((seen.centres - segment.telemetry.centres[index, -1]) * size, axis=-1)
+            # A lost fighter counts as a whole screen away, or losing it would improve the score.
+            for distance in np.where(seen.whole, distances, size[0]):
+                yield Sample("position_error", "", sequence, distance)
 
 
-def _findings(reader: Reader, backdrops: Backdrops, video: Frames, stretch: Stretch, index: int) -> Iterator[Finding]:
-    seen, least_loss = reader.read(video, stretch.names(index)), reader.header.least_loss
-    kind, real, cue = stretch.kind, stretch.telemetry[index], stretch.cues[index]
+def read_sequences(reader: Reader, backdrops: Backdrops, drawn: Videos) -> Iterator[Sample]:
+    for segment, videos in drawn:
+        for index, video in enumerate(videos):
+            for measure, part, value in _findings(reader, backdrops, video, segment, index):
+                yield Sample(measure, part, segment.sequence(index), value)
+
+
+def _findings(reader: Reader, backdrops: Backdrops, video: Frames, segment: Segment, index: int) -> Iterator[Finding]:
+    seen, least_loss = reader.read(video, segment.names(index)), reader.header.least_loss
+    kind, real, cue = segment.kind, segment.telemetry[index], segment.cues[index]
     if kind in CATEGORIES:
-        yield from likeness(seen, real, kind, size_of(stretch.truth))
+        yield from likeness(seen, real, kind, size_of(segment.truth))
         yield from response(seen, cue) if cue else ()
         if least_loss:
             rows = ground_rows(real, backdrops.moving_rows)
-            yield from blows(on_stage(seen, video, rows), on_stage(real, stretch.truth[index], rows), least_loss)
+            yield from blows(on_stage(seen, video, rows), on_stage(real, segment.truth[index], rows), least_loss)
     elif cue:
         yield "binding/reader", kind, cue.obeyed_in(seen)
     elif least_loss and kind == "assault":
@@ -48,16 +60,16 @@ def _findings(reader: Reader, backdrops: Backdrops, video: Frames, stretch: Stre
         yield from knockout(seen, real, least_loss)
 
 
-def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
+def read_sessions(reader: Reader, drawn: Videos) -> Iterator[Sample]:
     """A session keeps its binding if every probe of its first 71 seconds is obeyed."""
     bound: dict[str, bool] = {}
     health: dict[str, list[Numbers]] = defaultdict(list)
     least_loss = reader.header.least_loss
-    for number, (stretch, videos) in enumerate(drawn):
-        rows = stretch.keys.shape[1]
-        time = time_part((stretch.row + rows) / FPS)
-        for index, (video, cue) in enumerate(zip(videos, stretch.cues, strict=True)):
-            seen, sequence = reader.read(video, stretch.names(index)), stretch.sequence(index)
+    for number, (segment, videos) in enumerate(drawn):
+        rows = segment.keys.shape[1]
+        time = time_part((segment.row + rows) / FPS)
+        for index, (video, cue) in enumerate(zip(videos, segment.cues, strict=True)):
+            seen, sequence = reader.read(video, segment.names(index)), segment.sequence(index)
             health[sequence].append(seen.health[1:])
             obeyed = cue is not None and cue.obeyed_in(seen)
             bound[sequence] = bound.get(sequence, True) and (obeyed or number >= BINDING_PERIODS)
@@ -67,6 +79,8 @@ def read_sessions(reader: Reader, drawn: Drawn) -> Iterator[Sample]:
             if least_loss:
                 mid_round = glitches(seen, ~between_rounds(seen.health, least_loss))
                 yield Sample("drift/glitches_mid_round", time, sequence, mid_round * 60 * FPS / rows)
+    if segment.kind != "long":
+        return
     yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())
     if least_loss:
         for sequence, parts in health.items():
@@ -85,15 +99,15 @@ def glitches(seen: Track, counted: Flags | None = None) -> int:
     return int(((frames > 0) & (counted is None or counted[frames])).sum())
 
 
-def audit(reader: Reader, backdrops: Backdrops, drawn: Drawn) -> Iterator[Sample]:
+def audit(reader: Reader, backdrops: Backdrops, drawn: Videos) -> Iterator[Sample]:
     """Spoils one real frame of each sequence in each way."""
-    for stretch, videos in drawn:
+    for segment, videos in drawn:
         for index, video in enumerate(videos):
-            random = np.random.default_rng(stretch.seeds[index])
+            random = np.random.default_rng(segment.seeds[index])
             for fault in FAULTS:
                 frame, player = int(random.integers(len(video))), int(random.integers(PLAYERS))
-                picture, boxes = resize(video[frame], READER_SIZE), stretch.telemetry.boxes[index, frame]
+                picture, boxes = resize(video[frame], READER_SIZE), segment.telemetry.boxes[index, frame]
                 spoilt = spoil(picture, backdrops.behind(picture, boxes), boxes, player, fault, random)
                 if spoilt.players:
-                    whole = reader.read(spoilt.frame[None], stretch.names(index)).whole[0, spoilt.players]
-                    yield Sample("reader/rejects", fault, stretch.sequence(index), not whole.all())
+                    whole = reader.read(spoilt.frame[None], segment.names(index)).whole[0, spoilt.players]
+                    yield Sample("reader/rejects", fault, segment.sequence(index), not whole.all())

@@ -41,13 +41,14 @@ def examine_room(folder: Path, params: Params) -> list[Check]:
     from ...models.weights import best_device
     from .estimates import disk_bytes, memory_of, play_bytes, training_bytes
 
-    def check(name: str, needs: dict[str, float], need: float, has: float, advice: str) -> Check:
+    def check(name: str, needs: dict[str, float], need: float, has: float, how: str, advice: str) -> Check:
         parts = ", ".join(f"{part} {size / 1e9:.1f}" for part, size in needs.items())
-        finding = f"an estimated {need / 1e9:.1f} GB ({parts}); this machine has {has / 1e9:.0f}"
+        finding = f"{need / 1e9:.1f} GB, {how} ({parts}); this machine has {has / 1e9:.0f}"
         return Check(name, need <= has, finding if need <= has else f"{finding}. {advice}")
 
     device, processes = best_device(), (params.cluster.processes or 1) * params.cluster.nodes
-    memory, disk = training_bytes(params, processes) | {"play": play_bytes(params, device)}, disk_bytes(params)
+    training, how = training_bytes(params, processes, device)
+    memory, disk = training | {"play": play_bytes(params, device)}, disk_bytes(params)
     # A GPU serves one process, and the host's memory all of them.
     room = memory_of(device) / (1 if device.type == "cuda" else params.cluster.processes or 1)
     return [
@@ -56,10 +57,16 @@ def examine_room(folder: Path, params: Params) -> list[Check]:
             memory,
             max(memory.values()),
             room,
+            how,
             f"That is for each of {processes} processes. See docs/scale.md.",
         ),
         check(
-            "storage", disk, sum(disk.values()), shutil.disk_usage(_nearest(folder)).free, "Pass another --workspace."
+            "storage",
+            disk,
+            sum(disk.values()),
+            shutil.disk_usage(_nearest(folder)).free,
+            "estimated",
+            "Pass another --workspace.",
         ),
     ]
 
@@ -71,7 +78,7 @@ def _nearest(folder: Path) -> Path:
 def _libraries(role: Role) -> str:
     needed = _LIBRARIES + (() if role == "emulator" else _TRAINING_LIBRARIES)
     if missing := [name for name in needed if find_spec(name) is None]:
-        raise WanToFightError(f"Missing: {', '.join(missing)}. Run `pip install -c constraints.txt .` in the checkout.")
+        raise WanToFightError(f"Missing: {', '.join(missing)}. Run `pip install .` in the checkout.")
     return "all installed"
 
 

@@ -1,22 +1,35 @@
-"""Rough memory and disk for a set of parameters, from the networks' shapes. They are not measurements."""
+"""The memory and disk that a set of parameters needs."""
 
 import math
-import os
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
-from ...episodes.keys import FPS, clip_chunks
+from ...episodes.keys import FPS
 from ...evaluation.benchmarks.chunks import Shape
+from ...evaluation.benchmarks.memory import Build, step_memory
+from ...evaluation.benchmarks.meter import Row, forget_peak
+from ...evaluation.benchmarks.steps import RandomClips, RandomFrames, RandomPairs, time_step
+from ...models.building import new_codec
+from ...models.codecs.layered.config import LayeredConfig
+from ...models.codecs.sprites.config import SpriteConfig
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE
-from ...models.layout import bidirectional, paired
+from ...training.codecs.layered.fitting import LayerFitting
+from ...training.codecs.pruning import shrunk_config
+from ...training.codecs.reconstruction import DecoderTuning
 from ...training.config import TrainConfig
+from ...training.denoising import Bidirectional, Causal
+from ...training.distillation import Distillation
+from ...training.objective import Objective
+from ...training.strategy import Strategy
 from ..workspace.params import Params
 
+Training = TypeVar("Training", bound=TrainConfig)
+MakeObjective = Callable[[Build, Strategy], Objective[Any]]
 _ENCODERS = {"clip": 1280, "dino": 384}
 """The widths of ViT-H/14 and DINOv2-small. A portrait has 257 tokens in each."""
-_TRAINED_BYTES = 16
-"""For each parameter: itself, its gradient and AdamW's two moments."""
 _RUNTIME_BYTES = 1e9
 _STORED_SHARE = 0.06
 """Of raw pixels, what Parquet keeps for a game's art."""
@@ -38,7 +51,10 @@ def shape_of(params: Params) -> Shape:
 def memory_of(device: torch.device) -> int:
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    # Here, so that the GPU benchmarks do not need it.
+    import psutil
+
+    return psutil.virtual_memory().total
 
 
 def _parameters(params: Params) -> int:
@@ -47,30 +63,67 @@ def _parameters(params: Params) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def training_bytes(params: Params, processes: int) -> dict[str, float]:
-    """For each of that many processes."""
-    model, cluster, weights = params.transformer, params.cluster, _parameters(params) / processes
-    number = 2 if cluster.precision == "bfloat16" else 4
+def stage_objectives(params: Params, processes: int) -> dict[str, MakeObjective]:
+    """Each stage on random data, with the clips that one of that many processes computes at once."""
+    shape, clips = shape_of(params), RandomClips(shape_of(params))
 
-    def clips(config: TrainConfig) -> int:
-        return cluster.micro_batch or math.ceil(config.batch / processes)
+    def cut(config: Training) -> Training:
+        share = math.ceil(config.batch / processes)
+        return config.model_copy(update={"batch": min(params.cluster.micro_batch or share, share)})
 
-    def activations(config: TrainConfig, twice: bool) -> float:
-        latents = len((paired if twice else bidirectional)(clip_chunks(config.frames)).times)
-        tokens = clips(config) * latents * math.prod(params.codec_model.cells(params.game.size, model.patch))
-        block = 48 * model.width + 3 * model.feed_forward
-        return tokens * number * (3 * model.width * model.blocks + block if cluster.recompute else block * model.blocks)
+    def codec() -> Any:
+        return new_codec(params.codec_model, shape.size)
 
-    codec, decoder = params.codec_model, params.decoder
-    pixels = clips(decoder) * decoder.frames * math.prod(params.game.size)
-    stages = {
-        "bidirectional": _TRAINED_BYTES * weights + activations(params.bidirectional, False),
-        "causal": _TRAINED_BYTES * weights + activations(params.causal, params.causal.paired),
-        # Student and critic, one of which has gradients at a time, and the teacher.
-        "distill": 2 * _TRAINED_BYTES * weights + activations(params.distill, True),
-        "decoder": pixels * number * (60 if codec.kind != "wan" else 100 * codec.decoder_hidden * decoder.keep),
+    stages: dict[str, MakeObjective] = {
+        "bidirectional": lambda build, strategy: Bidirectional(
+            strategy.place(build(shape.new_transformer)), clips, cut(params.bidirectional), 0
+        ),
+        "causal": lambda build, strategy: Causal(
+            strategy.place(build(shape.new_transformer)), clips, cut(params.causal), 0
+        ),
+        "distill": lambda build, strategy: Distillation(
+            build(shape.new_transformer), clips, cut(params.distill), params.sampler, 0, strategy
+        ),
     }
-    return {name: size + _RUNTIME_BYTES for name, size in stages.items()}
+    # The sprite codec learns from telemetry, which random frames lack.
+    if isinstance(params.codec_model, LayeredConfig):
+        stages["codec"] = lambda build, strategy: LayerFitting(
+            build(codec), RandomPairs(shape), cut(params.codec), 0, strategy
+        )
+    elif not isinstance(params.codec_model, SpriteConfig):
+        stages["decoder"] = lambda build, strategy: DecoderTuning(
+            build(pruned), build(codec), RandomFrames(shape), cut(params.decoder), 0, strategy
+        )
+
+    def pruned() -> Any:
+        return new_codec(shrunk_config(params.codec_model, params.decoder), shape.size)
+
+    return stages
+
+
+def counted_bytes(params: Params, stage: str, processes: int) -> float:
+    """For each of that many processes, by fake tensors."""
+    memory = step_memory(stage_objectives(params, processes)[stage], params.cluster)
+    return memory.state / processes + memory.activations + _RUNTIME_BYTES
+
+
+def measured_step(params: Params, stage: str, device: torch.device) -> Row:
+    forget_peak(device)
+    strategy = Strategy(params.cluster, device)
+    try:
+        return time_step(stage_objectives(params, 1)[stage](lambda construct: construct(), strategy), strategy)
+    except torch.OutOfMemoryError:
+        return {"failure": "out of memory"}
+
+
+def training_bytes(params: Params, processes: int, device: torch.device) -> tuple[dict[str, float], str]:
+    """For each process, and how they were found. One process on a GPU is measured, unless it runs out."""
+    stages = stage_objectives(params, processes)
+    if device.type == "cuda" and processes == 1:
+        rows = {name: measured_step(params, name, device) for name in stages}
+        if not any("failure" in row for row in rows.values()):
+            return {name: 1e9 * float(row["peak_memory_gb"]) for name, row in rows.items()}, "measured"
+    return {name: counted_bytes(params, name, processes) for name in stages}, "counted on fake tensors"
 
 
 def play_bytes(params: Params, device: torch.device) -> float:
@@ -79,7 +132,7 @@ def play_bytes(params: Params, device: torch.device) -> float:
     tokens = (
         (2 * CACHED_CHUNKS + 2) * CHUNK_LATENTS * math.prod(params.codec_model.cells(params.game.size, model.patch))
     )
-    number = 2 if device.type == "cuda" and model.backbone == "wan" else 4
+    number = 2 if device.type == "cuda" and model.is_pretrained else 4
     return number * (_parameters(params) + 2 * model.blocks * tokens * model.width) + _RUNTIME_BYTES
 
 
@@ -95,5 +148,5 @@ def disk_bytes(params: Params) -> dict[str, float]:
         * math.prod(params.codec_model.cells(params.game.size)),
         # Four networks' checkpoints, of which two are written again beside the old; five outputs.
         "weights": weights * (6 * 12 + 5 * 4),
-        "downloads": _WAN_DOWNLOAD_BYTES * (params.transformer.backbone == "wan"),
+        "downloads": _WAN_DOWNLOAD_BYTES * params.transformer.is_pretrained,
     }

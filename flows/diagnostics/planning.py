@@ -1,6 +1,6 @@
 """`run --dry-run`: which stages would run, and why. It changes nothing but the workspace's copy of the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import md5
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ..data.versioning import stages_until, status
 from ..stages.fingerprints import stage_fingerprints
 from ..stages.table import RENDERED
 from ..workspace import paths
-from ..workspace.params import TEMPLATES, Params, leaves, lookup
+from ..workspace.params import TEMPLATES, Params, leaves, lookup, parse_params
 from ..workspace.workspace import Workspace
 
 _CODE_CAUSES = {
@@ -24,8 +24,9 @@ _CODE_CAUSES = {
 }
 
 
-def plan(root: Path, params: Params, until: str | None) -> dict[str, str]:
-    """The reason for each stage that would run, in order."""
+def plan(root: Path, document: Mapping[str, Any], until: str | None) -> dict[str, str]:
+    """The reason for each stage that would run, in order. `document` holds the parameters."""
+    params = parse_params(document)
     workspace = Workspace(root if (root / paths.GRAPH).exists() else TEMPLATES)
     if until is not None:
         workspace.stage(until)
@@ -37,7 +38,7 @@ def plan(root: Path, params: Params, until: str | None) -> dict[str, str]:
     names = stages_until(root, *wanted)
     records = read_yaml(root / paths.LOCK).get("stages", {}) if (root / paths.LOCK).exists() else {}
     changes, code, reasons = status(root, names), stage_fingerprints(root, params), dict[str, str]()
-    stored = params.with_game(stored_name(root, params.game.name))
+    stored = {**document, "game": {**document["game"], "name": stored_name(root, params.game.name)}}
     for name in names:
         if name not in records:
             reasons[name] = "It has not run."
@@ -68,9 +69,8 @@ def _needed(stages: dict[str, Any], wanted: list[str]) -> list[str]:
     return [name for name in stages if name in needed]
 
 
-def _changed_values(record: Any, params: Params) -> Iterator[str]:
-    # DVC records what the file holds, and no default.
-    values = params.model_dump(mode="json", exclude_unset=True)
+def _changed_values(record: Any, values: Mapping[str, Any]) -> Iterator[str]:
+    """DVC records what the file holds, and no default."""
     for section, recorded in record.get("params", {}).get(str(paths.PARAMS), {}).items():
         old, new = (dict(leaves({section: own})) for own in (recorded, lookup(values, section)))
         yield from (f"{name} changed from {old.get(name)} to {new[name]}" for name in new if old.get(name) != new[name])

@@ -32,10 +32,10 @@ class Candidate:
     @classmethod
     def of(cls, source: Path, teacher_steps: int) -> "Candidate":
         folder = find_bundle(source).resolve()
-        bundle, root = Bundle.load(folder, best_device()), folder.parent
-        streamer = bundle.streamer
-        own = {"transformer": streamer.transformer.config, "sampler": streamer.sampler}
-        parameters = dict(leaves({name: config.model_dump(mode="json") for name, config in own.items()}))
+        bundle, root = Bundle.open(folder), folder.parent
+        header = bundle.header
+        configs = {"transformer": header.transformer, "sampler": header.sampler}
+        parameters = dict(leaves({name: config.model_dump(mode="json") for name, config in configs.items()}))
         if folder != root / paths.ENGINE or not (root / paths.PARAMS).is_file():
             name = (
                 root.name if root.parent.name == paths.KEPT.name else f"{bundle.cast.game.name}-{bundle_id(folder)[:8]}"
@@ -49,7 +49,7 @@ class Candidate:
             networks = load_codec(context, paths.CODEC), load_transformer(context, paths.TEACHER)
         except WanToFightError as error:
             return cls(name, bundle, str(error), parameters)
-        sampler = streamer.sampler.many_steps(teacher_steps, streamer.transformer.config.shift)
+        sampler = header.sampler.many_steps(teacher_steps, header.transformer.shift)
         return cls(name, bundle, for_play(Streamer(*networks, sampler), best_device()), parameters)
 
 

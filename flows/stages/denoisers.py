@@ -23,13 +23,13 @@ def identities(context: Context) -> None:
     portraits = Cast.load(context.root / paths.CAST).portraits
     save_tensors(context.root / paths.IDENTITIES, tokens := identity_tokens(portraits, context.params.identity))
     # A block codec reads none, so another image encoder must not retrain it.
-    reads_them = context.params.codec_model.kind in ("layered", "sprites")
+    reads_them = context.params.codec_model.reads_identities
     save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if reads_them else {})
 
 
 def backbone(context: Context) -> None:
     params, weights = context.params, {}
-    if params.transformer.backbone == "wan":
+    if params.transformer.is_pretrained:
         source = params.pretrained
         weights = read_backbone(source.model, source.prompt, params.transformer, params.codec_model.channels)
     save_tensors(context.root / paths.BACKBONE, weights)

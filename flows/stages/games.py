@@ -5,9 +5,6 @@ from ...collectors.recording import recover
 from ...episodes.cast import Cast
 from ...episodes.dataset import BATCHES, Manifest, batch_episodes
 from ...episodes.game import Game
-from ...evaluation.config import PROMOTION_KINDS, Kind
-from ...evaluation.protocols.staging import render_protocol
-from ...evaluation.suite import render_suite
 from ..data.ledger import COLLECTED, Ledger
 from ..data.orders import bots_order, playback_order, recorded_batches, recorded_minutes
 from ..data.stale_batches import retire_stale
@@ -58,16 +55,3 @@ def playback(context: Context) -> None:
         ledger.add_version(manifest, order.recipe)
     manifest.write(root / paths.DATASET)
     context.log(0, {"episodes": len(episodes), "frames": sum(episode.header.frames for episode in episodes)})
-
-
-def ground_truth(context: Context) -> None:
-    with open_sized(context) as game:
-        render_suite(game, context.params.suite, context.root / paths.SUITE)
-
-
-def validation(context: Context) -> None:
-    with open_sized(context) as game:
-        config = context.params.suite.model_copy(update={"name": "validation"})
-        render_suite(game, config, context.root / paths.VALIDATION)
-        counts: dict[Kind, int] = {kind: context.params.protocols[kind] for kind in PROMOTION_KINDS}
-        render_protocol(game, "validation", counts, context.root / paths.VALIDATION_COMBAT)

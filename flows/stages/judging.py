@@ -3,9 +3,10 @@
 from ...episodes.cast import Cast
 from ...evaluation.judges.examples import Examples
 from ...evaluation.judges.reader import ReaderHeader
-from ...evaluation.judges.teaching import Teaching, new_reader
+from ...evaluation.judges.training import ReaderTraining, new_reader
 from ...models.weights import best_device
 from ...training.loop import train
+from ...training.strategy import Strategy
 from ..workspace import paths
 from .context import Context
 
@@ -16,7 +17,7 @@ def reader(context: Context) -> None:
         ReaderHeader(width=config.width, identities=(), actions=(), least_loss=None).save(root / paths.READER)
         return
     model = new_reader(examples, list(Cast.load(root / paths.CAST).portraits), config.width).to(best_device())
-    teaching = Teaching(model, examples, config)
-    train(teaching, context.work, context.log)
-    teaching.backdrops.save(root / paths.READER)
+    training = ReaderTraining(model, examples, config)
+    train(training, context.work, context.log, Strategy(context.params.cluster))
+    training.backdrops.save(root / paths.READER)
     model.save(root / paths.READER)

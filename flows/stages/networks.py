@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from ...models.building import new_codec, new_transformer
-from ...models.bundle import identity_width
+from ...models.codecs.config import CodecConfig
 from ...models.codecs.interface import VideoCodec
-from ...models.config import CodecConfig
+from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
 from ...models.weights import load_tensors, load_weights, save_tensors
-from ...training.codecs.reconstruction import shrunk_config
+from ...training.codecs.pruning import shrunk_config
 from ...training.strategy import Strategy
 from ..workspace import paths
 from .cluster import under_torchrun
@@ -42,7 +42,7 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     model = new_transformer(params.transformer, params.codec_model, params.game.size, width)
     if weights is not None:
         load_weights(model, context.root / weights)
-    elif model.wan:
+    elif model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
     return model
 
@@ -55,11 +55,11 @@ def training_strategy(context: Context) -> Iterator[Strategy]:
         with joined(context.params.cluster) as cluster:
             yield cluster
     else:
-        yield Strategy(context.params.cluster.checkpoint_minutes)
+        yield Strategy(context.params.cluster)
 
 
 def save_network(context: Context, path: Path, network: nn.Module, strategy: Strategy) -> None:
     weights = strategy.weights(network)
     if strategy.is_main:
         save_tensors(context.root / path, weights)
-    strategy.wait()
+    strategy.barrier()

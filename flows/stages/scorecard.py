@@ -1,15 +1,12 @@
 """Scores one engine on a workspace's ground truth, and writes its results, samples, report and video."""
 
 import time
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...episodes.stored import short_hash, tree_hash
-from ...evaluation.examining import examine
 from ...evaluation.page import write_page
-from ...evaluation.panel import Panel
-from ...evaluation.protocols.sequences import Protocol
-from ...evaluation.reel import Batch, Reel
 from ...evaluation.results import (
     PAGE_FILE,
     RESULTS_FILE,
@@ -21,11 +18,13 @@ from ...evaluation.results import (
     gains_of,
 )
 from ...evaluation.samples import join_parts, read_samples
-from ...evaluation.scoring import score
-from ...evaluation.side_by_side import Film, first_films, worst_films, write_side_by_side
+from ...evaluation.scorers import PIXELS, ScorerFactory, Scorers
+from ...evaluation.scoring import Parts, score
+from ...evaluation.side_by_side import Video, first_videos, worst_videos, write_side_by_side
 from ...evaluation.speed import measure_speed
 from ...evaluation.subjects import subjects
-from ...evaluation.suite import Suite
+from ...evaluation.suites.suite import Shard, Suite
+from ...models.backends.choice import open_backend
 from ...models.engine import StreamingEngine
 from ...models.weights import best_device
 from ..workspace import paths
@@ -35,59 +34,57 @@ from .candidate import Candidate
 
 
 class Scorecard:
-    """Begins with the short suite, to which `add_protocols` adds the full evaluation."""
+    """On the short suite, and if it is `full` on the paper's protocols and the long sessions too."""
 
-    def __init__(self, root: Path, params: Params, candidate: Candidate) -> None:
+    def __init__(self, root: Path, params: Params, candidate: Candidate, full: bool = False) -> None:
         self._root, self._params, self._candidate = root, params, candidate
-        teacher, config = candidate.teacher, params.evaluation
-        self._subjects = subjects(candidate.bundle, None if isinstance(teacher, str) else teacher)
-        self._unavailable = {"teacher": teacher} if isinstance(teacher, str) else {}
-        self._cache = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate")
-        self._suite, self._protocols = Suite(root / paths.SUITE), list[Protocol]()
-        self._speed = measure_speed(StreamingEngine(candidate.bundle), config.speed_frames)
-        self._parts = score(self._suite, self._subjects, config.drift_seconds, self._cache)
+        teacher, factory = candidate.teacher, ScorerFactory(best_device(), root / paths.WORK)
+        engine = StreamingEngine(candidate.bundle, open_backend(candidate.bundle, params.engine.backend))
+        self._subjects = subjects(engine, None if isinstance(teacher, str) else teacher)
+        self._speed, self._backend = measure_speed(engine, params.evaluation.speed_frames), engine.backend
+        folders = (paths.SUITE, paths.PROTOCOLS, paths.SESSIONS) if full else (paths.SUITE,)
+        self._suites = [Suite(root / folder) for folder in folders]
+        self._parts: Parts = defaultdict(list)
+        self.seconds: dict[str, float] = {}
 
-    def add_protocols(self) -> dict[str, float]:
-        """Gives the seconds that each of its three parts took."""
-        params, panel = self._params, Panel(best_device(), self._root / paths.WORK)
-        sequences, sessions = self._protocols = [
-            Protocol(self._root / own) for own in (paths.PROTOCOLS, paths.SESSIONS)
-        ]
-        reading = panel.reading(self._root / paths.READER)
-        judged = [batch for batch in sequences.batches + sessions.batches if batch.seeds[0] < params.judge.sequences]
-        rounds = {
-            "sequences": (sequences.batches, panel.fidelity(params.perceptual) + reading),
-            "sessions": (sessions.batches, reading),
-            "vision": (judged, panel.vision(params.judge, sequences.overhead)),
-        }
-        self._unavailable |= panel.unavailable
-        self._unavailable |= {kind: why for own in self._protocols for kind, why in own.unstaged.items()}
-        seconds = {}
-        for name, (batches, examiners) in rounds.items():
-            began = time.monotonic()
-            for subject, files in examine(name, batches, self._subjects, examiners, self._cache).items():
-                self._parts[subject] += files
-            seconds[name] = time.monotonic() - began
-        return seconds
+        short, reading = self._suites[0].shards, factory.reading(root / paths.READER)
+        if full and self._suites[2].shards:
+            # The long sessions take the short ones' place.
+            short = [shard for shard in short if shard.kind != "drift"]
+        self._score("short_suite", short, [PIXELS, *reading])
+        if full:
+            sequences, sessions = self._suites[1:]
+            self._score("sequences", sequences.shards, [PIXELS, *factory.perceptual(params.perceptual), *reading])
+            self._score("sessions", sessions.shards, reading)
+            judged = [shard for shard in sequences.shards + sessions.shards if shard.seeds[0] < params.judge.sequences]
+            self._score("vision", judged, factory.vision(params.judge, sequences.overhead))
+        self._unavailable = ({"teacher": teacher} if isinstance(teacher, str) else {}) | factory.unavailable
+        self._unavailable |= {kind: why for suite in self._suites for kind, why in suite.unstaged.items()}
+
+    def _score(self, label: str, shards: list[Shard], scorers: Scorers) -> None:
+        began, cache = time.monotonic(), self._root / paths.SCORED / tree_hash(self._root / paths.CODE / "evaluate")
+        for subject, files in score(label, shards, self._subjects, scorers, cache).items():
+            self._parts[subject] += files
+        self.seconds[label] = time.monotonic() - began
 
     def save(self, folder: Path) -> Results:
         join_parts(folder / SAMPLES_FILE, self._parts)
-        samples, student = read_samples(folder / SAMPLES_FILE), self._subjects[STUDENT]
+        samples, student, short = read_samples(folder / SAMPLES_FILE), self._subjects[STUDENT], self._suites[0]
         scoring = {name: value for name, value in self._params.flat().items() if name.split(".")[0] in SCORING_SECTIONS}
         results = Results(
             provenance=self._provenance(),
-            parameters=self._candidate.parameters | scoring,
-            figures={subject: figures_of(own) for subject, own in samples.items()},
+            parameters=self._candidate.parameters | scoring | {"engine.backend": self._backend},
+            figures={subject: figures_of(series) for subject, series in samples.items()},
             gains=gains_of(samples),
             speed=self._speed,
             unavailable=self._unavailable,
         )
         video = folder / paths.VIDEO.name
-        write_side_by_side(video, self._suite, student, self._params.evaluation.video_traces)
-        staged: list[Batch[Reel]] = [batch for protocol in self._protocols for batch in protocol.batches]
+        write_side_by_side(video, short, student, self._params.evaluation.video_traces)
+        staged = [shard for suite in self._suites[1:] for shard in suite.shards]
         with TemporaryDirectory() as scratch:
-            firsts = [Film("The short suite", video.read_bytes()), *first_films(staged, student, Path(scratch))]
-            worst = worst_films(self._suite.batches() + staged, student, samples[STUDENT], Path(scratch))
+            firsts = [Video("The short suite", video.read_bytes()), *first_videos(staged, student, Path(scratch))]
+            worst = worst_videos(short.shards + staged, student, samples[STUDENT], Path(scratch))
         write_page(folder / PAGE_FILE, self._candidate.name, results, firsts, worst)
         results.write(folder / RESULTS_FILE)
         return results
@@ -96,7 +93,7 @@ class Scorecard:
         return Provenance(
             game=Path(self._params.game.name).stem,
             profile=self._candidate.parameters.get("profile", "unknown"),
-            dataset_version=self._candidate.bundle.dataset_version,
-            suite_version=short_hash(self._suite.version, [protocol.version for protocol in self._protocols]),
+            dataset_version=self._candidate.bundle.header.dataset_version,
+            suite_version=short_hash([suite.version for suite in self._suites]),
             code_version=tree_hash(self._root / paths.CODE),
         )

@@ -1,25 +1,41 @@
-"""The stages that render what the full evaluation needs from the real game."""
+"""The stages that render what scoring needs from the real game."""
 
 from typing import get_args
 
-from ...evaluation.config import Kind, ShortKind
+from ...evaluation.config import PROMOTION_KINDS, ProtocolKind
 from ...evaluation.judges.examples import render_examples
-from ...evaluation.protocols.staging import render_protocol
+from ...evaluation.suites.staging import protocol_quotas, render_suite, session_quota, short_quotas
 from ..workspace import paths
 from .context import Context
 from .games import open_sized
 
 
-def protocols(context: Context) -> None:
-    counts: dict[Kind, int] = {kind: context.params.protocols[kind] for kind in get_args(ShortKind)}
+def ground_truth(context: Context) -> None:
+    params = context.params
+    quotas = short_quotas(params.suite, params.evaluation.drift_seconds)
     with open_sized(context) as game:
-        render_protocol(game, context.params.suite.name, counts, context.root / paths.PROTOCOLS)
+        render_suite(game, params.suite.name, quotas, context.root / paths.SUITE)
+
+
+def validation(context: Context) -> None:
+    params = context.params
+    combat = protocol_quotas({kind: params.protocols[kind] for kind in PROMOTION_KINDS})
+    quotas = short_quotas(params.suite, params.evaluation.drift_seconds) | combat
+    with open_sized(context) as game:
+        render_suite(game, "validation", quotas, context.root / paths.VALIDATION)
+
+
+def protocols(context: Context) -> None:
+    quotas = protocol_quotas({kind: context.params.protocols[kind] for kind in get_args(ProtocolKind)})
+    with open_sized(context) as game:
+        render_suite(game, context.params.suite.name, quotas, context.root / paths.PROTOCOLS)
 
 
 def sessions(context: Context) -> None:
-    suite, config = context.params.suite.name, context.params.sessions
+    params = context.params
+    quota = session_quota("long", params.sessions.count, params.sessions.seconds)
     with open_sized(context) as game:
-        render_protocol(game, suite, {"long": config.count}, context.root / paths.SESSIONS, config.seconds)
+        render_suite(game, params.suite.name, quota, context.root / paths.SESSIONS)
 
 
 def examples(context: Context) -> None:

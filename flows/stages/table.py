@@ -2,14 +2,14 @@
 
 STAGES = {
     "sources": ("code",),
-    "games": ("cast", "recordings", "playback", "ground_truth", "validation"),
+    "games": ("cast", "recordings", "playback"),
     "keyboard": ("policy",),
     "pinning": ("pin",),
     "encoding": ("codec", "latents", "decoder"),
     "denoisers": ("identities", "backbone", "bidirectional", "causal", "distill"),
     "packing": ("engine",),
     "scoring": ("evaluate",),
-    "staging": ("protocols", "sessions", "examples"),
+    "staging": ("ground_truth", "validation", "protocols", "sessions", "examples"),
     "judging": ("reader",),
 }
 """The stage functions in each module of this package."""

@@ -1,12 +1,12 @@
 """Engines in MLflow's model registry, and the alias `champion`."""
 
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.utils.models import ParsedModelUri, _parse_model_uri
 
 from ...episodes.errors import WanToFightError
 from ...models.config import BUNDLE_FILE
@@ -15,7 +15,6 @@ from ..workspace.kept import StandIn, bundle_id, keep, kept_copy
 from .runs import has_store, open_client
 
 CHAMPION = "champion"
-_ADDRESS = re.compile(r"models:/([^/@]+)(?:@(\w+)|/(\d+))")
 _ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
@@ -110,10 +109,14 @@ class Registry:
 
 def find_version(root: Path, address: str) -> tuple[Registry, ModelVersion]:
     """`address` is `models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
-    if (parts := _ADDRESS.fullmatch(address)) is None:
+    try:
+        parsed = _parse_model_uri(address)
+    except MlflowException:
+        parsed = ParsedModelUri()
+    if not parsed.name or not (label := parsed.alias or parsed.version):
         raise WanToFightError(f"{address} is no registered engine. Write models:/NAME@{CHAMPION} or models:/NAME/3.")
-    registry = Registry.existing(root, parts[1])
-    if (version := registry.find(parts[2] or parts[3])) is None:
+    registry = Registry.existing(root, parsed.name)
+    if (version := registry.find(label)) is None:
         raise WanToFightError(f"The registry has no {address}. `wantofight engines` lists what it has.")
     return registry, version
 

@@ -9,7 +9,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document
 from ...episodes.yaml_file import read_yaml, write_yaml
 from . import paths
-from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, lookup
+from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, drop_other_kinds, lookup
 
 # By the format that they came with.
 _NEW_PARAMETERS = {
@@ -20,10 +20,18 @@ _NEW_PARAMETERS = {
         "perceptual", "judge",
     ),
     3: (
-        "dataset", "operations", "promotion", "codec_model.sprite_size", "codec_model.actions",
-        "codec_model.health_steps", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
+        "dataset", "operations", "promotion", "transformer.weigh_input", "distill.rollout_frames", "protocols.assault",
     ),
     4: ("causal.edges", "promotion.least_gain", "promotion.floors"),
+    5: (
+        "engine", "codec.memory_gb", "cluster.deterministic",
+        *(f"transformer.{name}" for name in ("predicts", "prompt", "positions", "gelu", "time_features")),
+        *(
+            f"{stage}.{name}"
+            for stage in ("codec", "bidirectional", "causal", "distill", "decoder", "reader")
+            for name in ("warm_up", "decay", "clip", "betas")
+        ),
+    ),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -33,7 +41,7 @@ _OLD_DEFAULTS = {
 _NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
 _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
-    "validation",
+    "validation", "ground_truth",
 )  # fmt: skip
 _OLD_HASHES = {f"{paths.CODE.as_posix()}/{name}" for name in ("games", "training", "evaluation", "staging")}
 """Before format 4, stages shared these hashes of source files."""
@@ -51,7 +59,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         return document, False
     template = read_yaml(TEMPLATES / paths.PARAMS)
     # That recipe has this name now.
-    if document.get("profile") == "quick":
+    if version < 4 and document.get("profile") == "quick":
         document["profile"] = "blocks"
     # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
@@ -62,12 +70,27 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         assign(template, "codec_model.kind", "small")
     assign(template, "transformer.weigh_input", False)
     assign(template, "causal.edges", 0)
-    for name in ("format", *(name for own, names in _NEW_PARAMETERS.items() if own > version for name in names)):
+    for name in ("format", *(name for since, names in _NEW_PARAMETERS.items() if since > version for name in names)):
         assign(document, name, lookup(template, name))
     for name, old in _OLD_DEFAULTS.items():
-        if lookup(document, name) == old:
+        if version < 4 and lookup(document, name) == old:
             assign(document, name, lookup(template, name))
+    _to_format_5(document, lookup(template, "cluster.checkpoint_minutes"))
     return document, True
+
+
+def _to_format_5(document: MutableMapping[str, Any], checkpoint_minutes: float) -> None:
+    drop_other_kinds(document)
+    # A lone process saved every 30 s, whatever this said.
+    if document["cluster"].get("processes") is None and document["cluster"].get("checkpoint_minutes") == 15:
+        document["cluster"]["checkpoint_minutes"] = checkpoint_minutes
+    promotion, old, new = document["promotion"], "found_over_time", "drift/whole"
+    for limits in (promotion["floors"], promotion["guards"]):
+        if old in limits:
+            limits[new] = limits.pop(old)
+    gain = promotion["gain"]
+    if old in ([gain] if isinstance(gain, str) else gain):
+        promotion["gain"] = new if isinstance(gain, str) else [new if name == old else name for name in gain]
 
 
 def _replace_hashes(stage: MutableMapping[str, Any], name: str | None) -> None:
@@ -92,8 +115,12 @@ def upgrade_graph(root: Path) -> None:
         _replace_hashes(stage.get("do", stage), name if name in template else None)
     for name in filter(stages.__contains__, _WIDER_STAGES):
         for field in ("deps", "params", "outs"):
-            own = stages[name].setdefault(field, [])
-            own.extend([entry for entry in template[name][field] if entry not in own])
+            entries = stages[name].setdefault(field, [])
+            entries.extend([entry for entry in template[name][field] if entry not in entries])
+    # The short suite needs the reader.
+    for name in ("examples", "reader"):
+        if stages[name].get("meta") == {"on_request": True}:
+            del stages[name]["meta"]
     if stages.get("code", {}).get("desc", "").startswith("Hash the installed code"):
         stages["code"]["desc"] = template["code"]["desc"]
     write_yaml(root / paths.GRAPH, graph)

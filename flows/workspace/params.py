@@ -23,7 +23,9 @@ from ...evaluation.config import (
     SessionConfig,
     SuiteConfig,
 )
-from ...models.config import CodecConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig
+from ...models.codecs.config import Usage
+from ...models.codecs.kinds import AnyCodecConfig, foreign_names
+from ...models.config import EngineConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig
 from ...policy.config import PolicyConfig
 from ...training.config import (
     BidirectionalTraining,
@@ -36,12 +38,12 @@ from ...training.config import (
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]
-FORMAT = 4
+FORMAT = 5
 PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Params(Config):
-    format: Literal[4]
+    format: Literal[5]
     profile: str
     seed: NonNegativeInt
     game: GameConfig
@@ -51,7 +53,7 @@ class Params(Config):
     dataset: DatasetConfig
     pretrained: PretrainedConfig
     identity: IdentityConfig
-    codec_model: CodecConfig
+    codec_model: AnyCodecConfig
     transformer: TransformerConfig
     sampler: SamplerConfig
     codec: CodecTraining
@@ -59,6 +61,7 @@ class Params(Config):
     causal: CausalTraining
     distill: DistillationTraining
     decoder: DecoderTraining
+    engine: EngineConfig
     cluster: ClusterConfig
     suite: SuiteConfig
     evaluation: EvaluationConfig
@@ -84,14 +87,8 @@ class Params(Config):
         codec = self.codec_model
         if codec.kind == "wan_light" or (self.decoder.kind == "light" and codec.kind != "wan"):
             raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
-        if self.causal.damage and codec.kind == "layered":
-            raise ValueError("causal.damage fades a grid of blocks, so a layered codec needs it to be 0")
-        if codec.kind == "layered" and self.transformer.backbone == "wan":
-            raise ValueError("Wan's transformer reads a grid of blocks, so it cannot take codec_model.kind: layered")
-        if codec.kind == "wan" and codec.decoder_hidden != codec.width:
-            raise ValueError("Wan's VAE has one base width, so codec_model.decoder_hidden must equal codec_model.width")
-        if codec.kind == "wan" and longest > self.bidirectional.frames:
-            raise ValueError("Wan's VAE encodes clips of bidirectional.frames, so no later stage's can be longer")
+        scrolling = self.game.stage != "still"
+        codec.check(Usage(self.transformer.backbone, self.causal.damage, scrolling, self.bidirectional.frames, longest))
         processes = (self.cluster.processes or 1) * self.cluster.nodes
         for name in ("bidirectional", "causal", "distill", "decoder"):
             if getattr(self, name).batch % processes:
@@ -156,6 +153,15 @@ def apply_setting(document: MutableMapping[str, Any], setting: str) -> None:
         name.strip(),
         text.strip() if name.strip() == "dataset.version" and isinstance(value, int | float) else value,
     )
+    if name.strip() == "codec_model.kind":
+        drop_other_kinds(document)
+
+
+def drop_other_kinds(document: MutableMapping[str, Any]) -> None:
+    """Takes out the values that only another kind of codec has."""
+    if isinstance(codec := document.get("codec_model"), MutableMapping):
+        for name in foreign_names(codec):
+            del codec[name]
 
 
 def apply_profile(document: MutableMapping[str, Any], profile: str) -> dict[str, Any]:
@@ -175,6 +181,7 @@ def apply_profile(document: MutableMapping[str, Any], profile: str) -> dict[str,
             else:
                 kept[leaf] = present[leaf]
     document["profile"] = profile
+    drop_other_kinds(document)
     return kept
 
 

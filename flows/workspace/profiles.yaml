@@ -119,6 +119,35 @@ small:
   decoder.batch: 12
   decoder.latent_noise: 0.3
 
+gpu:
+  game.size: [256, 192]
+  playback.minutes: {single: 24, both: 24, full: 360}
+  codec_model.channels: 192
+  codec_model.width: 256
+  codec_model.encoder_hidden: 96
+  codec_model.decoder_hidden: 384
+  codec_model.decoder_blocks: 4
+  transformer.width: 384
+  transformer.heads: 6
+  transformer.blocks: 8
+  transformer.feed_forward: 1024
+  transformer.control_width: 128
+  codec.steps: 20000
+  codec.batch: 64
+  codec.rate: 0.003
+  codec.memory_gb: 12
+  bidirectional.steps: 1000
+  bidirectional.batch: 256
+  bidirectional.rate: 0.003
+  causal.steps: 30000
+  causal.batch: 256
+  causal.rate: 0.003
+  distill.steps: 200
+  distill.batch: 64
+  decoder.steps: 5000
+  decoder.batch: 64
+  decoder.rate: 0.0015
+
 paper:
   game.size: [512, 384]
   recordings.minutes: 180
@@ -179,6 +208,7 @@ paper:
   decoder.keep: 0.25
   cluster.processes: 8
   cluster.precision: bfloat16
+  cluster.checkpoint_minutes: 15
   cluster.recompute: true
   cluster.micro_batch: 1
   evaluation.teacher_steps: 30

@@ -4,7 +4,7 @@ import json
 import shutil
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,6 +72,13 @@ def _check_same_game(root: Path, game: str) -> None:
 
 def params_for(folder: Path, game: str | None, profile: str | None = None, settings: Sequence[str] = ()) -> Params:
     """Those of the workspace, or of a new one, with these changes. Nothing is written."""
+    return parse_params(document_for(folder, game, profile, settings))
+
+
+def document_for(
+    folder: Path, game: str | None, profile: str | None, settings: Sequence[str]
+) -> MutableMapping[str, Any]:
+    """As params.yaml would have them, with no default filled in."""
     document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
     if profile is not None:
         apply_profile(document, profile)
@@ -79,7 +86,7 @@ def params_for(folder: Path, game: str | None, profile: str | None = None, setti
         apply_setting(document, setting)
     name = resolve_stored(folder, parse_params(document).game.name) if game is None else game_in(folder, game)
     assign(document, "game.name", name)
-    return parse_params(document)
+    return document
 
 
 @dataclass(frozen=True)

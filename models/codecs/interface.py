@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Size
-from ..config import TIME_STRIDE, CodecConfig
+from ..config import TIME_STRIDE
+from .config import CodecConfig
 
 History = tuple[Tensor, ...]
 """What a decoder keeps of the latents so far. Its shapes never change."""

@@ -12,7 +12,8 @@ from wantofight.collectors.collection import bot_jobs, play
 from wantofight.collectors.game_file import game_file
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.keys import Key
-from wantofight.evaluation.suite import Suite, render_suite
+from wantofight.evaluation.suites.staging import render_suite, short_quotas
+from wantofight.evaluation.suites.suite import Suite
 
 
 @pytest.fixture(scope="module")
@@ -91,8 +92,10 @@ def test_half_of_the_starts_are_crossed_and_none_is_shared_with_a_suite(boxing, 
     starts = [boxing.reset(seed) for seed in range(40)]
     assert [start.players[0].box[0] >= start.players[1].box[0] for start in starts] == [False, True] * 20
     assert len({start.frame.tobytes() for start in starts}) == 40
-    render_suite(boxing, smoke_params("suite.frames=9").suite, tmp_path / "suite")
-    held_out = {start.frame.tobytes() for shard in Suite(tmp_path / "suite") for start in shard.starts}
+    render_suite(boxing, "validation", short_quotas(smoke_params("suite.frames=9").suite, 2), tmp_path / "suite")
+    held_out = {
+        start.frame.tobytes() for shard in Suite(tmp_path / "suite").shards for start in next(shard.segments()).starts
+    }
     jobs = bot_jobs(smoke_params("recordings.episode_frames=8", "recordings.minutes=0.2").recordings, 0)
     assert not held_out & {play(boxing, job, tmp_path / job.label).frames()[0].tobytes() for job in jobs}
 

@@ -6,7 +6,8 @@ import pytest
 from wantofight import open_game
 from wantofight.collectors.game_file import read_spec
 from wantofight.episodes.keys import Key, chord
-from wantofight.evaluation.suite import Suite, render_suite
+from wantofight.evaluation.suite import render_suite
+from wantofight.evaluation.suites.suite import Suite
 
 KOF = read_spec("kof97").forbidden
 STICK = {"1": (2, 1), "2": (2,), "3": (2, 3), "4": (1,), "5": (), "6": (3,), "7": (0, 1), "8": (0,), "9": (0, 3)}

@@ -1,32 +1,32 @@
+from typing import get_args
+
 import pytest
 
-from wantofight.evaluation.config import SuiteConfig
-from wantofight.evaluation.protocols.scenes import SCENES
-from wantofight.evaluation.protocols.sequences import Protocol
-from wantofight.evaluation.protocols.staging import render_protocol
+from wantofight.evaluation.config import ProtocolKind, SuiteConfig
 from wantofight.evaluation.results import figures_of
 from wantofight.evaluation.samples import join_parts, read_samples
-from wantofight.evaluation.suite import Suite, render_suite
+from wantofight.evaluation.suites.staging import protocol_quotas, render_suite, session_quota, short_quotas
+from wantofight.evaluation.suites.suite import Suite
 
 
 @pytest.fixture(scope="session")
 def suite(tmp_path_factory, arena):
     folder = tmp_path_factory.mktemp("suite")
-    render_suite(arena, SuiteConfig(name="validation", traces=100, frames=33), folder)
+    render_suite(arena, "validation", short_quotas(SuiteConfig(name="validation", traces=50, frames=33), 4), folder)
     return Suite(folder)
 
 
 @pytest.fixture(scope="session")
 def protocol(tmp_path_factory, arena):
     folder = tmp_path_factory.mktemp("protocol")
-    counts = dict.fromkeys(SCENES, 26) | {"basic": 32, "knockout": 8, "assault": 4, "long": 2}
-    render_protocol(arena, "validation", counts, folder, 70)
-    return Protocol(folder)
+    counts = dict.fromkeys(get_args(ProtocolKind), 26) | {"basic": 32, "knockout": 8, "assault": 4}
+    render_suite(arena, "validation", protocol_quotas(counts) | session_quota("long", 2, 70), folder)
+    return Suite(folder)
 
 
 @pytest.fixture(scope="session")
-def stretches(protocol):
-    return lambda *kinds: [reel for batch in protocol.batches if batch.kind in kinds for reel in batch.reels()]
+def segments(protocol):
+    return lambda *kinds: [segment for shard in protocol.shards if shard.kind in kinds for segment in shard.segments()]
 
 
 @pytest.fixture(scope="session")

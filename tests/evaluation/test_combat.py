@@ -9,7 +9,7 @@ import pytest
 from wantofight.evaluation.protocols.combat import between_rounds, blows, health_drops, knockout, rounds
 from wantofight.evaluation.protocols.control import response
 from wantofight.evaluation.protocols.reading import glitches
-from wantofight.evaluation.protocols.tracks import Track
+from wantofight.evaluation.suites.tracks import Track
 
 LEAST_LOSS = 2 / 24
 
@@ -22,12 +22,12 @@ def late(frames):
 
 
 @pytest.fixture
-def means(stretches):
+def means(segments):
     def of(kind, measure, fault):
         values = defaultdict(list)
-        for reel in stretches(kind):
-            for index, cue in enumerate(reel.cues):
-                real = reel.telemetry[index]
+        for segment in segments(kind):
+            for index, cue in enumerate(segment.cues):
+                real = segment.telemetry[index]
                 found = measure(fault(real), cue) if measure is response else measure(fault(real), real, LEAST_LOSS)
                 for name, _, value in found:
                     values[name.partition("/")[2]].append(value)
@@ -84,15 +84,15 @@ def test_noise_and_flicker_are_no_drop_and_a_slow_leak_is():
     assert health_drops(np.linspace(1, 1 - 2 * LEAST_LOSS, 60), LEAST_LOSS)
 
 
-def test_a_fighter_that_vanishes_and_returns_or_leaps_is_a_glitch(stretches):
-    track, frames = stretches("apart")[0].telemetry[0], np.arange(33)[:, None]
+def test_a_fighter_that_vanishes_and_returns_or_leaps_is_a_glitch(segments):
+    track, frames = segments("apart")[0].telemetry[0], np.arange(33)[:, None]
     assert glitches(track) == glitches(replace(track, whole=(frames != 9) | [False, True])) == 0
     assert glitches(replace(track, whole=(frames // 4 != 3) | [False, True])) == 1
     assert glitches(replace(track, boxes=track.boxes + 0.4 * ((frames > 9) & [True, False])[..., None])) == 1
 
 
-def test_the_return_to_the_marks_is_no_glitch_and_hides_no_other(stretches):
-    tracks = [reel.telemetry[index] for reel in stretches("assault") for index in range(len(reel.cues))]
+def test_the_return_to_the_marks_is_no_glitch_and_hides_no_other(segments):
+    tracks = [segment.telemetry[index] for segment in segments("assault") for index in range(len(segment.cues))]
     assert sum(map(glitches, tracks)) > 0
     for track in tracks:
         mid_round, frames = ~between_rounds(track.health, LEAST_LOSS), np.arange(len(track.whole))[:, None]

@@ -1,7 +1,6 @@
 import sys
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -9,9 +8,9 @@ from transformers import AutoModel, BitImageProcessorPil
 
 from wantofight.episodes.frames import resize
 from wantofight.evaluation.config import PerceptualConfig
-from wantofight.evaluation.examining import examine
-from wantofight.evaluation.panel import Panel
 from wantofight.evaluation.perceptual import Dino, Lpips
+from wantofight.evaluation.scorers import PIXELS, ScorerFactory
+from wantofight.evaluation.scoring import score
 from wantofight.evaluation.subjects import FLOOR, REAL
 
 CPU, DINO = torch.device("cpu"), "facebook/dinov2-small"
@@ -31,9 +30,9 @@ def alexnet(tmp_path):
 
 
 @pytest.fixture
-def pairs(stretches):
-    reel = stretches("apart")[0]
-    return reel.swapped[:10, -1], reel.truth[:10, -1]
+def pairs(segments):
+    segment = segments("apart")[0]
+    return segment.swapped[:10, -1], segment.truth[:10, -1]
 
 
 def test_lpips_equals_the_reference(alexnet, pairs, tmp_path, monkeypatch):
@@ -67,20 +66,19 @@ def test_the_dino_cosine_equals_that_of_the_models_own_preprocessing(pairs, tmp_
 
 @pytest.mark.parametrize("contents", [None, b"", b"<html>Not found</html>", "other weights"])
 def test_a_metric_without_weights_is_unavailable_and_says_how_to_get_them(tmp_path, contents):
-    path, panel = tmp_path / "alexnet.pth", Panel(CPU, tmp_path)
+    path, factory = tmp_path / "alexnet.pth", ScorerFactory(CPU, tmp_path)
     if isinstance(contents, bytes):
         path.write_bytes(contents)
     elif contents:
         torch.save({"weight": torch.ones(1)}, path)
-    assert len(panel.fidelity(PerceptualConfig(frames=4, lpips=str(path), dino=str(tmp_path)))) == 1
-    assert "alexnet-owt-7be5be79.pth and set perceptual.lpips" in panel.unavailable["fidelity/lpips"]
-    assert "set perceptual.dino" in panel.unavailable["fidelity/dino"]
+    assert len(factory.perceptual(PerceptualConfig(frames=4, lpips=str(path), dino=str(tmp_path)))) == 0
+    assert "alexnet-owt-7be5be79.pth and set perceptual.lpips" in factory.unavailable["fidelity/lpips"]
+    assert "set perceptual.dino" in factory.unavailable["fidelity/dino"]
 
 
 def test_table_2_is_by_category_and_ranks_the_truth_over_the_floor(alexnet, protocol, figures, tmp_path):
     config = PerceptualConfig(frames=2, lpips=str(tmp_path / "alexnet.pth"), dino=None)
-    examiners = Panel(CPU, tmp_path).fidelity(config)
-    scores = figures(examine("", protocol.batches, {"floor": FLOOR, "real": REAL}, examiners, tmp_path))
+    scorers = [PIXELS, *ScorerFactory(CPU, tmp_path).perceptual(config)]
+    scores = figures(score("", protocol.shards, {"floor": FLOOR, "real": REAL}, scorers, tmp_path))
     assert (scores["real"]["fidelity/lpips"], scores["real"]["fidelity/ssim"]) == pytest.approx((0, 1))
     assert 0 < scores["floor"]["fidelity/lpips/basic"] < scores["floor"]["fidelity/lpips/apart"]
-    assert np.isclose(scores["real"]["fidelity/swap_test/contact"], 1)

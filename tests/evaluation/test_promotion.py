@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from wantofight.evaluation.contest import on_one_backend
 from wantofight.evaluation.promotion import decide
 from wantofight.evaluation.samples import Series
+from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.models.bundle import Bundle
 
 NAMES, PSNR = np.arange(400).astype(str), np.random.default_rng(0).normal(20, 3, 400)
 
@@ -65,3 +68,9 @@ def test_a_gain_that_cannot_be_scored_or_believed_is_no_promotion(smoke_params):
     for gain, real in (("position_error", REAL), ("combat/hits_land", scores(hits=0.6))):
         decision = decide(scores(hits=0.9), {1: scores()}, real, 1, smoke_params(f"promotion.gain={gain}").promotion)
         assert not decision.promoted and f"cannot be scored on {gain}" in decision.reason
+
+
+def test_a_candidate_and_its_champion_are_timed_on_one_backend(bundle, make_bundle, wan_streamer):
+    small, shipped, large = (Bundle.open(folder) for folder in (bundle, SHIPPED, make_bundle(wan_streamer(), "wan")))
+    assert [engine.backend for engine in on_one_backend([small, shipped], "auto")] == ["onnx", "onnx"]
+    assert [engine.backend for engine in on_one_backend([large, shipped], "auto")] == ["torch", "torch"]

@@ -1,18 +1,21 @@
 """A reader with half of the default training. The faults here are drawn by Arena, and not as it learnt them."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from wantofight.collectors.arena.game import Arena
 from wantofight.evaluation.config import SCENARIOS, ReaderConfig
-from wantofight.evaluation.examining import examine
 from wantofight.evaluation.judges.examples import Examples, render_examples
 from wantofight.evaluation.judges.reader import Reader
-from wantofight.evaluation.judges.teaching import Teaching, new_reader
-from wantofight.evaluation.panel import Panel
-from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED
+from wantofight.evaluation.judges.training import ReaderTraining, new_reader
+from wantofight.evaluation.scorers import PIXELS, ScorerFactory
+from wantofight.evaluation.scoring import score
+from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED, Subject
 from wantofight.training.loop import train
+
+pytestmark = pytest.mark.slow
 
 CPU = torch.device("cpu")
 
@@ -35,10 +38,10 @@ def folder(tmp_path_factory, arena):
     render_examples(arena, 12000, folder / "examples.npz")
     examples = Examples.load(folder / "examples.npz")
     reader = new_reader(examples, list(arena.portraits), 48)
-    config = ReaderConfig(width=48, steps=1250, batch=48, optimizer="muon", rate=0.006)
-    teaching = Teaching(reader, examples, config)
-    train(teaching, folder / "work", lambda *_: None)
-    teaching.backdrops.save(folder)
+    config = ReaderConfig(width=48, steps=1250, shard=48, optimizer="muon", rate=0.006)
+    training = ReaderTraining(reader, examples, config)
+    train(training, folder / "work", lambda *_: None)
+    training.backdrops.save(folder)
     reader.save(folder)
     return folder
 
@@ -46,7 +49,7 @@ def folder(tmp_path_factory, arena):
 @pytest.fixture(scope="module")
 def scores(folder, protocol, figures):
     subjects = {"real": REAL, "swapped": SWAPPED, "floor": FLOOR}
-    return figures(examine("", protocol.batches, subjects, Panel(CPU, folder).reading(folder), folder / "scored"))
+    return figures(score("", protocol.shards, subjects, ScorerFactory(CPU, folder).reading(folder), folder / "scored"))
 
 
 def test_it_passes_real_video_and_fails_exchanged_or_ignored_keys(scores):
@@ -56,6 +59,21 @@ def test_it_passes_real_video_and_fails_exchanged_or_ignored_keys(scores):
         # Training rounds differently on each kind of CPU, and on some this reader passes one sequence in 106.
         assert scores[subject]["binding/reader"] < 0.02
         assert scores[subject]["control/action"] == 0
+
+
+def test_a_blur_passes_swap_test_and_psnr_but_has_no_fighters(folder, suite, figures):
+    def blurred(segment):
+        frames = [cv2.blur(frame, (13, 5)) for frame in segment.truth.reshape(-1, 48, 64, 3)]
+        return np.reshape(frames, segment.truth.shape)
+
+    subjects = {"real": REAL, "floor": FLOOR, "student": Subject("blurred", blurred)}
+    scorers = [PIXELS, *ScorerFactory(CPU, folder).reading(folder)]
+    blur, floor, real = map(
+        figures(score("", suite.shards, subjects, scorers, folder / "short")).get, reversed(subjects)
+    )
+    assert blur["swap_test"] > 0.9 and blur["psnr_over_floor"] > 2
+    assert max(blur["both_found"], blur["drift/whole"]) < 0.1 < 0.93 < min(real["both_found"], real["drift/whole"])
+    assert blur["position_error"] > floor["position_error"] > 5 > 1 > real["position_error"]
 
 
 def test_it_reads_place_action_and_health(scores):
@@ -107,18 +125,18 @@ def test_an_erased_smeared_or_doubled_fighter_is_not_whole(folder):
     assert shares["erased"][1] == 1
 
 
-def test_a_fighter_in_anothers_colours_is_not_whole(folder, stretches):
-    reader, reel = Reader.load(folder, CPU), stretches("static")[0]
-    for index, video in enumerate(reel.truth):
-        absent = [name for name in reader.header.identities if name not in reel.names(index)]
+def test_a_fighter_in_anothers_colours_is_not_whole(folder, segments):
+    reader, segment = Reader.load(folder, CPU), segments("static")[0]
+    for index, video in enumerate(segment.truth):
+        absent = [name for name in reader.header.identities if name not in segment.names(index)]
         assert not reader.read(video[:1], absent[:2]).whole.any()
 
 
 def test_a_session_that_fails_one_probe_loses_its_binding(folder, protocol, figures):
-    def lapse(reel):
-        return reel.swapped if reel.row == 3 * reel.keys.shape[1] else reel.truth
+    def lapse(segment):
+        return segment.swapped if segment.row == 3 * segment.keys.shape[1] else segment.truth
 
     subjects = {"real": REAL._replace(version="lapse", draw=lapse)}
-    batches = [batch for batch in protocol.batches if batch.kind == "long"]
-    own = figures(examine("", batches, subjects, Panel(CPU, folder).reading(folder), folder / "scored"))["real"]
+    shards = [shard for shard in protocol.shards if shard.kind == "long"]
+    own = figures(score("", shards, subjects, ScorerFactory(CPU, folder).reading(folder), folder / "scored"))["real"]
     assert (own["binding/reader/long"], own["drift/obeys/041s"], own["drift/obeys/051s"]) == (0, 0, 1)

@@ -9,12 +9,11 @@ import pytest
 from wantofight.collectors.arena.game import Arena
 from wantofight.collectors.bots import bot
 from wantofight.episodes.keys import cancel_opposites
-from wantofight.evaluation.finder import Finder
 from wantofight.evaluation.judges.backdrops import Backdrops, covered
 from wantofight.evaluation.judges.spoiling import soften, spoil
 from wantofight.evaluation.protocols.camera import ground_rows, on_stage, pan
 from wantofight.evaluation.protocols.combat import blows
-from wantofight.evaluation.protocols.tracks import Track
+from wantofight.evaluation.suites.tracks import Track
 
 SIZE = (64, 48)
 
@@ -104,17 +103,3 @@ def test_knockback_is_a_move_against_the_stage(fights, backdrops):
         known += knockbacks(real, exact)
     # A camera that follows the fighters hides half of a slide.
     assert len(on_screen) < len(followed) == len(known) and all(followed + known)
-
-
-def test_the_finder_sees_fighters_against_moving_scenery_and_not_the_scenery(fights):
-    pixels = np.float32(SIZE * 2)
-    views = [(one, frame) for one in fights for frame in range(0, 120, 8)]
-    finder = Finder([(one.video[frame], one.names, one.track.boxes[frame] * pixels) for one, frame in views])
-
-    def found(picture):
-        apart = [(one, frame + 4) for one, frame in views if not one.track.overlap[frame + 4]]
-        return np.mean([finder.locate(picture(one, at), name) is not None for one, at in apart for name in one.names])
-
-    assert found(lambda one, at: one.video[at]) > 0.97
-    assert found(lambda one, at: one.empty[at]) == 0
-    assert found(lambda one, at: (0.4 * one.video[at] + 0.6 * one.empty[at]).astype(np.uint8)) < 0.02

@@ -18,7 +18,7 @@ from wantofight.collectors.arena.roster import ROSTER
 from wantofight.evaluation.config import JudgeConfig
 from wantofight.evaluation.judges.backends import local_model
 from wantofight.evaluation.judges.vision import VisionJudge, named
-from wantofight.evaluation.panel import Panel
+from wantofight.evaluation.scorers import ScorerFactory
 
 CPU = torch.device("cpu")
 
@@ -63,12 +63,12 @@ def mock(monkeypatch):
 
 
 @pytest.fixture
-def judge(mock, tmp_path, stretches):
+def judge(mock, tmp_path, segments):
     def verdicts(kind="static", video="truth", sequences=100):
         config = JudgeConfig(model="mock", endpoint=mock.address, sequences=sequences)
-        (examiner,) = Panel(CPU, tmp_path).vision(config, overhead=False)
-        reels = stretches(kind)[: None if kind == "long" else 1]
-        samples = list(examiner.examine((reel, getattr(reel, video)) for reel in reels))
+        (scorer,) = ScorerFactory(CPU, tmp_path).vision(config, overhead=False)
+        shown = segments(kind)[: None if kind == "long" else 1]
+        samples = list(scorer.score((segment, getattr(segment, video)) for segment in shown))
         return [
             np.array([own.value for own in samples if own.measure == f"binding/{name}"])
             for name in ("vision", "vision_answered")
@@ -77,17 +77,17 @@ def judge(mock, tmp_path, stretches):
     return verdicts
 
 
-def test_a_judge_that_looks_passes_real_video_and_fails_exchanged_keys(judge, stretches):
-    moves = np.array([cue.key < 4 for cue in stretches("static")[0].cues])
+def test_a_judge_that_looks_passes_real_video_and_fails_exchanged_keys(judge, segments):
+    moves = np.array([cue.key < 4 for cue in segments("static")[0].cues])
     assert moves.sum() > 10
     assert judge()[0][moves].all() and not judge(video="swapped")[0][moves].any()
 
 
-def test_a_judge_that_always_takes_the_first_name_is_at_chance(judge, mock, stretches):
+def test_a_judge_that_always_takes_the_first_name_is_at_chance(judge, mock, segments):
     mock.answer = lambda picture, question, names: names[0]
     assert 0.2 < judge()[0].mean() < 0.8
-    reel = stretches("static")[0]
-    assert 0.2 < np.mean([list(own[3]) == reel.names(index) for index, own in enumerate(mock.requests)]) < 0.8
+    segment = segments("static")[0]
+    assert 0.2 < np.mean([list(own[3]) == segment.names(index) for index, own in enumerate(mock.requests)]) < 0.8
 
 
 @pytest.mark.parametrize("answer", [None, "I cannot tell.", "both"])
@@ -137,14 +137,15 @@ def test_a_name_is_found_whole_whatever_it_holds(answer, name):
     assert named(answer, ["moss", "moss-alt", "K' (1)"]) == name
 
 
-def test_smolvlm_answers_with_a_name(stretches, tmp_path):
+@pytest.mark.slow
+def test_smolvlm_answers_with_a_name(segments, tmp_path):
     judge = VisionJudge(local_model("HuggingFaceTB/SmolVLM-256M-Instruct", CPU), "", tmp_path, 2, overhead=False)
-    reel = stretches("static")[0]
-    samples = list(judge.examine([(reel, reel.truth)]))
+    segment = segments("static")[0]
+    samples = list(judge.score([(segment, segment.truth)]))
     assert [own.value for own in samples if own.measure == "binding/vision_answered"] == [True, True]
 
 
 def test_a_model_that_does_not_load_is_unavailable(tmp_path):
-    panel = Panel(CPU, tmp_path)
-    assert panel.vision(JudgeConfig(model=str(tmp_path), endpoint=None, sequences=1), overhead=False) == []
-    assert "Set judge.model" in panel.unavailable["binding/vision"]
+    factory = ScorerFactory(CPU, tmp_path)
+    assert factory.vision(JudgeConfig(model=str(tmp_path), endpoint=None, sequences=1), overhead=False) == []
+    assert "Set judge.model" in factory.unavailable["binding/vision"]

@@ -17,12 +17,15 @@ from playwright.sync_api import expect
 
 from wantofight import Engine
 from wantofight.episodes.stored import tree_hash
-from wantofight.evaluation.config import ShortKind
+from wantofight.evaluation.config import ProtocolKind
 from wantofight.evaluation.page import write_page
 from wantofight.evaluation.results import Results
 from wantofight.flows.tracking.engines import find_engine
 from wantofight.flows.workspace.environment import password_for
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.bundle import Bundle
+
+pytestmark = pytest.mark.slow
 
 VARIANTS = ["full", "no_association", "no_gate", "no_curriculum", "paper_association"]
 NAMES = "arena-smoke", "arena-smoke-causal.rate=0.004"
@@ -59,7 +62,7 @@ def test_each_variant_is_trained_for_equal_steps_on_the_same_data_and_codec(root
     engines = [root / "engine", *(root / f"work/ablations/{name}-0/engine" for name in VARIANTS[1:])]
     assert len({tree_hash(own / "transformer.safetensors") for own in engines}) == 5
     assert len({tree_hash(own / "codec.safetensors") for own in engines}) == 1
-    assert not Engine.load(engines[2]).bundle.streamer.transformer.config.gate
+    assert not Bundle.open(engines[2]).header.transformer.gate
     runs = [runs_of(root)[f"{name}-0"].data for name in VARIANTS]
     tags = ("game", "profile", "dataset_version", "suite_version", "code_version")
     assert len({(run.params["causal.steps"], *(run.tags[name] for name in tags)) for run in runs}) == 1
@@ -75,6 +78,7 @@ def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(
             assert own["low"] <= own["value"] == run.data.metrics[f"{subject}/{name}"] <= own["high"]
     assert figures["student"]["fidelity/ssim"]["sequences"] == 18
     assert evaluated["gains"]["floor"]["fidelity/ssim"]["high"] < 0
+    assert evaluated["parameters"]["engine.backend"] == "onnx"
     assert set(evaluated["unavailable"]) == {"fidelity/lpips", "binding/vision"}
     assert run.data.params["causal.steps"] == "6"
     assert run.data.tags["suite_version"] == runs_of(root)["full-0"].data.tags["suite_version"]
@@ -87,7 +91,7 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     page.goto((tmp_path / "report.html").as_uri())
     assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 20
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
-    assert page.locator("img").count() == 5
+    assert page.locator("img").count() == 4
     expect(page.locator(".doubt").first).to_contain_text("distrust")
     expect(page.locator(".summary").last).to_contain_text("combat")
     assert [url for url in asked if not url.startswith("data:")] == [page.url]
@@ -129,8 +133,14 @@ def test_an_engine_of_another_stage_is_refused(root, evaluated, cli, tmp_path):
 
 
 def test_scoring_an_engine_of_another_size_leaves_the_workspace_at_its_own(tmp_path, command):
-    few = "suite.traces=2", "sessions.count=0", "evaluation.speed_frames=8", "perceptual.dino=null"
-    Workspace.prepare(tmp_path, "smoke", settings=[*few, *(f"protocols.{kind}=0" for kind in get_args(ShortKind))])
+    few = (
+        "suite.traces=2",
+        "examples.frames=100",
+        "sessions.count=0",
+        "evaluation.speed_frames=8",
+        "perceptual.dino=null",
+    )
+    Workspace.prepare(tmp_path, "smoke", settings=[*few, *(f"protocols.{kind}=0" for kind in get_args(ProtocolKind))])
     scored = json.loads(command("evaluate", "--engine", "shipped", "--workspace", tmp_path, "--json"))
     assert scored["figures"]["student"]["swap_test"]["value"] == 1
     assert Path(scored["report"]) == tmp_path / "report/full/report.html"

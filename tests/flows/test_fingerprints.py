@@ -30,7 +30,7 @@ TRANSFORMER = {"bidirectional", "causal", "distill"}
 def package(tmp_path):
     """A copy of the source to edit."""
     for folder in (path.parent for path in TEMPLATES.glob("[!.]*/__init__.py")):
-        skipped = shutil.ignore_patterns("__pycache__", "shipped", "graphs")
+        skipped = shutil.ignore_patterns("__pycache__", "shipped")
         shutil.copytree(folder, tmp_path / "package" / folder.name, ignore=skipped)
     shutil.copy(TEMPLATES / "dvc.yaml", tmp_path / "package")
     return tmp_path / "package"
@@ -72,10 +72,15 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
         ("training/config.py", "DistillationTraining", {"distill"}, CODEC | {"bidirectional", "causal"}),
         ("models/transformer.py", "Transformer", TRANSFORMER | {"engine", "evaluate"}, CODEC),
         ("models/config.py", "TransformerConfig", TRANSFORMER, CODEC),
-        ("models/config.py", "CodecConfig", CODEC, {"policy"}),
+        ("models/codecs/layered/config.py", "LayeredConfig", CODEC, {"policy"}),
         ("models/codecs/blocks/codec.py", "BlockCodec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
         ("training/codecs/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
-        ("evaluation/suite.py", "render_suite", {"ground_truth", "validation"}, CODEC | TRANSFORMER | {"cast"}),
+        (
+            "evaluation/suites/staging.py",
+            "render_suite",
+            {"ground_truth", "validation"},
+            CODEC | TRANSFORMER | {"cast"},
+        ),
         ("episodes/game.py", "Game", set(RENDERED), CODEC | TRANSFORMER),
         ("flows/workspace/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
     ],

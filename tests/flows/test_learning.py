@@ -1,9 +1,13 @@
 """A green pipeline can still ignore the keys, so this trains a cut-down `quick` and checks that it does not."""
 
+import pytest
+
 from wantofight.evaluation.report import Report
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace
+
+pytestmark = pytest.mark.slow
 
 CUT_DOWN = (
     "recordings.minutes=4",
@@ -18,6 +22,9 @@ CUT_DOWN = (
     "distill.steps=2",
     "decoder.steps=30",
     "suite.traces=100",
+    "engine.backend=torch",
+    "examples.frames=100",
+    "reader.steps=1",
     "evaluation.teacher_steps=4",
     "evaluation.speed_frames=8",
     "evaluation.video_traces=1",

@@ -4,7 +4,7 @@ from wantofight import WanToFightError
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.table import STAGES
-from wantofight.flows.workspace.params import TEMPLATES
+from wantofight.flows.workspace.params import TEMPLATES, profile_params
 from wantofight.flows.workspace.workspace import Workspace
 
 
@@ -39,7 +39,8 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("decoder.kind=light", "codec_model.kind: wan"),
         ("cluster.processes=3", r"bidirectional\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
-        ("cluster.precision=bfloat16", "need processes"),
+        ("codec_model.actions=3", r"unknown parameter codec_model\.actions"),
+        ("codec_model.kind=magic", "'layered', 'small', 'sprites' or 'wan'"),
         ("format=99", "format"),
         ("operations.timezone=Mars/Base", "no time zone"),
         ("operations.name=it's", r"operations\.name"),
@@ -98,3 +99,23 @@ def test_editing_params_during_a_stage_fails_it(tmp_path, monkeypatch):
 @pytest.mark.parametrize("version", ["123456789012", "123e45678901", "000000000012", "abcdef012345"])
 def test_a_dataset_version_that_looks_like_a_number_stays_text(tmp_path, version):
     assert Workspace.prepare(tmp_path, settings=[f"dataset.version={version}"]).params().dataset.version == version
+
+
+def test_the_sprite_codec_is_refused_on_a_stage_that_scrolls():
+    with pytest.raises(WanToFightError, match="one still background"):
+        profile_params("small", ["game.stage=scrolling"])
+
+
+def test_a_codec_has_only_its_own_kind_s_values(tmp_path):
+    sprites = Workspace.prepare(tmp_path, "small", settings=["codec_model.actions=9"]).params().flat()
+    assert sprites["codec_model.actions"] == 9 and "codec_model.layers" not in sprites
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
+
+
+def test_each_choice_of_a_backbone_is_a_parameter_that_mlflow_sees():
+    small, wan = (profile_params(name).flat() for name in ("quick", "paper"))
+    assert (small["transformer.predicts"], wan["transformer.predicts"]) == ("x0", "velocity")
+    mixed = profile_params("quick", ["transformer.gelu=tanh"]).transformer
+    assert (mixed.gelu, mixed.predicts) == ("tanh", "x0")
+    with pytest.raises(WanToFightError, match="Wan's weights need predicts to be velocity"):
+        profile_params("paper", ["transformer.predicts=x0"])

@@ -1,6 +1,7 @@
 """The whole graph under Prefect, DVC and MLflow, through the installed command."""
 
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from wantofight.flows.stages.warm_start import save_warm_start
 from wantofight.flows.tracking.runs import open_client
 from wantofight.flows.workspace.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
 
 
@@ -27,6 +30,12 @@ ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
 def smoke(tmp_path_factory, command):
     root = tmp_path_factory.mktemp("smoke") / ODD_NAME
     return root, json.loads(command("run", "--profile", "smoke", "--workspace", root, "--json"))
+
+
+@pytest.fixture
+def copy(smoke, tmp_path):
+    """For a test that changes the workspace."""
+    return shutil.copytree(smoke[0], tmp_path / "copy", symlinks=True)
 
 
 def runs(root, run_id):
@@ -43,10 +52,12 @@ def written(root, *names):
 def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
     root, report = smoke
     engine = Engine.load(root)
+    assert engine.backend == "onnx" and (root / "engine/onnx/chunk.onnx").exists()
+    assert "drift/whole" in report["scores"]["student"]
     assert engine.start(engine.starts[0]).step(random_keys(8)).shape == (8, 48, 64, 3)
     measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim", "both_found", "position_error"}
     for subject in ("floor", "teacher", "teacher_4_steps", "student"):
-        assert set(report["scores"][subject]) - {"found_over_time"} == measures
+        assert set(report["scores"][subject]) >= measures
     with av.open(root / "report/side_by_side.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) == 2 * 33
 
@@ -128,8 +139,8 @@ def test_an_unpacked_workspace_keeps_what_was_trained(smoke, cli, tmp_path):
     assert status(there, ["policy", "codec", "bidirectional", "causal", "distill", "decoder"]) == {}
 
 
-def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
-    root, names = smoke[0], ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
+def test_a_changed_parameter_reruns_only_what_it_affects_and_clean_removes_the_old(copy, command, cli):
+    root, names = copy, ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
     before, teacher = written(root, *names), tree_hash(root / "artifacts/teacher.safetensors")
     # As a retraining that was killed leaves it.
     save_warm_start(root, Workspace(root).params(), root / "warm_start")
@@ -140,9 +151,7 @@ def test_a_changed_parameter_reruns_only_what_it_affects(smoke, command):
     assert "distill" not in nested
     assert "loss" in nested["codec"].data.metrics
 
-
-def test_clean_removes_old_checkpoints_and_nothing_in_use(smoke, cli):
-    root, kept = smoke[0], ["data", "engine", "engines", "artifacts", "mlartifacts"]
+    kept = ["data", "engine", "engines", "artifacts", "mlartifacts"]
     before, current = [tree_hash(root / name) for name in kept], Workspace(root).work_folder("causal")
     listed = json.loads(cli("clean", "--dry-run", "--json", "--workspace", root))
     assert len(list(root.glob("work/causal-*"))) == 2
@@ -152,8 +161,8 @@ def test_clean_removes_old_checkpoints_and_nothing_in_use(smoke, cli):
     assert cli("run", "--dry-run", "--until", "causal", "--workspace", root) == "Every stage is up to date.\n"
 
 
-def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command, record):
-    root = smoke[0]
+def test_a_new_recording_changes_the_dataset_leaves_the_codec_and_stays_out_once_deleted(copy, command, record):
+    root = copy
     before, codec = current_dataset(Workspace.open(root)).version, written(root, "artifacts/codec.safetensors")
     record(root / BATCHES / "added" / "added-0", rows=40)
     seal_batch(root / BATCHES / "added", "recorded")
@@ -163,9 +172,13 @@ def test_a_new_recording_changes_the_dataset_and_leaves_the_codec(smoke, command
     assert "added-0" in (root / "artifacts/latents.json").read_text()
     assert written(root, "artifacts/codec.safetensors") == codec
 
+    remove(root / BATCHES / "added")
+    command("run", "--workspace", root, "--until", "recordings")
+    assert "added" not in (root / "artifacts/recordings.json").read_text()
 
-def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smoke, command, cli):
-    root = smoke[0]
+
+def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(copy, command, cli):
+    root = copy
     encoded, old = (
         {path: path.stat().st_mtime_ns for path in root.glob("work/encoded/*/*")},
         current_dataset(Workspace(root)),
@@ -178,14 +191,8 @@ def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(smok
     assert {path: path.stat().st_mtime_ns for path in encoded} == encoded
 
 
-def test_a_batch_that_was_deleted_by_hand_does_not_come_back(smoke, command):
-    remove((root := smoke[0]) / BATCHES / "added")
-    command("run", "--workspace", root, "--until", "recordings")
-    assert "added" not in (root / "artifacts/recordings.json").read_text()
-
-
-def test_a_killed_run_leaves_no_process(smoke, spawn):
-    run, family = spawn("run", "--workspace", smoke[0], "--until", "cast"), []
+def test_a_killed_run_leaves_no_process(copy, spawn):
+    run, family = spawn("run", "--workspace", copy, "--until", "cast"), []
     for line in run.stderr:
         if line.startswith("[1/"):
             family = psutil.Process(run.pid).children(recursive=True)
@@ -196,8 +203,8 @@ def test_a_killed_run_leaves_no_process(smoke, spawn):
     run.communicate(timeout=300)
 
 
-def test_a_failed_stage_fails_the_run_in_mlflow(smoke, spawn):
-    root = smoke[0]
+def test_a_failed_stage_fails_the_run_in_mlflow(smoke, copy, spawn):
+    root = copy
     process = spawn("run", "--workspace", root, "--until", "identities", "--set", f"identity.encoder={root}/work")
     errors = process.communicate()[1]
     assert process.returncode == 1

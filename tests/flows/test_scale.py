@@ -17,6 +17,9 @@ from torch.testing import assert_close
 
 from wantofight import Engine, WanToFightError
 from wantofight.episodes.dataset import Manifest
+from wantofight.evaluation.benchmarks.memory import step_memory
+from wantofight.flows.diagnostics.benchmark import failed_checks
+from wantofight.flows.diagnostics.estimates import shape_of, stage_objectives
 from wantofight.flows.stages.cluster import torchrun_command
 from wantofight.flows.stages.context import Context
 from wantofight.flows.stages.metrics_file import MetricsFile
@@ -47,6 +50,8 @@ SHORT = [
     "distill.critic_rate=0.01",
     "causal.optimizer=muon",
     "suite.traces=2",
+    "examples.frames=100",
+    "reader.steps=1",
     "evaluation={teacher_steps: 2, speed_frames: 8, video_traces: 1, drift_seconds: 2}",
     "cluster.processes=2",
     "cluster.precision=float32",
@@ -84,16 +89,20 @@ def losses(workspace, stage):
     return MetricsFile(workspace.work_folder(stage)).read()
 
 
+@pytest.mark.slow
 def test_the_whole_graph_runs_and_its_engine_needs_no_checkpoint(paper, random_keys, tmp_path):
     root, report = paper
     assert set(report["scores"]) >= {"teacher", "student", "codec"}
     engine = Engine.load(shutil.copytree(root / "engine", tmp_path / "bundle"))
     frames = [engine.start(engine.starts[0]).step(random_keys(8, seed=seed)) for seed in range(2)]
     assert frames[0].shape == (8, 48, 64, 3) and not np.array_equal(*frames)
-    assert engine.bundle.streamer.codec.config.decoder_hidden == 4
-    assert torch.equal(engine.bundle.streamer.transformer.prompt, load_tensors(root / paths.BACKBONE)["prompt"])
+    assert engine.backend == "torch" and engine.bundle.header.codec.decoder_hidden == 4
+    assert torch.equal(
+        *(load_tensors(root / file)["prompt"].float() for file in ("engine/transformer.safetensors", paths.BACKBONE))
+    )
 
 
+@pytest.mark.slow
 def test_each_clip_is_encoded_from_its_own_first_frame(paper):
     workspace = Workspace.open(paper[0])
     root, index = workspace.root, LatentIndex.read(workspace.root / paths.LATENTS)
@@ -115,6 +124,7 @@ def test_each_clip_is_encoded_from_its_own_first_frame(paper):
 
 
 @pytest.mark.parametrize("stage", OUTPUTS)
+@pytest.mark.slow
 def test_two_processes_that_accumulate_and_recompute_equal_one(paper, copy, stage):
     alone, two = copy(*ALONE), Workspace.open(paper[0])
     run_stage(alone, stage)
@@ -127,6 +137,7 @@ def test_two_processes_that_accumulate_and_recompute_equal_one(paper, copy, stag
     assert (weights - expected).abs().mean() < 2e-6
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_on_another_number_of_processes(copy, spawn):
     straight, broken = copy(*ALONE, "causal.steps=30", name="straight"), copy("causal.steps=30")
     run_stage(straight, "causal")
@@ -148,6 +159,7 @@ def test_a_killed_run_resumes_on_another_number_of_processes(copy, spawn):
     assert losses(broken, "causal") == pytest.approx(expected, rel=2e-3)
 
 
+@pytest.mark.slow
 def test_bfloat16_stays_near_float32_and_the_light_decoder_learns(paper, copy):
     workspace = copy("cluster.precision=bfloat16", "decoder.kind=light", "decoder.steps=20", "decoder.batch=2")
     for stage in ("bidirectional", "decoder", "engine"):
@@ -155,9 +167,10 @@ def test_bfloat16_stays_near_float32_and_the_light_decoder_learns(paper, copy):
     expected = losses(Workspace.open(paper[0]), "bidirectional")
     assert expected != losses(workspace, "bidirectional") == pytest.approx(expected, rel=0.03)
     assert losses(workspace, "decoder")["loss", 20] < 0.8 * losses(workspace, "decoder")["loss", 1]
-    assert Engine.load(workspace.root).bundle.streamer.codec.config.kind == "wan_light"
+    assert Engine.load(workspace.root).bundle.header.codec.kind == "wan_light"
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_not_finite_stops_every_process_and_keeps_the_checkpoint(copy, capfd):
     workspace = copy("bidirectional.steps=6")
     index = LatentIndex.read(workspace.root / paths.LATENTS)
@@ -180,17 +193,28 @@ def test_several_nodes_go_through_the_launcher(tiny_wan, tmp_path):
     assert (parsed.nnodes, parsed.nproc_per_node, parsed.rdzv_endpoint) == ("2", "8", "first:29500")
 
 
-def test_doctor_estimates_a_profile_before_it_runs(cli, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("wantofight.flows.diagnostics.estimates.memory_of", lambda device: 16e9)
-    checks = json.loads(cli("doctor", "--profile", "quick", "--workspace", tmp_path, "--json"))
-    assert [check["name"] for check in checks[-2:]] == ["memory", "storage"]
-    cli("doctor", "--profile", "paper", "--workspace", tmp_path, "--json", fails=True)
+def test_doctor_counts_a_profile_s_memory_before_it_runs(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("wantofight.flows.diagnostics.estimates.memory_of", lambda device: 1e9)
+    cli("doctor", "--profile", "smoke", "--workspace", tmp_path, "--json", fails=True)
     memory, storage = json.loads(capsys.readouterr().out)[-2:]
-    assert not memory["passed"] and "each of 8 processes" in memory["finding"]
-    assert "latents 273" in storage["finding"]
+    assert not memory["passed"] and "counted on fake tensors" in memory["finding"] and storage["passed"]
     assert list(tmp_path.iterdir()) == []
 
 
+def test_counted_memory_follows_the_weights_the_micro_batch_and_recomputing(tiny_wan):
+    def memory(*settings):
+        params = tiny_wan.params("transformer.blocks=4", "cluster.recompute=false", *settings)
+        return step_memory(stage_objectives(params, 1)["bidirectional"], params.cluster)
+
+    one, weights = memory(), shape_of(tiny_wan.params("transformer.blocks=4")).new_transformer()
+    # Each parameter, its gradient and AdamW's two moments.
+    expected = 16 * sum(map(torch.numel, weights.parameters())) + weights.prompt.nbytes
+    assert one.state == pytest.approx(expected, rel=0.01)
+    assert memory("cluster.recompute=true").activations < 0.6 * one.activations
+    assert 2 * one.activations < memory("cluster.micro_batch=8").activations < 8 * one.activations
+
+
+@pytest.mark.slow
 def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
     absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "scipy"]
     # Compiling is tested with the fast path.
@@ -204,7 +228,8 @@ def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
     report = json.loads(subprocess.check_output(command, env=os.environ | variables))
     rows = report["chunks"]
     assert list(rows) == ["diffusers", "plain_wan", "fast_wan", "fast_pruned", "fast_light", "fast_light_fp8"]
-    assert all(0 < row["median_chunk_ms"] <= row["worst_chunk_ms"] for row in rows.values())
+    # The median of two chunks is their mean, from which the rate follows.
+    assert all(row["frames_per_second"] == pytest.approx(8000 / row["median_chunk_ms"]) for row in rows.values())
     assert rows["fast_light"]["error"] < 0.005 < rows["fast_light_fp8"]["error"]
     assert {name: row["clips"] for name, row in report["training"].items()} == dict.fromkeys(OUTPUTS, 1)
 
@@ -217,3 +242,8 @@ def test_bench_fails_a_fast_path_that_draws_something_else(cli, monkeypatch):
 
     assert "differ from the plain path" in cli("bench", "--profile", "smoke", "--chunks", 1, fails=True)
     assert "no row 'fast_wan'" in cli("bench", "--profile", "smoke", "--only", "fast_wan", fails=True)
+
+
+def test_fp8_may_be_less_exact_and_may_not_be_nan():
+    rows = {"fast": 0.2, "fast_fp8": 0.2, "nan_fp8": float("nan"), "good": 0.01}
+    assert failed_checks({name: {"error": error} for name, error in rows.items()}) == ["fast", "nan_fp8"]

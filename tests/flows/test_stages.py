@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from wantofight import WanToFightError
+from wantofight.collectors.arena.game import Arena
 from wantofight.episodes.dataset import BATCH_FILE, Batch, Manifest, batch_episodes, finished_batches, seal_batch
 from wantofight.episodes.episode import HEADER_FILE, STEPS_FILE
 from wantofight.episodes.keys import COLUMNS
@@ -19,17 +20,20 @@ from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.scorecard import Scorecard
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.codecs.sprites.codec import SpriteCodec
 from wantofight.models.weights import load_tensors
+from wantofight.training.codecs.sprites.fitting import SpriteFitting
+from wantofight.training.codecs.sprites.pose_pairs import PosePairs
 
 
+@pytest.mark.slow
 def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tmp_path, blind_boxing, cli):
-    workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing)
+    workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing, ["engine.backend=torch"])
     for stage in workspace.stages():
         run_stage(workspace, stage)
     scores = Report.read(workspace.root / paths.SCORES).scores
     assert set(scores["student"]) == {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
-    scorecard = Scorecard(workspace.root, workspace.params(), Candidate.of(workspace.root / "engine", 2))
-    scorecard.add_protocols()
+    scorecard = Scorecard(workspace.root, workspace.params(), Candidate.of(workspace.root / "engine", 2), full=True)
     results = scorecard.save(tmp_path / "full")
     assert results.figures["real"]["fidelity/ssim/basic"].value == 1
     assert "no telemetry" in results.unavailable["reader"] and "no telemetry" in results.unavailable["contact"]
@@ -81,14 +85,16 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
 SPRITES = [
     "codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]",
     "transformer.patch=[1,1]", "transformer.weigh_input=true", "distill.rollout_frames=57",
+    "engine.backend=torch", "codec.steps=60", "decoder.steps=20", "examples.frames=100",
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path, cli, monkeypatch):
     here, there = Workspace.prepare(tmp_path / "here", "smoke", settings=SPRITES), Workspace(tmp_path / "there")
     for stage in here.default_stages():
         run_stage(here, stage)
-    assert Report.read(here.root / paths.SCORES).scores["codec"]["psnr"] > 10
+    assert Report.read(here.root / paths.SCORES).scores["codec"]["psnr_over_floor"] > 2
     monkeypatch.setattr("wantofight.flows.hosts.moving.MOST_BYTES", 1_000_000)
     cli("pack", tmp_path / "pack", "--workspace", here.root)
     parts = sorted((tmp_path / "pack").glob("part-*"))
@@ -117,3 +123,12 @@ def test_the_sprite_codec_says_what_it_lacks(tmp_path, blind_boxing):
         with pytest.raises(WanToFightError, match=cause):
             for stage in workspace.default_stages():
                 run_stage(workspace, stage)
+
+
+def test_the_sprite_codec_sees_that_a_background_moves(tmp_path, smoke_params, record, identities):
+    with Arena((64, 48), "scrolling") as game:
+        episodes = [record(tmp_path / str(seed), game=game, seed=seed, rows=120) for seed in range(3)]
+    params = smoke_params(*SPRITES)
+    pairs = PosePairs(episodes, identities, params.codec_model, (64, 48))
+    with pytest.raises(WanToFightError, match="one still background"):
+        SpriteFitting(SpriteCodec(params.codec_model, (64, 48)), pairs, params.codec, 0).prepare()

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from wantofight import WanToFightError
-from wantofight.training.codecs.reconstruction import shrink_decoder
+from wantofight.training.codecs.pruning import shrink_decoder
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.layout import block_causal
 
 
-@pytest.fixture
-def engine(bundle):
-    return Engine.load(bundle, "cpu")
+@pytest.fixture(params=["onnx", "torch"])
+def engine(bundle, request):
+    return Engine.load(bundle, "cpu", backend=request.param)
 
 
 def play(match, keys):
@@ -99,6 +99,8 @@ def test_a_start_that_the_engine_cannot_play_is_refused(engine):
         engine.start(replace(start, players=start.players[:1] * 2))
     with pytest.raises(WanToFightError, match="whole number from 0"):
         engine.start(start, -1)
+    with pytest.raises(WanToFightError, match=r"one of `engine\.starts`"):
+        engine.start(start.frame)
 
 
 @pytest.mark.parametrize("name", ["engine.json", "codec.safetensors", "transformer.safetensors", "cast.safetensors"])
@@ -119,3 +121,19 @@ def test_a_header_that_does_not_fit_the_weights_is_refused(bundle):
 def test_a_folder_with_no_engine_says_how_to_get_one(tmp_path):
     with pytest.raises(WanToFightError, match=r"holds no engine.*wantofight run"):
         Engine.load(tmp_path)
+
+
+def test_the_caller_chooses_the_backend_and_is_told_which_was_taken(bundle, make_bundle, wan_streamer):
+    large = make_bundle(wan_streamer(), "wan")
+    taken = Engine.load(bundle), Engine.load(bundle, backend="torch"), Engine.load(bundle, fp8=True), Engine.load(large)
+    assert [engine.backend for engine in taken] == ["onnx", "torch", "torch", "torch"]
+    for source, options, cause in [
+        (large, {"backend": "onnx"}, "for a small engine"),
+        (bundle, {"backend": "onnx", "fast": True}, "not for both"),
+        (bundle, {"backend": "tpu"}, "no backend 'tpu'"),
+        (bundle, {"device": "cuda:99"}, "no device 'cuda:99'"),
+    ]:
+        with pytest.raises(WanToFightError, match=cause):
+            Engine.load(source, **options)
+    with pytest.raises(WanToFightError, match="same backend"):
+        taken[0].start(taken[0].starts[0]).restore(taken[1].start(taken[1].starts[0]).snapshot())

@@ -1,17 +1,19 @@
 """The fast path against the plain one. Only the CUDA graph itself needs a GPU, and `bench --profile` checks that."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from wantofight import Engine
-from wantofight.evaluation.benchmarks.chunks import first_chunk, relative_error
-from wantofight.models.fast import FastStreamer
-from wantofight.models.fp8 import Fp8Linear, quantise
-from wantofight.models.streaming import Streamer
+from wantofight.evaluation.benchmarks.agreement import references, relative_error
+from wantofight.models.backends.fast import FastStreamer
+from wantofight.models.backends.fp8 import Fp8Linear, quantise
+from wantofight.models.rolling_cache import RollingCache
 
 
 @pytest.fixture(params=["pruned", "light"])
@@ -48,10 +50,9 @@ def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_ke
             assert (frames.int() - expected).abs().max() <= 1 < (wrong.int() - expected).abs().max()
 
 
-def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(bundle, wan_streamer, random_keys):
-    plain = Engine(replace(Engine.load(bundle).bundle, streamer=wan_streamer("decoder.kind=light", shrunk=True)))
-    plain.bundle.save(bundle.with_name("wan"))
-    fast, keys = Engine.load(bundle.with_name("wan"), fast=True), random_keys(4, 8)
+def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(make_bundle, wan_streamer, random_keys):
+    bundle = make_bundle(wan_streamer("decoder.kind=light", shrunk=True))
+    plain, fast, keys = Engine.load(bundle), Engine.load(bundle, fast=True), random_keys(4, 8)
     with torch.compiler.set_stance("fail_on_recompile"):
         match, other = fast.start(fast.starts[1], 3), plain.start(plain.starts[1], 3)
         for number, chunk in enumerate(keys):
@@ -93,7 +94,7 @@ def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain,
             from_host.extend(function for own in leaves if torch.is_tensor(own) and own.is_cpu and own.ndim)
             return function(*arguments, **(options or {}))
 
-    plain.transformer.to("meta", torch.bfloat16)
+    plain.transformer.to("meta").narrow(torch.bfloat16)
     plain.codec.to("meta").decoder.bfloat16()
     if fp8:
         quantise(plain.transformer)
@@ -106,12 +107,39 @@ def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain,
     assert from_host, "the noise comes from the host, so the watch must see that"
 
 
+def cast(state):
+    conditioning, chunks = tree_map_only(torch.Tensor, torch.Tensor.bfloat16, (state.conditioning, state.cache.chunks))
+    return replace(state, conditioning=conditioning, cache=RollingCache(chunks))
+
+
+@pytest.mark.parametrize("fault", ["stale keys", "no rollback", "nan"])
+def test_the_self_check_sees_what_a_captured_graph_could_get_wrong(wan_streamer, begin, fault):
+    plain, seen = wan_streamer("decoder.kind=light", shrunk=True), []
+
+    def advance(state, keys):
+        seen.append(state)
+        if fault == "no rollback":
+            state = max(seen, key=lambda state: state.chunk)
+        frames, after = plain.advance(state, torch.zeros_like(keys) if fault == "stale keys" else keys)
+        if fault == "nan" and state.chunk == 2:
+            after = replace(after, cache=RollingCache((((None, expected[1].outputs[1] * torch.nan),),)))
+        return frames, after
+
+    expected = references(plain, begin(plain))
+    assert relative_error(plain, expected) == 0
+    assert not relative_error(SimpleNamespace(advance=advance), expected) <= 0.1
+
+
 def test_bfloat16_and_fp8_stay_near_float32(wan_streamer, begin):
     streamer = wan_streamer()
-    expected, errors = first_chunk(streamer, begin(streamer)), []
-    for narrow in (torch.nn.Module.bfloat16, quantise):
+    expected, errors = references(streamer, begin(streamer)), []
+    for narrow in (lambda model: model.narrow(torch.bfloat16), quantise):
         narrow(streamer.transformer)
-        errors.append(relative_error(first_chunk(Streamer(**vars(streamer)), begin(streamer)), expected))
+        errors.append(relative_error(streamer, [chunk._replace(state=cast(chunk.state)) for chunk in expected]))
+    kept = [
+        weight.dtype for name, weight in streamer.transformer.named_parameters() if "time" in name or "norm" in name
+    ]
+    assert len(kept) > 10 and set(kept) == {torch.float32}
     assert 1e-4 < errors[0] < 0.03 and errors[0] < errors[1] < 0.15
     block = streamer.transformer.blocks[0]
     assert isinstance(block.feed_forward[0], Fp8Linear) and not isinstance(block.site.keys.gate, Fp8Linear)

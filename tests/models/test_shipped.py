@@ -12,11 +12,11 @@ from wantofight.evaluation.metrics import psnr, squared_error
 from wantofight.flows.tracking.engines import SHIPPED, find_engine
 
 
-def test_it_is_small_and_plays_with_no_game_and_no_pipeline(tmp_path):
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 16_000_000
+def test_it_is_small_and_plays_with_no_game_no_pipeline_and_no_torch(tmp_path):
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 16_000_000
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["wantofight.collectors", "prefect", "dvc", "mlflow", "transformers"]))
+sys.modules.update(dict.fromkeys(["wantofight.collectors", "torch", "prefect", "dvc", "mlflow", "transformers"]))
 from wantofight import Engine
 engine = Engine.load()
 print(engine.start(engine.starts[0]).step([[[0] * 8] * 2] * 8).shape)
@@ -48,3 +48,8 @@ def test_walking_in_and_punching_ends_in_a_ko_and_a_new_round(player):
     knocked_out = np.flatnonzero(bars[:, 1 - player] == 0)[0]
     assert (bars[: knocked_out + 1, player] == 48).all()
     assert (bars[knocked_out:] == 48).all(axis=1).any()
+
+
+def test_a_game_and_the_error_class_import_no_torch():
+    script = "import sys; from wantofight import WanToFightError, open_game; open_game(); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -26,6 +26,7 @@ from wantofight.models.pretrained import (
     read_backbone,
 )
 from wantofight.models.transformer import Transformer, is_control
+from wantofight.training.config import LoopConfig
 from wantofight.training.denoising import error
 from wantofight.training.optimizers import Optimizer
 
@@ -58,7 +59,11 @@ def test_at_step_0_it_equals_diffusers_whatever_the_keys(tiny_wan, association):
 @pytest.mark.parametrize("association", ["paper", "routed", "none"])
 def test_the_silent_modules_get_gradients_and_learn_at_their_own_rate(tiny_wan, association):
     model = pretrained(tiny_wan, f"transformer.association={association}")
-    optimizer = Optimizer(model, "adamw", 1e-3, boost=lambda name: 10 if is_control(name) else 1)
+    optimizer = Optimizer(
+        model,
+        LoopConfig(steps=1, batch=1, optimizer="adamw", rate=1e-3),
+        boost=lambda name: 10 if is_control(name) else 1,
+    )
     out, head = model.blocks[0].site.keys.attention.out.weight, model.head.weight.clone()
     model(*inputs()).clean.square().mean().backward()
     assert not out.any() and out.grad.any()

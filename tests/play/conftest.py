@@ -71,9 +71,8 @@ def engine(bundle):
 
 
 @pytest.fixture
-def environment(engine, bundle, tmp_path, monkeypatch):
-    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
-    return engine_environment(engine, engine_options(bundle, bundle, tmp_path), None, tmp_path)
+def environment(engine, bundle, tmp_path):
+    return engine_environment(engine, engine_options(bundle, bundle, tmp_path, engine.backend), None, tmp_path)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from wantofight import Engine
 from wantofight.episodes.keys import Key
 from wantofight.play.delay import EngineRedraw, GameRedraw
 
@@ -20,18 +21,20 @@ def test_a_press_is_dated_by_the_first_frame_that_it_changes(arena):
 
 
 @pytest.mark.parametrize("rollback", [True, False])
-def test_an_engine_that_ignores_keys_shows_no_press(engine, rollback):
+def test_an_engine_that_ignores_keys_shows_no_press(make_bundle, make_streamer, rollback):
+    streamer = make_streamer()
     rows = np.zeros((40, 2, 8), bool)
     rows[11:20, 0, Key.JUMP] = True
 
-    def first_change():
+    def first_change(name):
+        engine = Engine.load(make_bundle(streamer, name))
         match = engine.start(engine.starts[0])
         shown = np.concatenate([match.step(chunk) for chunk in np.split(rows, 5)])
         return EngineRedraw(rows, engine.start(engine.starts[0]), rollback).first_change(shown, 11, 0, Key.JUMP)
 
-    assert first_change() in range(11, 20)
-    torch.nn.init.zeros_(engine.bundle.streamer.transformer.keys.compress.weight)
-    assert first_change() is None
+    assert first_change("hearing") in range(11, 20)
+    torch.nn.init.zeros_(streamer.transformer.keys.compress.weight)
+    assert first_change("deaf") is None
 
 
 def test_bench_reports_each_mode(command, bundle):

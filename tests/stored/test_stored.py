@@ -39,7 +39,7 @@ def test_a_stored_dataset_opens_and_replays(version):
 
 @versions_of("engine")
 def test_a_stored_engine_draws_what_it_drew(version):
-    engine, drawn = Engine.load(version, "cpu"), np.load(version / "drawn.npz")
+    engine, drawn = Engine.load(version, "cpu", backend="torch"), np.load(version / "drawn.npz")
     match = engine.start(engine.starts[0], seed=5)
     frames = np.stack([match.step(keys) for keys in drawn["keys"]])
     assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
@@ -141,7 +141,7 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     Workspace.prepare(tmp_path, "blocks")
     text = (tmp_path / "params.yaml").read_text()
     (tmp_path / "params.yaml").write_text(
-        text.replace("format: 4", "format: 3").replace("profile: blocks", "profile: quick")
+        text.replace("format: 5", "format: 3").replace("profile: blocks", "profile: quick")
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
@@ -157,3 +157,15 @@ def test_a_new_workspace_takes_a_stored_trainer_s_parameters(file, more, tmp_pat
     )
     cli("init", "--remote", remote, "--workspace", tmp_path / "new")
     assert Workspace(tmp_path / "new").params().seed == 7
+
+
+def test_a_format_4_workspace_keeps_its_profile_and_its_own_kind_s_values(tmp_path):
+    text = (Path(__file__).parent / "format-4/params.yaml").read_text()
+    changes = {"profile: smoke": "profile: quick", "found_over_time: 0.05": "found_over_time: 0.3"}
+    changes |= {"kind: layered": "kind: sprites", "actions: 12": "actions: 11"}
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    (tmp_path / "params.yaml").write_text(text)
+    params = Workspace.prepare(tmp_path).params()
+    assert (params.profile, params.codec_model.actions, params.promotion.guards["drift/whole"]) == ("quick", 11, 0.3)
+    assert params.cluster.checkpoint_minutes == 0.5

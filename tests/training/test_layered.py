@@ -123,10 +123,11 @@ def test_the_loss_of_a_batch_is_the_mean_of_its_parts(smoke_params, episodes, id
     params, footage = smoke_params("codec.batch=4"), read_footage(episodes, SIZE)
     codec = LayeredCodec(params.codec_model, SIZE)
     survey(codec, footage, identities, 300)
-    objective = LayerFitting("codec", codec, codec, FramePairs(codec, footage, identities), params.codec, 0)
+    objective = LayerFitting(codec, FramePairs(codec, footage, identities), params.codec, 0)
     (update,) = objective.updates(0)
     whole, first, second = (
-        update.loss(objective.rng(0, samples=part)).item() for part in (range(4), range(2), range(2, 4))
+        update.loss(objective.load(rng, 0), rng).item()
+        for rng in (objective.rng(0, samples=part) for part in (range(4), range(2), range(2, 4)))
     )
     assert first != second and whole == pytest.approx((first + second) / 2, rel=1e-4)
 
@@ -135,7 +136,7 @@ def test_the_loss_of_a_batch_is_the_mean_of_its_parts(smoke_params, episodes, id
 def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
     tmp_path, smoke_params, record, identities, monkeypatch
 ):
-    monkeypatch.setattr("wantofight.training.latent_clips._DESCRIBE_ROWS", 72)
+    monkeypatch.setattr("wantofight.training.codecs.layered.recipe._DESCRIBE_ROWS", 72)
     episode, codec = record(tmp_path / "one", rows=205), LayeredCodec(smoke_params().codec_model, SIZE)
     survey(codec, read_footage([episode], SIZE), identities, 1)
     players, keys = players_of(episode.header.identities, identities)[None], torch.from_numpy(episode.keys())

@@ -7,7 +7,6 @@ from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.streaming import sample_chunk
 from wantofight.training.clips import Clips
 from wantofight.training.distillation import Distillation
-from wantofight.training.rng import BatchRng
 
 
 def clips_of(random_keys, chunks, batch=1):
@@ -31,7 +30,7 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
     cache = state.cache
     for windows in clip_key_windows(clips.keys)[:, 1:].split(2, dim=1):
         clean, cached, _ = sample_chunk(
-            streamer.transformer, streamer.sampler, torch.stack([noise] * 4), windows, state.given, cache
+            streamer.transformer, streamer.sampler, torch.stack([noise] * 4), windows, state.conditioning, cache
         )
         played.append(clean)
         cache = cache.push(cached)
@@ -44,7 +43,7 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
         normal_like=lambda like: noise.repeat(1, like.shape[1], 1, 1, 1)[:, : like.shape[1]],
         shared=SimpleNamespace(integers=lambda *bounds: bounds[-1] - 1),
     )
-    denoiser, sample = objective._generate(rng)
+    denoiser, sample = objective._generate(clips, rng)
     torch.testing.assert_close(sample, torch.cat(played[-2:], dim=1), atol=1e-4, rtol=1e-4)
 
     def estimate(model):
@@ -64,7 +63,8 @@ def test_only_plain_dmd_reads_real_frames_after_the_first(make_streamer, random_
         objective = Distillation(
             make_streamer().transformer, SimpleNamespace(sample=sample), params.distill, params.sampler, 0
         )
-        return objective.critic_loss(BatchRng(0, "test", 0, range(2), torch.device("cpu"))).item()
+        rng = objective.rng(0)
+        return objective.critic_loss(objective.load(rng, 0), rng).item()
 
     assert loss("null", 0) != loss("null", 1)
     assert loss(65, 0) == loss(65, 1)

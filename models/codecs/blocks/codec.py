@@ -14,9 +14,10 @@ from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from ....episodes.keys import CHUNK_FRAMES
-from ...config import SPACE_STRIDE, TIME_STRIDE, CodecConfig
+from ...config import SPACE_STRIDE, TIME_STRIDE
 from ..interface import GridCodec, History, check_clip
 from ..parts import Residual
+from .config import BlockConfig
 
 _BLOCK_PIXELS = TIME_STRIDE * SPACE_STRIDE**2
 _FOLDED = _BLOCK_PIXELS * 3
@@ -27,13 +28,14 @@ _MASK_GAIN, _MASK_BIAS = 2, -3
 
 
 class BlockCodec(GridCodec):
+    config: BlockConfig
     clip_stride = CHUNK_FRAMES
     decoder: nn.Sequential
     mean_frame: Tensor
     latent_scale: Tensor
     latent_mean: Tensor
 
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: BlockConfig, size: Size) -> None:
         super().__init__(config, size)
         self.encoder = nn.Sequential(
             nn.Conv2d(_FOLDED, config.width, 1),

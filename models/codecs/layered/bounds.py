@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ....episodes.keys import CHUNK_FRAMES
-from ...config import GAUGES, SCENE_WIDTH
+from .config import GAUGES, SCENE_WIDTH
 from .description import UNITS_ACROSS, Description, ages_of
 from .tables import Tables
 

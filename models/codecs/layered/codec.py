@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from ....episodes.frames import Size
-from ...config import CHUNK_LATENTS, TIME_STRIDE, CodecConfig
+from ...config import CHUNK_LATENTS, TIME_STRIDE
 from ..interface import History, VideoCodec, check_clip
 from ..parts import in_parts, look_of
 from .bounds import Bounds
+from .config import LayeredConfig
 from .description import LONGEST_AGE, UNITS_ACROSS, Description, ages_of
 from .gauges import TOLERANCE, Gauges
 from .networks import LayerDecoder, LayerEncoder
@@ -23,13 +24,14 @@ _FRAMES_AT_ONCE = 32
 
 
 class LayeredCodec(VideoCodec):
+    config: LayeredConfig
     clip_stride = 1
     encoder: LayerEncoder
     decoder: LayerDecoder
     mean_scene: Tensor
     outside_gauges: Tensor
 
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: LayeredConfig, size: Size) -> None:
         super().__init__(config, size)
         self.gauges, self.palettes, self.scenery = Gauges(), Palettes(), Scenery(size)
         self.bounds = Bounds()

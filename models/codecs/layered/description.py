@@ -7,7 +7,8 @@ from einops import rearrange
 from torch import Tensor
 
 from ....episodes.keys import PLAYERS
-from ...config import GAUGES, SCENE_WIDTH, TIME_STRIDE
+from ...config import TIME_STRIDE
+from .config import GAUGES, SCENE_WIDTH
 
 UNITS_ACROSS = 32
 """The screen's width in a latent's units. They decide what the transformer's loss cares about, and what noise hides."""

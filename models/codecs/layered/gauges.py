@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...config import GAUGES
+from .config import GAUGES
 from .tables import Tables
 
 TOLERANCE = 8
@@ -33,8 +33,10 @@ class Gauges(Tables):
 
     def read(self, frames: Tensor) -> Tensor:
         """uint8 [N, H, W, 3] -> [N, gauges]: the level with most pixels right, as a fighter may be in front."""
-        shown, runs = frames.flatten(1, 2)[:, self.pixels], torch.zeros(len(frames), dtype=torch.long)
-        if len(self.pixels):
+        if not len(self.pixels):
+            return torch.zeros(len(frames), GAUGES, device=frames.device)
+        shown, runs = frames.flatten(1, 2)[:, self.pixels], torch.zeros(1, dtype=torch.long, device=frames.device)
+        if len(frames) > 1:
             shown, runs = torch.unique_consecutive(shown, dim=0, return_inverse=True)
         wrong = differ(shown[:, None], self.pictures).float() @ F.one_hot(self.owners, GAUGES).float()
         return wrong.argmin(dim=1)[runs].float()
@@ -46,6 +48,8 @@ class Gauges(Tables):
 
     def paint(self, frames: Tensor, levels: Tensor) -> Tensor:
         """uint8 `frames` [N, H, W, 3] with the gauges at `levels` [N, gauges]."""
+        if not len(self.pixels):
+            return frames
         chosen = levels.long().clamp(0, len(self.pictures) - 1)[:, self.owners]
         shown = self.pictures[chosen, torch.arange(len(self.pixels), device=frames.device)]
         return frames.flatten(1, 2).index_copy(1, self.pixels, shown).view_as(frames)

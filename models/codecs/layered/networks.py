@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....episodes.frames import Size
-from ...config import SPACE_STRIDE, CodecConfig
+from ...config import SPACE_STRIDE
 from ..parts import LOOK_WIDTH, Residual
+from .config import LayeredConfig
 from .windows import cut, put, window_of
 
 _OFFSET_SHARE = 1 / 8
@@ -25,7 +26,7 @@ def on_sphere(poses: Tensor) -> Tensor:
 class LayerEncoder(nn.Module):
     """It sees a fighter's cover and not its colours, so identities share their poses."""
 
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: LayeredConfig, size: Size) -> None:
         super().__init__()
         self.window, width = window_of(size), config.encoder_hidden
         self.fighter = nn.Sequential(
@@ -52,7 +53,7 @@ class LayerEncoder(nn.Module):
 
 
 class LayerDecoder(nn.Module):
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: LayeredConfig, size: Size) -> None:
         super().__init__()
         self.size, self.grid = size, [side // SPACE_STRIDE for side in window_of(size)[::-1]]
         self.mix = nn.Sequential(

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....episodes.frames import Size
-from ...config import SCENE_WIDTH
+from .config import SCENE_WIDTH
 
 SCENE_IMAGES = 32
 _HIDDEN, _FAINT = 64, 0.03

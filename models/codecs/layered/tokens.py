@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ....episodes.keys import PLAYERS
-from ...config import CHUNK_LATENTS, GAUGES, SCENE_WIDTH, TIME_STRIDE
+from ...config import CHUNK_LATENTS, TIME_STRIDE
+from .config import GAUGES, SCENE_WIDTH
 from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description, ages_of
 
 _MOVES = 16

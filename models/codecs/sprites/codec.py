@@ -13,9 +13,10 @@ from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from ....episodes.keys import CHUNK_FRAMES
-from ...config import TIME_STRIDE, CodecConfig
+from ...config import TIME_STRIDE
 from ..interface import History, VideoCodec, check_clip
 from ..parts import in_parts, look_of
+from .config import SpriteConfig
 from .decoder import Fighters, SpriteDecoder
 from .encoder import SpriteEncoder
 
@@ -25,6 +26,7 @@ _UNITS_ACROSS, _ACTION_UNITS, _HEALTH_UNITS = 24, 2, 1.5
 
 
 class SpriteCodec(VideoCodec):
+    config: SpriteConfig
     clip_stride = CHUNK_FRAMES
     encoder: SpriteEncoder
     decoder: SpriteDecoder
@@ -32,7 +34,7 @@ class SpriteCodec(VideoCodec):
     latent_mean: Tensor
     action_names: Tensor
 
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: SpriteConfig, size: Size) -> None:
         super().__init__(config, size)
         self.encoder, self.decoder = SpriteEncoder(config, size), SpriteDecoder(config, size)
         self.register_buffer("mean_frame", torch.zeros(3, size[1], size[0]))

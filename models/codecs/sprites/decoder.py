@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from ....episodes.frames import Size
 from ....episodes.keys import PLAYERS
-from ...config import SPACE_STRIDE, CodecConfig
+from ...config import SPACE_STRIDE
 from ..parts import LOOK_WIDTH, Residual
+from .config import SpriteConfig
 from .placing import put
 
 _MIXING_WIDTH, _CELL_WIDTH = 256, 24
@@ -29,7 +30,7 @@ class Fighters(NamedTuple):
 
 
 class SpriteDecoder(nn.Module):
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: SpriteConfig, size: Size) -> None:
         super().__init__()
         self.size, self.grid = size, [side // SPACE_STRIDE for side in config.sprite_size[::-1]]
         described = config.actions + config.pose_width

@@ -8,8 +8,9 @@ from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from ....episodes.keys import PLAYERS
-from ...config import SPACE_STRIDE, CodecConfig, cell_grid
+from ...config import SPACE_STRIDE, cell_grid
 from ..parts import LOOK_WIDTH, Residual
+from .config import SpriteConfig
 from .placing import cut
 
 _FINDER_WIDTH, _PATCH = 24, 4
@@ -39,7 +40,7 @@ def _tinted(x: Tensor, tint: Tensor) -> Tensor:
 
 
 class SpriteEncoder(nn.Module):
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: SpriteConfig, size: Size) -> None:
         super().__init__()
         self.config, width, (rows, columns) = config, config.encoder_hidden, cell_grid(size)
         self.cells = nn.Conv2d(3, _FINDER_WIDTH, SPACE_STRIDE, SPACE_STRIDE)

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ....episodes.frames import Size
-from ...config import TIME_STRIDE, CodecConfig
+from ...config import TIME_STRIDE
 from ..interface import GridCodec, History, check_clip
+from .config import WanConfig
 from .decoder import WanDecoder
 from .light import LightDecoder
 
@@ -16,11 +17,12 @@ LAYOUT: dict[str, Any] = {"dim_mult": [1, 2, 4, 4], "num_res_blocks": 2, "temper
 
 
 class WanCodec(GridCodec):
+    config: WanConfig
     clip_stride = None
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, config: CodecConfig, size: Size) -> None:
+    def __init__(self, config: WanConfig, size: Size) -> None:
         from diffusers.models.autoencoders.autoencoder_kl_wan import WanEncoder3d
 
         super().__init__(config, size)

@@ -1,41 +1,22 @@
 """Training the layered codec, by drawing each frame again from its description."""
 
-from collections.abc import Iterator
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ....models.codecs.layered.codec import LayeredCodec
-from ...config import CodecTraining, DecoderTraining
-from ...objective import Objective, Update
-from ...optimizers import Optimizer
 from ...rng import BatchRng
-from .frame_pairs import FramePairs
+from ..objective import CodecObjective
+from .frame_pairs import PairSource
 
 _PIXEL_WEIGHT, _STEADY_WEIGHT = 100, 0.3
 _MOST_CALIBRATION_BATCHES, _STRAY_SHARE = 200, 0.005
 
 
-class LayerFitting(Objective):
-    """`trained` is the codec, or its decoder alone."""
-
+class LayerFitting(CodecObjective[LayeredCodec, PairSource, tuple[Tensor, Tensor]]):
     validation_batches = 4
 
-    def __init__(
-        self,
-        name: str,
-        codec: LayeredCodec,
-        trained: nn.Module,
-        data: FramePairs,
-        config: CodecTraining | DecoderTraining,
-        seed: int,
-    ) -> None:
-        super().__init__(name, trained, config, seed)
-        self.codec, self.data, self.config = codec, data, config
-        self.optimizers = {"loss": Optimizer(trained, config.optimizer, config.rate)}
-
-    def updates(self, step: int) -> Iterator[Update]:
-        yield Update("loss", self._loss)
+    def load(self, rng: BatchRng, step: int) -> tuple[Tensor, Tensor]:
+        return self.data.sample(rng, "train")
 
     def validation_loss(self, rng: BatchRng) -> Tensor:
         pairs, looks = self.data.sample(rng, "validation")
@@ -57,10 +38,10 @@ class LayerFitting(Objective):
         drawn = codec.draw(places, poses, scene, looks)
         return ((drawn - codec.pixels(frames)).square() * codec.outside_gauges).mean()
 
-    def _loss(self, rng: BatchRng) -> Tensor:
-        pairs, looks = self.data.sample(rng, "train")
+    def loss(self, inputs: tuple[Tensor, Tensor], rng: BatchRng) -> Tensor:
+        pairs, looks = inputs
         frames, looks = pairs.flatten(0, 1), looks.repeat_interleave(2, dim=0)
-        with torch.set_grad_enabled(self.trained is self.codec):
+        with torch.set_grad_enabled(self.whole):
             places, poses, scene = self.codec.describe(frames, looks)
         level = self.config.latent_noise * rng.uniform(2, 1, 1)
         noise = level * rng.normal_like(torch.unflatten(poses, 0, (-1, 2)))

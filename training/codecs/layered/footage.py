@@ -13,8 +13,6 @@ from ....episodes.frames import Size
 from ....episodes.header import Split
 from ...halves import side_by_side
 
-_MOST_BYTES = 1 << 30
-
 
 class Recording(NamedTuple):
     """A part of an episode with no gap in it."""
@@ -27,9 +25,10 @@ class Recording(NamedTuple):
     split: Split
 
 
-def read_footage(episodes: Sequence[Episode], size: Size) -> list[Recording]:
-    """If the frames would take over a gigabyte, evenly spaced episodes of each split stand for the rest."""
-    every = math.ceil(sum(episode.header.frames for episode in episodes) * size[0] * size[1] * 3 / _MOST_BYTES)
+def read_footage(episodes: Sequence[Episode], size: Size, memory_gb: float = 1) -> list[Recording]:
+    """If the frames would take over `memory_gb`, evenly spaced episodes of each split stand for the rest."""
+    total = sum(episode.header.frames for episode in episodes) * size[0] * size[1] * 3
+    every = math.ceil(total / (memory_gb * 2**30))
     splits = ([episode for episode in episodes if episode.header.split == split] for split in ("train", "validation"))
     chosen = [episode for split in splits for episode in split[::every]]
 

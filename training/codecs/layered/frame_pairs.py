@@ -1,6 +1,7 @@
 """The frames that the layered codec trains on."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -16,6 +17,11 @@ from .footage import Recording
 
 _PAIR_GAP, _SILHOUETTE_STEPS = 2, 128
 """The second is across the screen."""
+
+
+class PairSource(Protocol):
+    def sample(self, rng: BatchRng, split: Split) -> tuple[Tensor, Tensor]:
+        """uint8 frames [B, 2, H, W, 3] and looks [B, players, 64]."""
 
 
 class FramePairs:
@@ -36,7 +42,6 @@ class FramePairs:
         self._odds = {split: np.cumsum(rarity * (splits == split)) for split in set(splits.tolist())}
 
     def sample(self, rng: BatchRng, split: Split) -> tuple[Tensor, Tensor]:
-        """uint8 frames [B, 2, H, W, 3] and looks [B, players, 64]."""
         if (odds := self._odds.get(split)) is None:
             raise WanToFightError(f"No {split} episode has {_PAIR_GAP + 1} frames. Collect longer ones.")
         rows = np.searchsorted(odds, np.array([random.random() for random in rng.samples]) * odds[-1], side="right")

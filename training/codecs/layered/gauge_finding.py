@@ -12,9 +12,9 @@ from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from ....models.codecs.layered.config import GAUGES
 from ....models.codecs.layered.description import MOST_LEVELS
 from ....models.codecs.layered.gauges import Gauges, differ
-from ....models.config import GAUGES
 
 _HOLD = 8
 """Frames. A picture that never shows for this long is a fighter passing in front, or a bar on its way."""

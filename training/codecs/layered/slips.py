@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ....models.codecs.layered.config import GAUGES
 from ....models.codecs.layered.description import Description, ages_of
-from ....models.config import GAUGES, TIME_STRIDE
+from ....models.config import TIME_STRIDE
 from ...rng import BatchRng
 
 _SHAKE, _MISSED_SHARE = 0.1, 0.4

@@ -6,41 +6,27 @@ Poses and sprites are learnt from the pixels alone.
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from ....episodes.header import Split
+from ....episodes.errors import WanToFightError
 from ....models.codecs.parts import look_of
 from ....models.codecs.sprites.codec import SpriteCodec
+from ....models.codecs.sprites.config import STILL_ONLY
 from ....models.codecs.sprites.decoder import Fighters
 from ....models.codecs.sprites.placing import put
-from ...config import CodecTraining, DecoderTraining
-from ...objective import Objective, Update
-from ...optimizers import Optimizer
 from ...rng import BatchRng
+from ..objective import CodecObjective
 from .pose_pairs import Pairs, PosePairs
 
 _CALIBRATION_BATCHES, _JITTER = 64, 1.5
+_VISIBLE_CHANGE, _MOST_MOVING_SHARE = 0.25, 0.05
+"""Away from the fighters, only gauges and signs may differ from the median frame."""
 _PIXEL_WEIGHT, _BOX_WEIGHT, _STEADY_WEIGHT, _FACING_WEIGHT, _SATURATION_WEIGHT = 100, 0.003, 0.1, 0.5, 0.05
 
 
-class SpriteFitting(Objective):
-    """`trained` is the codec, or its decoder alone."""
-
+class SpriteFitting(CodecObjective[SpriteCodec, PosePairs, Pairs]):
     validation_batches = 4
-
-    def __init__(
-        self,
-        name: str,
-        codec: SpriteCodec,
-        trained: nn.Module,
-        data: PosePairs,
-        config: CodecTraining | DecoderTraining,
-        seed: int,
-    ) -> None:
-        super().__init__(name, trained, config, seed)
-        self.codec, self.data, self.config = codec, data, config
-        self.optimizers = {"loss": Optimizer(trained, config.optimizer, config.rate)}
 
     @torch.no_grad()
     def prepare(self) -> None:
@@ -52,6 +38,8 @@ class SpriteFitting(Objective):
         window = pixels.new_ones(len(pixels), 1, *codec.config.sprite_size[::-1])
         for places in torch.cat([pairs.places[:, 0] for pairs in batches]).unbind(1):
             changes *= 1 - put(window, places, codec.size)
+        if (changes > _VISIBLE_CHANGE).float().mean() > _MOST_MOVING_SHARE:
+            raise WanToFightError(f"Bad parameters: {STILL_ONLY}.")
         codec.action_names[: len(self.data.action_names)] = torch.from_numpy(self.data.action_names)
         codec.mean_frame.copy_(stage)
         codec.decoder.stage.copy_(stage)
@@ -65,8 +53,8 @@ class SpriteFitting(Objective):
         read = (self.codec.read(pairs.frames[:, 0], look_of(pairs.identities)) for pairs in self._calibration())
         self.codec.latent_mean += torch.cat([self.codec.pack(own) for own in read]).mean(dim=(0, 1))
 
-    def updates(self, step: int) -> Iterator[Update]:
-        yield Update("loss", lambda rng: self._loss(rng, "train"))
+    def load(self, rng: BatchRng, step: int) -> Pairs:
+        return self.data.sample(rng, "train")
 
     def validation_loss(self, rng: BatchRng) -> Tensor:
         pairs = self.data.sample(rng, "validation")
@@ -76,8 +64,8 @@ class SpriteFitting(Objective):
     def _calibration(self) -> Iterator[Pairs]:
         return (self.data.sample(self.rng(index, "calibrate"), "train") for index in range(_CALIBRATION_BATCHES))
 
-    def _loss(self, rng: BatchRng, split: Split) -> Tensor:
-        codec, pairs = self.codec, self.data.sample(rng, split)
+    def loss(self, inputs: Pairs, rng: BatchRng) -> Tensor:
+        codec, pairs = self.codec, inputs
         frames, places, actions, health = (own.flatten(0, 1) for own in (pairs.frames, *pairs[2:]))
         looks, pixels = look_of(pairs.identities).repeat_interleave(2, dim=0), codec.pixels(frames)
         moving = pixels - codec.mean_frame
@@ -85,7 +73,7 @@ class SpriteFitting(Objective):
         def noise(like: Tensor) -> Tensor:
             return rng.normal_like(torch.unflatten(like, 0, (-1, 2))).flatten(0, 1)
 
-        with torch.set_grad_enabled(self.trained is codec):
+        with torch.set_grad_enabled(self.whole):
             seen = codec.encoder.describe(moving, looks, places + _JITTER * noise(places), health)
         chosen = F.one_hot(actions, codec.config.actions).float()
         packed = codec.pack(Fighters(places, chosen, health, seen.poses))
@@ -94,7 +82,7 @@ class SpriteFitting(Objective):
         steady = torch.stack([seen.places[..., 0], places[..., 1]], dim=-1)
         drawn = codec.decoder(codec.unpack(packed + level * noise(packed))._replace(places=steady), looks)
         loss = _PIXEL_WEIGHT * F.mse_loss(drawn, pixels)
-        if self.trained is not codec:
+        if not self.whole:
             return loss
         sighting, (across, down) = codec.encoder.find(moving, looks), (seen.places - places).unbind(-1)
         strides = seen.places[1::2, :, 0] - seen.places[::2, :, 0]

@@ -13,7 +13,7 @@ from ....episodes.errors import WanToFightError
 from ....episodes.frames import Size
 from ....episodes.header import Split
 from ....episodes.keys import PLAYERS
-from ....models.config import CodecConfig
+from ....models.codecs.sprites.config import SpriteConfig
 from ....models.identity import players_of
 from ...rng import BatchRng
 from .labels import Labels
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
 
 class PosePairs:
     def __init__(
-        self, episodes: Sequence[Episode], identities: dict[str, Tensor], config: CodecConfig, size: Size
+        self, episodes: Sequence[Episode], identities: dict[str, Tensor], config: SpriteConfig, size: Size
     ) -> None:
         self._episodes, self._identities, self._size = episodes, identities, size
         labels = (Labels.of(episode, size, config.health_steps) for episode in episodes)
@@ -65,7 +65,7 @@ class PosePairs:
         return Pairs(*(part.to(rng.device) for part in parts))
 
 
-def _check(sides: NDArray[np.float32], actions: int, config: CodecConfig) -> None:
+def _check(sides: NDArray[np.float32], actions: int, config: SpriteConfig) -> None:
     if np.isnan(sides).any():
         raise WanToFightError(
             "The sprite codec learns from the fighters' boxes, and some episodes have none. Give the game file "

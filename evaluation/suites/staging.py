@@ -1,4 +1,4 @@
-"""Renders a protocol in the real game. A sequence is tried again until telemetry confirms that it is of its kind."""
+"""Renders a suite in the real game. A sequence is tried again until telemetry confirms that it is of its kind."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -16,14 +16,40 @@ from ...episodes.game import Game, Start
 from ...episodes.keys import FPS, ROW, Keys, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import remove
-from ..config import Kind, SuiteName
-from ..reel import batch_size
-from ..suite import SUITE_SEEDS
-from .scenes import PERIOD_ROWS, SCENES, Scene
-from .sequences import BINDING_PERIODS, INDEX_FILE, ProtocolIndex, StoredShard, Stretch, shard_name
+from ..config import ProtocolKind, SequenceKind, SuiteConfig, SuiteName
+from .scenes import PERIOD_ROWS, SCENES, Scene, random_keys
+from .suite import BINDING_PERIODS, INDEX_FILE, Segment, ShardHeader, SuiteIndex, shard_name
 from .tracks import Cue, Track
 
-_SHARD_SEQUENCES = 25
+_SHARD_SEQUENCES, _SHARD_PIXELS = 25, 20_000_000
+# Collection's seeds have three numbers and these have four, so the two never meet.
+_SUITE_SEEDS = {"validation": 1, "test": 2}
+_TRACES_A_SESSION, _MOST_SHORT_SESSIONS = 8, 16
+
+
+class Quota(NamedTuple):
+    sequences: int
+    scene: Scene
+    segments: int = 1
+
+
+Quotas = dict[SequenceKind, Quota]
+
+
+def session_quota(kind: SequenceKind, sequences: int, seconds: int) -> Quotas:
+    return {kind: Quota(sequences, SCENES[kind], math.ceil(seconds * FPS / PERIOD_ROWS))}
+
+
+def protocol_quotas(counts: Mapping[ProtocolKind, int]) -> Quotas:
+    return {kind: Quota(count, SCENES[kind]) for kind, count in counts.items()}
+
+
+def short_quotas(config: SuiteConfig, drift_seconds: int) -> Quotas:
+    """Its keys come from a script and not from the policy, so it stays the same whatever the data."""
+    kinds: tuple[SequenceKind, ...] = ("all_keys", "attack_keys")
+    sessions = min(math.ceil(config.traces / _TRACES_A_SESSION), _MOST_SHORT_SESSIONS)
+    traces = {kind: Quota(config.traces, random_keys(kind, config.frames - 1)) for kind in kinds}
+    return traces | session_quota("drift", sessions, drift_seconds)
 
 
 class _Render(NamedTuple):
@@ -40,22 +66,20 @@ class _Take(NamedTuple):
     cue: Cue | None
 
 
-def render_protocol(game: Game, suite: SuiteName, counts: Mapping[Kind, int], folder: Path, seconds: int = 0) -> None:
-    """`seconds` is the length of a long session."""
+def render_suite(game: Game, suite: SuiteName, quotas: Quotas, folder: Path) -> None:
     remove(folder)
-    shards: list[StoredShard] = []
-    unstaged: dict[Kind, str] = {}
-    with progress("ground truth", sum(counts.values()), unit="sequence") as bar:
-        for kind, count in counts.items():
-            if count and (obstacle := _obstacle(game, kind)):
+    shards: list[ShardHeader] = []
+    unstaged: dict[SequenceKind, str] = {}
+    with progress("ground truth", sum(quota.sequences for quota in quotas.values()), unit="sequence") as bar:
+        for kind, (count, scene, segments) in quotas.items():
+            if count and (obstacle := _obstacle(game, kind, scene)):
                 unstaged[kind] = f"{game.info.name} cannot stage it: {obstacle}."
                 continue
-            scene, stretches = SCENES[kind], math.ceil(seconds * FPS / PERIOD_ROWS) if kind == "long" else 1
-            batch = batch_size(game.size, scene.rows, _SHARD_SEQUENCES)
+            batch = min(max(_SHARD_PIXELS // (scene.rows * math.prod(game.size)), 1), _SHARD_SEQUENCES)
             for first in range(0, count, batch):
                 numbers = range(first, min(first + batch, count))
-                shard = _render_shard(game, suite, kind, numbers, stretches, folder)
-                staged = len(shard.seeds) if len(shard.cues) >= min(stretches, BINDING_PERIODS) else 0
+                shard = _render_shard(game, suite, kind, quotas[kind], numbers, folder)
+                staged = len(shard.seeds) if len(shard.cues) >= min(segments, BINDING_PERIODS) else 0
                 shards += [shard] if staged else []
                 bar.update(staged)
                 if staged < len(numbers):
@@ -64,28 +88,28 @@ def render_protocol(game: Game, suite: SuiteName, counts: Mapping[Kind, int], fo
                         f"{scene.tries} tries did not give {scene.wanted}."
                     )
                     break
-                if len(shard.cues) < stretches:
-                    unstaged[kind] = f"Some sessions of {game.info.name} end before {seconds} seconds."
-    ProtocolIndex(shards=tuple(shards), unstaged=unstaged, overhead=game.overhead).write(folder / INDEX_FILE)
+                if len(shard.cues) < segments:
+                    unstaged[kind] = f"Some sessions of {game.info.name} end early."
+    SuiteIndex(shards=tuple(shards), unstaged=unstaged, overhead=game.overhead).write(folder / INDEX_FILE)
 
 
-def _obstacle(game: Game, kind: Kind) -> str | None:
+def _obstacle(game: Game, kind: SequenceKind, scene: Scene) -> str | None:
     game.reset()
     fighters = game.telemetry.players
     if not fighters:
-        return "it has no telemetry to confirm it" if SCENES[kind].needs_telemetry else None
+        return "it has no telemetry to confirm it" if scene.needs_telemetry else None
     if kind in ("knockout", "assault") and fighters[0].health is None:
         return "its telemetry has no health"
     return "it is seen from above and has no jump" if kind == "jump_over" and game.overhead else None
 
 
 def _render_shard(
-    game: Game, suite: SuiteName, kind: Kind, numbers: range, stretches: int, folder: Path
-) -> StoredShard:
-    """It stops before the first sequence that cannot be staged, or the first stretch that one of them cannot."""
-    scene, folder = SCENES[kind], folder / shard_name(kind, numbers[0])
-    # The last of the four numbers sets these seeds apart from the short suite's.
-    randoms = [np.random.default_rng([SUITE_SEEDS[suite], list(SCENES).index(kind), number, 2]) for number in numbers]
+    game: Game, suite: SuiteName, kind: SequenceKind, quota: Quota, numbers: range, folder: Path
+) -> ShardHeader:
+    """It stops before the first sequence that cannot be staged, or the first segment that one of them cannot."""
+    (_, scene, segments), folder = quota, folder / shard_name(kind, numbers[0])
+    stream, family = scene.stream
+    randoms = [np.random.default_rng([_SUITE_SEEDS[suite], stream, number, family]) for number in numbers]
     takes: list[_Take] = []
     for number, random in zip(numbers, randoms, strict=True):
         if (take := _stage(game, scene, number, random, None)) is None:
@@ -96,7 +120,7 @@ def _render_shard(
         Cast(game.info, game.portraits, starts).save(folder)
     while takes and len(takes) == len(seeds):
         cues.append(tuple(take.cue for take in takes))
-        Stretch(
+        Segment(
             kind,
             seeds,
             starts,
@@ -107,15 +131,15 @@ def _render_shard(
             Track.stack([take.real.track for take in takes]),
             cues[-1],
         ).save(folder, len(cues) - 1)
-        if len(cues) == stretches:
+        if len(cues) == segments:
             break
-        following = (_stage(game, scene, *own) for own in zip(seeds, randoms, takes, strict=False))
+        following = (_stage(game, scene, *going) for going in zip(seeds, randoms, takes, strict=False))
         takes = [take for take in following if take is not None]
-    return StoredShard(kind=kind, seeds=seeds, cues=tuple(cues))
+    return ShardHeader(kind=kind, seeds=seeds, cues=tuple(cues))
 
 
 def _stage(game: Game, scene: Scene, number: int, random: Generator, before: _Take | None) -> _Take | None:
-    """A sequence's first stretch, or the one after `before`."""
+    """A sequence's first segment, or the one after `before`."""
     for _ in range(scene.tries):
         if before is None:
             game.reset(int(random.integers(2**62)))

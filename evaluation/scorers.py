@@ -1,4 +1,4 @@
-"""The examiners of the full evaluation. One that cannot be had is named with the reason, and the rest go on."""
+"""Builds the scorers. One that cannot be had is named with the reason, and the rest go on."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,47 +10,47 @@ import torch
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import short_hash
 from .config import CATEGORIES, SCENARIOS, JudgeConfig, PerceptualConfig
-from .examining import Examiner
 from .judges.backdrops import Backdrops
 from .judges.backends import endpoint, local_model
 from .judges.reader import Reader
 from .judges.vision import VisionJudge
 from .perceptual import Dino, Lpips
 from .protocols.fidelity import neural_fidelity, pixel_fidelity
-from .protocols.reading import audit, read_sequences, read_sessions
-from .protocols.sequences import Stretch
+from .protocols.reading import audit, read_last_frames, read_sequences, read_sessions
 from .results import STUDENT
+from .scoring import Scorer
 from .subjects import weights_hash
 
-Examiners = list[Examiner[Stretch]]
+Scorers = list[Scorer]
+PIXELS = Scorer("pixels", ("all_keys", "attack_keys", *CATEGORIES), None, pixel_fidelity)
 _RANKED = ("floor", "teacher", STUDENT, "codec", "real")
 _JUDGED = (STUDENT, "real", "swapped")
 """A judge's verdicts on the engine stand beside those on the real game, with the right keys and the wrong ones."""
 
 
-class Panel:
+class ScorerFactory:
     """`cache` keeps features and answers, which outlive a change of code."""
 
     def __init__(self, device: torch.device, cache: Path) -> None:
         self._device, self._cache = device, cache
         self.unavailable: dict[str, str] = {}
 
-    def fidelity(self, config: PerceptualConfig) -> Examiners:
+    def perceptual(self, config: PerceptualConfig) -> Scorers:
         metrics: dict[str, tuple[str | None, Callable[[str], Lpips | Dino]]] = {
             "lpips": (config.lpips, lambda source: Lpips(source, self._device)),
             "dino": (config.dino, lambda source: Dino(source, self._device, self._cache / "features")),
         }
-        examiners: Examiners = [Examiner("fidelity", CATEGORIES, _RANKED, pixel_fidelity)]
+        scorers: Scorers = []
         for name, (source, load) in metrics.items():
             with self._if_available(measure := f"fidelity/{name}"):
                 if source is None:
                     raise WanToFightError(f"perceptual.{name} is null. docs/measures.md says where its weights are.")
                 metric = load(source)
-                examine = partial(neural_fidelity, measure, metric.compare, config.frames)
-                examiners.append(Examiner(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, examine))
-        return examiners
+                score = partial(neural_fidelity, measure, metric.compare, config.frames)
+                scorers.append(Scorer(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, score))
+        return scorers
 
-    def reading(self, folder: Path) -> Examiners:
+    def reading(self, folder: Path) -> Scorers:
         if (reader := Reader.load(folder, self._device)) is None:
             self.unavailable["reader"] = "The game has no telemetry to train the state reader on."
             return []
@@ -60,13 +60,15 @@ class Panel:
         version = short_hash(weights_hash(reader), reader.header, backdrops.version)
         short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
         return [
-            Examiner(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
-            Examiner(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),
-            Examiner(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
-            Examiner(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader, backdrops)),
+            Scorer(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
+            Scorer(f"last frames {version}", ["all_keys"], None, partial(read_last_frames, reader)),
+            Scorer(f"drift {version}", ["drift"], (STUDENT, "codec", "real"), partial(read_sessions, reader)),
+            Scorer(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),
+            Scorer(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
+            Scorer(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader, backdrops)),
         ]
 
-    def vision(self, config: JudgeConfig, overhead: bool) -> Examiners:
+    def vision(self, config: JudgeConfig, overhead: bool) -> Scorers:
         with self._if_available("binding/vision"):
             if config.model is None:
                 raise WanToFightError("No vision-language judge is named. Set judge.model.")
@@ -75,7 +77,7 @@ class Panel:
             )
             version = short_hash(config.model, config.endpoint)
             judge = VisionJudge(ask, version, self._cache / "answers", config.sequences, overhead)
-            return [Examiner(f"vision {version} {config.sequences}", (*SCENARIOS, "long"), _JUDGED, judge.examine)]
+            return [Scorer(f"vision {version} {config.sequences}", (*SCENARIOS, "long"), _JUDGED, judge.score)]
         return []
 
     @contextmanager

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.random import Generator
 
 from ...collectors.bots import bearing_of, bot
-from ...collectors.moves import EVERY_MOVE, Move, perform, random_match
+from ...collectors.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match
 from ...episodes.game import Game
 from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
-from ..config import Kind
+from ..config import SequenceKind
 from .tracks import CUE_ROWS, HELD_FRAMES, STEP, Cue, Track
 
 TABLE_ROWS, PERIOD_ROWS = 32, 304
@@ -39,6 +39,8 @@ class Script(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
+    stream: tuple[int, int]
+    """Sets its random numbers apart from every other kind's. To change it is to change the suites."""
     rows: int
     script: Callable[[Game, Generator, int], Script]
     """Also given the sequence's number, so that a second try keeps the same key and player."""
@@ -179,7 +181,7 @@ def _overlap(game: Game, random: Generator, number: int) -> Script:
 
 
 def _period(game: Game, random: Generator, number: int) -> Script:
-    """A stretch of a long session."""
+    """A segment of a long session."""
     return _probed(game, random, PERIOD_ROWS, islice(_brawl(game, random, 0).rows, PERIOD_ROWS - CUE_ROWS - _REST_ROWS))
 
 
@@ -218,9 +220,25 @@ def _began_anew(track: Track) -> bool:
     return bool((np.maximum.accumulate((track.health == 0).any(axis=1)) & (track.health == 1).all(axis=1)).any())
 
 
-SCENES: dict[Kind, Scene] = {
-    "basic": Scene(TABLE_ROWS, _basic, _untouched, "one key's action with no contact", needs_telemetry=False),
+def _anything(track: Track) -> bool:
+    return True
+
+
+def random_keys(kind: SequenceKind, rows: int) -> Scene:
+    """The short suite's sequences, whose length is a parameter."""
+    stream, moves = ((0, 1), EVERY_MOVE) if kind == "all_keys" else ((1, 1), ATTACKS_ONLY)
+
+    def script(game: Game, random: Generator, number: int) -> Script:
+        return Script(random_match(rows, moves, random))
+
+    return Scene(stream, rows, script, _anything, "random keys", needs_telemetry=False)
+
+
+SCENES: dict[SequenceKind, Scene] = {
+    "drift": Scene((2, 1), PERIOD_ROWS, _period, _anything, "a probe every 10 seconds", tries=30),
+    "basic": Scene((0, 2), TABLE_ROWS, _basic, _untouched, "one key's action with no contact", needs_telemetry=False),
     "composite": Scene(
+        (1, 2),
         TABLE_ROWS,
         _composite,
         lambda track: _untouched(track) and _active(track) <= 1,
@@ -228,14 +246,20 @@ SCENES: dict[Kind, Scene] = {
         needs_telemetry=False,
     ),
     "apart": Scene(
-        TABLE_ROWS, _random_play, lambda track: _untouched(track) and _active(track) == PLAYERS, "both acting apart"
+        (2, 2),
+        TABLE_ROWS,
+        _random_play,
+        lambda track: _untouched(track) and _active(track) == PLAYERS,
+        "both acting apart",
     ),
-    "contact": Scene(TABLE_ROWS, _brawl, _lands_a_hit, "a hit", _approach),
-    "knockout": Scene(_KNOCKOUT_ROWS, _finish, _knocked_out, "a KO", _wear_down, tries=6),
-    "static": Scene(TABLE_ROWS, _static, _untouched, "two different actions with no contact", needs_telemetry=False),
-    "jump_over": Scene(_PROBED_ROWS, _jump_over, _crossed, "a jump that changes sides", _approach),
-    "chase": Scene(_PROBED_ROWS, _chase, _chased, "a chase that changes sides", _approach),
-    "overlap": Scene(_PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
-    "long": Scene(PERIOD_ROWS, _period, lambda track: True, "a probe every 10 seconds for over a minute", tries=30),
-    "assault": Scene(_ASSAULT_ROWS, _press_on, _began_anew, "a KO and a new round", tries=6),
+    "contact": Scene((3, 2), TABLE_ROWS, _brawl, _lands_a_hit, "a hit", _approach),
+    "knockout": Scene((4, 2), _KNOCKOUT_ROWS, _finish, _knocked_out, "a KO", _wear_down, tries=6),
+    "static": Scene(
+        (5, 2), TABLE_ROWS, _static, _untouched, "two different actions with no contact", needs_telemetry=False
+    ),
+    "jump_over": Scene((6, 2), _PROBED_ROWS, _jump_over, _crossed, "a jump that changes sides", _approach),
+    "chase": Scene((7, 2), _PROBED_ROWS, _chase, _chased, "a chase that changes sides", _approach),
+    "overlap": Scene((8, 2), _PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
+    "long": Scene((9, 2), PERIOD_ROWS, _period, _anything, "a probe every 10 seconds for over a minute", tries=30),
+    "assault": Scene((10, 2), _ASSAULT_ROWS, _press_on, _began_anew, "a KO and a new round", tries=6),
 }

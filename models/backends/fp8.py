@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ..episodes.errors import WanToFightError
-from .transformer import Transformer, is_control
+from ...episodes.errors import WanToFightError
+from ..transformer import Transformer, is_control
 
 _FP8 = torch.float8_e4m3fn
 _LARGEST = torch.finfo(_FP8).max
@@ -34,7 +34,7 @@ class Fp8Linear(nn.Module):
 
 def quantise(transformer: Transformer) -> None:
     """In place. The control modules, the embeddings and the head keep their precision."""
-    device, config = transformer.embed.weight.device, transformer.config
+    device, config = transformer.head_modulation.device, transformer.config
     if device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 9):
         raise WanToFightError(f"{torch.cuda.get_device_name(device)} has no FP8. Leave that option out.")
     if config.width % 16 or config.feed_forward % 16:

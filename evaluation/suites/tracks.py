@@ -51,17 +51,17 @@ class Track:
     def of(cls, states: Sequence[Telemetry], size: Size) -> "Track":
         rows = [state.players or (_UNSEEN,) * PLAYERS for state in states]
         return cls(
-            np.array([[own is not _UNSEEN for own in row] for row in rows]),
-            np.divide([[own.box for own in row] for row in rows], size * 2, dtype=np.float32),
-            np.array([[own.health for own in row] for row in rows], np.float32),
-            np.array([[own.action or "" for own in row] for row in rows]),
+            np.array([[fighter is not _UNSEEN for fighter in row] for row in rows]),
+            np.divide([[fighter.box for fighter in row] for row in rows], size * 2, dtype=np.float32),
+            np.array([[fighter.health for fighter in row] for row in rows], np.float32),
+            np.array([[fighter.action or "" for fighter in row] for row in rows]),
         )
 
     @classmethod
     def stack(cls, tracks: Sequence["Track"]) -> "Track":
         return cls(**{name: np.stack([vars(track)[name] for track in tracks]) for name in vars(tracks[0])})
 
-    def __getitem__(self, index: int) -> "Track":
+    def __getitem__(self, index: int | slice) -> "Track":
         return Track(**{name: array[index] for name, array in vars(self).items()})
 
     @property

@@ -15,7 +15,7 @@ from ...training.objective import Objective, Update
 from ...training.optimizers import Optimizer
 from ...training.rng import BatchRng
 from ..config import ReaderConfig
-from ..protocols.tracks import Flags, Numbers
+from ..suites.tracks import Flags, Numbers
 from .backdrops import Backdrops, median_frame
 from .examples import Examples
 from .reader import GRID, OWN_CELLS, Reader, ReaderHeader
@@ -26,7 +26,7 @@ _PEAK_SPREAD, _PEAK_REACH = 0.8, 1.2
 """In cells: the width of a map's peak, and how far from the centre the findings may be read."""
 
 
-class _Lesson(NamedTuple):
+class _Example(NamedTuple):
     frame: Frames
     example: int
     whole: Flags
@@ -50,12 +50,12 @@ def new_reader(examples: Examples, identities: Sequence[str], width: int) -> Rea
     return reader
 
 
-class Teaching(Objective):
+class ReaderTraining(Objective[tuple[Tensor, ...]]):
     def __init__(self, reader: Reader, examples: Examples, config: ReaderConfig) -> None:
         super().__init__("reader", reader, config, seed=0)
         self.reader, self.examples = reader, examples
         self.backdrops = Backdrops(examples.frames, examples.telemetry.boxes)
-        self.optimizers = {"loss": Optimizer(reader, config.optimizer, config.rate)}
+        self.optimizers = {"loss": Optimizer(reader, config)}
         header, telemetry = reader.header, examples.telemetry
         self.identities, self.actions, self.boxes, self.health = (
             torch.from_numpy(array).to(self.device)
@@ -70,7 +70,7 @@ class Teaching(Objective):
     def updates(self, step: int) -> Iterator[Update]:
         yield Update("loss", self._loss)
 
-    def _lesson(self, random: Generator) -> _Lesson:
+    def _example(self, random: Generator) -> _Example:
         index, fault = int(random.integers(len(self.examples.frames))), FAULTS[random.integers(len(FAULTS))]
         spoilt = Spoilt(self.examples.frames[index], [])
         if random.random() < _SPOILT_SHARE:
@@ -80,13 +80,14 @@ class Teaching(Objective):
         hit = np.array([player in spoilt.players for player in range(PLAYERS)])
         frame = soften(spoilt.frame, random) if random.random() < _SOFTENED_SHARE else spoilt.frame
         shifts = (hit * spoilt.copy_shift * GRID[0]).astype(np.float32)
-        return _Lesson(frame, index, ~hit, ~hit | (fault != "erased"), shifts)
+        return _Example(frame, index, ~hit, ~hit | (fault != "erased"), shifts)
 
-    def _loss(self, rng: BatchRng) -> Tensor:
-        frames, index, whole, present, shifts = (
-            torch.from_numpy(np.stack(part)).to(self.device)
-            for part in zip(*map(self._lesson, rng.samples), strict=True)
-        )
+    def load(self, rng: BatchRng, step: int) -> tuple[Tensor, ...]:
+        parts = zip(*map(self._example, rng.samples), strict=True)
+        return tuple(torch.from_numpy(np.stack(part)).to(self.device) for part in parts)
+
+    def _loss(self, examples: tuple[Tensor, ...], rng: BatchRng) -> Tensor:
+        frames, index, whole, present, shifts = examples
         reader, identities, boxes = self.reader, self.identities[index], self.boxes[index]
         features = reader.features(frames)
         maps = reader.maps(features).mT

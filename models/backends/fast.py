@@ -3,22 +3,22 @@
 On CUDA a whole chunk is one graph. A state is copied in and out, so snapshots are those of the plain path.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..episodes.errors import WanToFightError
-from ..episodes.keys import CHUNK_FRAMES
-from .config import CACHED_CHUNKS, CHUNK_LATENTS
-from .rolling_cache import RollingCache
-from .streaming import Chunk, Streamer, StreamState
+from ...episodes.errors import WanToFightError
+from ...episodes.keys import CHUNK_FRAMES
+from ..config import CACHED_CHUNKS, CHUNK_LATENTS
+from ..rolling_cache import RollingCache
+from ..streaming import Chunk, Streamer, StreamState
 
 Nested = TypeVar("Nested")
 Network = TypeVar("Network", bound=nn.Module)
@@ -67,9 +67,9 @@ class _Program:
             module.compile(fullgraph=True, dynamic=False)
 
         def room(latents: int) -> tuple[tuple[Tensor, Tensor], ...]:
-            keys = state.cache.chunks[0][0][0]
-            blocks = keys.new_zeros(len(state.cache.chunks[0]), 2, 1, latents, *keys.shape[2:])
-            return tuple((own[0], own[1]) for own in blocks)
+            like = state.cache.chunks[0][0][0]
+            blocks = like.new_zeros(len(state.cache.chunks[0]), 2, 1, latents, *like.shape[2:])
+            return tuple((kv[0], kv[1]) for kv in blocks)
 
         self._noise, self._rows, self._cache = noise.to(rows.device, copy=True), rows.clone(), room(_WINDOW)
         self._conditioning, self._conditioning_from, self._history = (
@@ -98,7 +98,7 @@ class _Program:
         return _cloned(self._drawn)
 
     def _latents(self, first: int, last: int) -> tuple[tuple[Tensor, Tensor], ...]:
-        return tuple((keys[:, first:last], values[:, first:last]) for keys, values in self._cache)
+        return tuple((k[:, first:last], v[:, first:last]) for k, v in self._cache)
 
     def _work(self, filled: int) -> None:
         cache = RollingCache((self._latents(0, filled),))
@@ -124,16 +124,12 @@ def _sharing_weights(network: Network) -> Network:
     return deepcopy(network, {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())})
 
 
-def _tensors(nested: Any) -> Iterator[Tensor]:
-    if isinstance(nested, Tensor):
-        yield nested
-    elif nested is not None:
-        for part in nested:
-            yield from _tensors(part)
+def tensors_in(nested: object) -> list[Tensor]:
+    return [leaf for leaf in torch.utils._pytree.tree_leaves(nested) if isinstance(leaf, Tensor)]
 
 
 def _copy(target: object, source: object) -> None:
-    for room, tensor in zip(_tensors(target), _tensors(source), strict=True):
+    for room, tensor in zip(tensors_in(target), tensors_in(source), strict=True):
         room.copy_(tensor)
 
 

@@ -1,0 +1,94 @@
+"""A suite on disk: shards of sequences of one kind, each cut into segments of time that are read one by one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...episodes.cast import Cast
+from ...episodes.frames import Frames
+from ...episodes.game import Start
+from ...episodes.keys import Keys
+from ...episodes.stored import Config, Document, load_arrays, save_arrays, short_hash, tree_hash
+from ..config import SequenceKind
+from .tracks import Cue, Track
+
+INDEX_FILE = "protocol.json"
+BINDING_PERIODS = 7
+"""The segments of a long session that Table 3 counts: 71 seconds."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """`keys` is [N, T, players, 8]. `truth` and `swapped` are [N, T + 1, H, W, 3], the second with keys exchanged."""
+
+    kind: SequenceKind
+    seeds: Sequence[int]
+    """The sequences' numbers, which also seed the sampler."""
+    starts: Sequence[Start]
+    row: int
+    """Where this segment begins in its sequences."""
+    keys: Keys
+    truth: Frames
+    swapped: Frames
+    telemetry: Track
+    cues: Sequence[Cue | None]
+
+    def sequence(self, index: int) -> str:
+        return f"{self.kind}/{self.seeds[index]}"
+
+    def names(self, index: int) -> list[str]:
+        return [player.name for player in self.starts[index].players]
+
+    def only(self, index: int) -> "Segment":
+        each = ("seeds", "starts", "keys", "truth", "swapped", "telemetry", "cues")
+        return replace(self, **{name: getattr(self, name)[index : index + 1] for name in each})
+
+    def save(self, folder: Path, number: int) -> None:
+        arrays = {"keys": self.keys, "truth": self.truth, "swapped": self.swapped}
+        save_arrays(folder / f"{number:03}.npz", arrays | vars(self.telemetry))
+
+
+Videos = Iterable[tuple[Segment, Frames]]
+"""A shard's segments in order, each with a subject's videos."""
+
+
+class ShardHeader(Config):
+    kind: SequenceKind
+    seeds: tuple[int, ...]
+    cues: tuple[tuple[Cue | None, ...], ...]
+    """By segment, and then by sequence."""
+
+
+class SuiteIndex(Document):
+    shards: tuple[ShardHeader, ...]
+    unstaged: dict[SequenceKind, str]
+    """Why a kind has fewer sequences than were asked for, or shorter ones."""
+    overhead: bool
+
+
+def shard_name(kind: SequenceKind, first: int) -> str:
+    return f"{kind}-{first:05}"
+
+
+class Shard:
+    """Its frames stay on disk until its segments are asked for."""
+
+    def __init__(self, header: ShardHeader, suite: Path, suite_version: str) -> None:
+        self.kind, self.seeds, self.length, self._cues = header.kind, header.seeds, len(header.cues), header.cues
+        self._folder = suite / shard_name(header.kind, header.seeds[0])
+        self.version = short_hash(suite_version, self._folder.name)
+
+    def segments(self) -> Iterator[Segment]:
+        starts, row = Cast.load(self._folder).starts, 0
+        for number, cues in enumerate(self._cues):
+            arrays = load_arrays(self._folder / f"{number:03}.npz")
+            keys, truth, swapped = (arrays.pop(name) for name in ("keys", "truth", "swapped"))
+            yield Segment(self.kind, self.seeds, starts, row, keys, truth, swapped, Track(**arrays), cues)
+            row += keys.shape[1]
+
+
+class Suite:
+    def __init__(self, folder: Path) -> None:
+        index = SuiteIndex.read(folder / INDEX_FILE)
+        self.version, self.unstaged, self.overhead = tree_hash(folder), index.unstaged, index.overhead
+        self.shards = [Shard(header, folder, self.version) for header in index.shards]

@@ -1,0 +1,1 @@
+"""The ways to run a match: ONNX Runtime, plain PyTorch, and compiled PyTorch."""

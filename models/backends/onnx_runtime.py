@@ -1,0 +1,61 @@
+"""Matches through ONNX Runtime, each on one core. In PyTorch, a small engine's time goes on starting operations."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...episodes.frames import Frames
+from ...episodes.keys import Keys
+from ..bundle import Bundle
+from ..noise import chunk_noise
+from .graphs import GRAPHS, WEIGHT_FILES, find_graphs
+
+
+class _MatchState(NamedTuple):
+    seed: int
+    chunk: int
+    tensors: list[NDArray[Any]]
+
+
+class OnnxBackend:
+    name = "onnx"
+
+    def __init__(self, bundle: Bundle) -> None:
+        # Once it is imported, it is too late to stop all that it reports to its makers.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        folder, options = find_graphs(bundle), onnxruntime.SessionOptions()
+        weights = [(bundle.folder / name).read_bytes() for name in WEIGHT_FILES]
+        options.add_external_initializers_from_files_in_memory(WEIGHT_FILES, weights, list(map(len, weights)))
+        # One thread is enough for rollback, and the browser needs the rest.
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        self._begin, self._chunk = (
+            onnxruntime.InferenceSession((folder / name).read_bytes(), options, ["CPUExecutionProvider"])
+            for name in GRAPHS
+        )
+        self._names = [place.name for place in self._chunk.get_inputs()]
+        self._noise_shape = tuple(self._chunk.get_inputs()[0].shape)
+
+    def begin(self, frames: Frames, identities: NDArray[np.float32], seeds: Sequence[int]) -> list[_MatchState]:
+        return [
+            _MatchState(seed, 1, self._begin.run(None, {"frame": frame[None], "identities": players[None]}))
+            for frame, players, seed in zip(frames, identities, seeds, strict=True)
+        ]
+
+    def advance(self, state: list[_MatchState], keys: Keys) -> tuple[Frames, list[_MatchState]]:
+        if len(state) == 1:
+            drawn = [self._advance(state[0], keys[0])]
+        else:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                drawn = list(pool.map(self._advance, state, keys))
+        return np.concatenate([frames for frames, _ in drawn]), [after for _, after in drawn]
+
+    def _advance(self, state: _MatchState, keys: Keys) -> tuple[Frames, _MatchState]:
+        inputs = chunk_noise(state.seed, state.chunk, self._noise_shape), keys[None], *state.tensors
+        frames, *tensors = self._chunk.run(None, dict(zip(self._names, inputs, strict=True)))
+        return frames, _MatchState(state.seed, state.chunk + 1, tensors)

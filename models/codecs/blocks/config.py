@@ -1,0 +1,13 @@
+"""The block codec's parameters."""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from ..config import CodecConfig
+
+
+class BlockConfig(CodecConfig):
+    kind: Literal["small"]
+    layers: PositiveInt = 2
+    """The masks, each of one colour, that the decoder paints in a block."""

@@ -1,0 +1,54 @@
+"""What the parameters say of every codec. Each kind adds its own values and checks in its folder's config.py."""
+
+from typing import ClassVar, NamedTuple
+
+from pydantic import PositiveInt
+
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Size
+from ...episodes.stored import Config
+from ..config import cell_grid
+
+
+class Usage(NamedTuple):
+    """What the other parameters ask of a codec."""
+
+    backbone: str
+    damage: float
+    scrolling: bool
+    first_clip_frames: int
+    longest_clip_frames: int
+
+
+class CodecConfig(Config):
+    kind: str
+    channels: PositiveInt
+    width: PositiveInt
+    encoder_hidden: PositiveInt
+    encoder_blocks: PositiveInt
+    decoder_hidden: PositiveInt
+    decoder_blocks: PositiveInt
+
+    reads_identities: ClassVar[bool] = False
+    is_light: ClassVar[bool] = True
+    """Whether a CPU can decode in real time."""
+
+    def cells(self, size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
+        """Rows and columns of one latent, counted in patches."""
+        return cell_grid(size, patch)
+
+    def check(self, usage: Usage) -> None:
+        """Raises ValueError if this kind cannot be used so."""
+
+
+class FighterCodecConfig(CodecConfig):
+    """Of a codec whose latents describe each fighter, where the others describe each block of pixels."""
+
+    reads_identities: ClassVar[bool] = True
+    columns: ClassVar[int]
+
+    def cells(self, size: Size, patch: tuple[int, int] = (1, 1)) -> tuple[int, int]:
+        cell_grid(size)
+        if patch != (1, 1):
+            raise WanToFightError(f"a {self.kind} codec has one token a player, so transformer.patch must be [1, 1]")
+        return 1, self.columns
