@@ -92,7 +92,13 @@ def run(
         )
         return
     if report:
-        print_table([{"subject": name, **scores} for name, scores in report.scores.items()])
+        measures = dict.fromkeys(measure for scores in report.scores.values() for measure in scores)
+        print_table(
+            [
+                {"measure": name} | {subject: row.get(name) for subject, row in report.scores.items()}
+                for name in measures
+            ]
+        )
         print_table([report.speed])
         print(f"Engine: {root / paths.ENGINE}", *([f"kept as {kept.name}"] if kept else []), sep=", ")
         print(f"Video:  {root / paths.VIDEO}\nReport: {root / paths.REPORT / PAGE_FILE}")

@@ -48,6 +48,11 @@ _BACKBONES: dict[str, dict[str, object]] = {
 }
 
 
+def with_backbone_choices(values: Mapping[str, Any]) -> dict[str, Any]:
+    usual = _BACKBONES.get(str(values.get("backbone")), _BACKBONES["small"])
+    return {**values, **{name: value for name, value in usual.items() if values.get(name) is None}}
+
+
 class TransformerConfig(Config):
     backbone: Literal["small", "wan"] = "small"
     """Whether training starts from nothing or from Wan's weights. It fills in those of the next five that are null."""
@@ -78,10 +83,7 @@ class TransformerConfig(Config):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_the_backbone(cls, values: Any) -> Any:
-        if not isinstance(values, Mapping):
-            return values
-        usual = _BACKBONES.get(str(values.get("backbone")), _BACKBONES["small"])
-        return {**values, **{name: value for name, value in usual.items() if values.get(name) is None}}
+        return with_backbone_choices(values) if isinstance(values, Mapping) else values
 
     @property
     def is_pretrained(self) -> bool:

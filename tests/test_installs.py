@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from wantofight import Engine
 from wantofight.episodes.trace import write_trace

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...episodes.stored import short_hash
 from ...episodes.yaml_file import read_yaml
+from ...models.config import with_backbone_choices
 from . import paths
 from .params import PROFILES, Params, leaves, profile_params
 
@@ -38,11 +39,18 @@ def trained_values(root: Path, params: Params) -> dict[str, Any]:
     """What DVC recorded, since params.yaml may have been edited after training. A stage that was left out has none."""
     stages = read_yaml(root / paths.LOCK).get("stages", {}) if (root / paths.LOCK).exists() else {}
     recorded = (stages[name].get("params", {}).get(str(paths.PARAMS), {}) for name in _TRAINED_BY if name in stages)
-    values = params.flat() | {name: value for sections in recorded for name, value in leaves(sections)}
+    values = params.flat() | {name: value for sections in recorded for name, value in leaves(_filled(sections))}
     inputs = stages.get("bidirectional", {}).get("deps", ())
     if any(entry["path"] == paths.WARM_START.name and entry.get("nfiles") for entry in inputs):
         return without_stage_1(values)
     return values
+
+
+def _filled(sections: Mapping[str, Any]) -> Mapping[str, Any]:
+    """DVC records a null where the backbone chooses."""
+    if "transformer" not in sections:
+        return sections
+    return {**sections, "transformer": with_backbone_choices(sections["transformer"])}
 
 
 def without_stage_1(values: Mapping[str, Any]) -> dict[str, Any]:
