@@ -73,8 +73,11 @@ def show(
     from ..episodes.video import write_episode_video
 
     # A recording can be watched before a run has taken it into the dataset.
-    recorded = (own for batch in finished_batches(workspace, "recorded") for own in batch_episodes(batch))
-    chosen = next((own for own in chain(_dataset(workspace)[1], recorded) if episode in (None, own.header.id)), None)
+    recorded = (round_ for batch in finished_batches(workspace, "recorded") for round_ in batch_episodes(batch))
+    chosen = next(
+        (candidate for candidate in chain(_dataset(workspace)[1], recorded) if episode in (None, candidate.header.id)),
+        None,
+    )
     if chosen is None:
         raise WanToFightError(f"No episode {episode!r}. List them with: wantofight data sql 'select id from episodes'")
     out = out or Path(f"{chosen.folder.name}.mp4")

@@ -61,8 +61,10 @@ def deploy(
     _name(root := Workspace.open(workspace).root)
     from ..flows.deploying import deploy as register
 
-    given = {name: own for name, own in {"cron": cron, "timezone": timezone, "hours": hours}.items() if own is not None}
-    settings = [f"operations.{name}={json.dumps(None if own == 'never' else own)}" for name, own in given.items()]
+    given = {
+        name: value for name, value in {"cron": cron, "timezone": timezone, "hours": hours}.items() if value is not None
+    }
+    settings = [f"operations.{name}={json.dumps(None if value == 'never' else value)}" for name, value in given.items()]
     config = params_for(root, None, settings=settings).operations
     print(*(f"Deployed {name}" for name in register(config)), sep="\n")
     Workspace.prepare(root, settings=settings)

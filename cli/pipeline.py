@@ -93,12 +93,8 @@ def run(
         return
     if report:
         measures = dict.fromkeys(measure for scores in report.scores.values() for measure in scores)
-        print_table(
-            [
-                {"measure": name} | {subject: row.get(name) for subject, row in report.scores.items()}
-                for name in measures
-            ]
-        )
+        subjects = report.scores.items()
+        print_table([{"measure": name} | {who: row.get(name) for who, row in subjects} for name in measures])
         print_table([report.speed])
         print(f"Engine: {root / paths.ENGINE}", *([f"kept as {kept.name}"] if kept else []), sep=", ")
         print(f"Video:  {root / paths.VIDEO}\nReport: {root / paths.REPORT / PAGE_FILE}")

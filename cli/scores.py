@@ -41,7 +41,7 @@ def evaluate(
         return
     rows = [
         {"measure": name}
-        | {subject: own[name].text() if name in own else "" for subject, own in results.figures.items()}
+        | {subject: row[name].text() if name in row else "" for subject, row in results.figures.items()}
         for name in MEASURES
     ]
     print_table([row for row in rows if any(list(row.values())[1:])])
@@ -93,17 +93,17 @@ def compare(
     scored = [Scored.find(workspace.resolve(), name) for name in runs]
     settings = differing(scored)
     if not as_json:
-        print_table([{"differs in": name, **dict(zip(runs, own, strict=True))} for name, own in settings.items()])
+        print_table([{"differs in": name, **dict(zip(runs, values, strict=True))} for name, values in settings.items()])
     changed = dict(zip(runs[1:], changes(scored), strict=True))
     said = dict(zip(changed, judged(scored, list(changed.values())), strict=True))
     if as_json:
         figures = {
-            run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in own.items()}
-            for run, own in changed.items()
+            run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in by_measure.items()}
+            for run, by_measure in changed.items()
         }
         print_json({"runs": runs, "parameters": settings, "differences": figures})
         return
-    for (run, own), other in zip(changed.items(), scored[1:], strict=True):
+    for (run, by_measure), other in zip(changed.items(), scored[1:], strict=True):
         print_table(
             [
                 {
@@ -113,7 +113,7 @@ def compare(
                     "difference [95%]": change.text(signed=True),
                     "": said[run][name],
                 }
-                for name, change in own.items()
+                for name, change in by_measure.items()
                 if name in MEASURES
             ]
         )

@@ -52,8 +52,10 @@ class Ablations(Document):
     @classmethod
     def of(cls, folders: Mapping[str, Sequence[Path]], seeds: Sequence[int]) -> "Ablations":
         """`folders` holds each variant's results, one for each seed."""
-        pooled = {name: read_samples(*(path / SAMPLES_FILE for path in own))[STUDENT] for name, own in folders.items()}
-        each = {name: [Results.of(path).figures[STUDENT] for path in own] for name, own in folders.items()}
+        pooled = {
+            name: read_samples(*(path / SAMPLES_FILE for path in seeded))[STUDENT] for name, seeded in folders.items()
+        }
+        each = {name: [Results.of(path).figures[STUDENT] for path in seeded] for name, seeded in folders.items()}
         full = Results.of(folders[FULL][0])
         missing = [f"Unavailable: {name}. {why}" for name, why in full.unavailable.items() if name != "teacher"]
         return cls(
@@ -61,11 +63,13 @@ class Ablations(Document):
             notes=(*missing, *full.doubts()),
             distrusted=tuple(failed_controls(full.figures)),
             seeds=tuple(seeds),
-            figures={name: figures_of(own) for name, own in pooled.items()},
-            changes={name: differences(own, pooled[FULL]) for name, own in pooled.items() if name != FULL},
+            figures={name: figures_of(series) for name, series in pooled.items()},
+            changes={name: differences(series, pooled[FULL]) for name, series in pooled.items() if name != FULL},
             by_seed={
-                name: {key: tuple(run[key].value for run in own) for key in MEASURES if all(key in run for run in own)}
-                for name, own in each.items()
+                name: {
+                    key: tuple(run[key].value for run in runs) for key in MEASURES if all(key in run for run in runs)
+                }
+                for name, runs in each.items()
             },
         )
 
@@ -82,8 +86,8 @@ class Ablations(Document):
         yield Table("Each variant less the full model, on the same sequences", ["", *names], rows)
         if len(self.seeds) > 1:
             rows = [
-                [variant, *(", ".join(f"{value:.3f}" for value in own[name]) for name in names)]
-                for variant, own in self.by_seed.items()
+                [variant, *(", ".join(f"{value:.3f}" for value in values[name]) for name in names)]
+                for variant, values in self.by_seed.items()
             ]
             yield Table("By seed", ["", *names], rows)
 

@@ -50,10 +50,10 @@ def figure(series: Series, statistic: Statistic) -> Figure:
 
 def difference(series: Series, baseline: Series, statistic: Statistic) -> Figure:
     """Paired: what a sequence does to both figures cancels."""
-    own, other = _estimate(series, statistic), _estimate(baseline, statistic)
+    estimate, other = _estimate(series, statistic), _estimate(baseline, statistic)
     sequences = np.concatenate([series.sequences, baseline.sequences])
-    pulls = np.concatenate([own.pulls.values, -other.pulls.values])
-    return _with_margin(_Estimate(own.value - other.value, Series(sequences, pulls)))
+    pulls = np.concatenate([estimate.pulls.values, -other.pulls.values])
+    return _with_margin(_Estimate(estimate.value - other.value, Series(sequences, pulls)))
 
 
 def _estimate(series: Series, statistic: Statistic) -> _Estimate:

@@ -52,9 +52,9 @@ class _Section(NamedTuple):
 def table_of(caption: str, figures: Mapping[str, Figures], columns: Mapping[str, str]) -> Table:
     """A row for each subject that has any of the `columns`, which map names to headings."""
     rows = [
-        [subject, *(own[name].text() if name in own else "" for name in columns)]
-        for subject, own in figures.items()
-        if not own.keys().isdisjoint(columns)
+        [subject, *(row[name].text() if name in row else "" for name in columns)]
+        for subject, row in figures.items()
+        if not row.keys().isdisjoint(columns)
     ]
     return Table(caption, ["", *columns.values()], rows)
 
@@ -88,7 +88,7 @@ def render(path: Path, template: str, **values: object) -> None:
 
 
 def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
-    names = list(dict.fromkeys(name for own in figures.values() for name in own))
+    names = list(dict.fromkeys(name for row in figures.values() for name in row))
     measures = [name for name in MEASURES if name in names and name.rpartition("/")[0] == group]
     tables = [table_of("", figures, {name: name for name in measures})] if measures else []
     clips = {name: max(row[name].sequences for row in figures.values() if name in row) for name in measures}
@@ -108,8 +108,8 @@ def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
 def _chart(names: Sequence[str], figures: Mapping[str, Figures]) -> bytes:
     canvas, file = Canvas((5.2, 3), layout="constrained"), io.BytesIO()
     axes = canvas.add_subplot(xlabel="Seconds")
-    for subject, own in figures.items():
-        if points := list(_points(names, own)):
+    for subject, row in figures.items():
+        if points := list(_points(names, row)):
             seconds, values, lows, highs = zip(*points, strict=True)
             axes.plot(seconds, values, ".-", label=subject)
             axes.fill_between(seconds, lows, highs, alpha=0.2)

@@ -13,7 +13,7 @@ class Report(Document):
     @classmethod
     def of(cls, results: Results) -> "Report":
         scores = {
-            subject: {name: figure.value for name, figure in own.items() if name in MEASURES}
-            for subject, own in results.figures.items()
+            subject: {name: figure.value for name, figure in row.items() if name in MEASURES}
+            for subject, row in results.figures.items()
         }
         return cls(scores=scores, speed=results.speed)

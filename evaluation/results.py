@@ -48,8 +48,8 @@ class Results(Document):
     def points(self) -> dict[tuple[str, int], float]:
         """By metric name and step. Figures against time are one curve, whose step is the second."""
         points = {(f"speed/{name}", 0): value for name, value in self.speed.items()}
-        for subject, own in self.figures.items():
-            for name, result in own.items():
+        for subject, row in self.figures.items():
+            for name, result in row.items():
                 seconds = seconds_of(name)
                 label = name if seconds is None else f"{base_of(name)}/by_second"
                 points[f"{subject}/{label}", seconds or 0] = result.value

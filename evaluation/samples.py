@@ -54,8 +54,8 @@ def join_parts(path: Path, parts: Mapping[str, Sequence[Path]]) -> None:
 def read_parts(files: Sequence[Path]) -> dict[str, Series]:
     """One subject's samples."""
     with TemporaryDirectory() as scratch:
-        join_parts(path := Path(scratch) / "samples.parquet", {"own": files})
-        return read_samples(path)["own"]
+        join_parts(path := Path(scratch) / "samples.parquet", {"": files})
+        return read_samples(path)[""]
 
 
 def read_samples(*paths: Path) -> Samples:
@@ -72,6 +72,6 @@ def read_samples(*paths: Path) -> Samples:
             for name in (measure, f"{measure}/{part}") if part else (measure,):
                 rows[subject][name].append((sequence, value))
     return {
-        subject: {name: Series(*map(np.array, zip(*own, strict=True))) for name, own in names.items()}
+        subject: {name: Series(*map(np.array, zip(*pairs, strict=True))) for name, pairs in names.items()}
         for subject, names in rows.items()
     }

@@ -77,7 +77,9 @@ def identity_tokens(portraits: dict[str, Frames], config: IdentityConfig) -> dic
         tokens = rearrange(F.adaptive_avg_pool2d(maps, config.grid), "n d h w -> n (h w) d")
         tokens = tokens - tokens.mean(dim=0)
         tokens = tokens / tokens.mean(dim=1).square().mean().sqrt().clamp_min(1e-6)
-    return {name: own.clone(memory_format=torch.contiguous_format) for name, own in zip(portraits, tokens, strict=True)}
+    return {
+        name: part.clone(memory_format=torch.contiguous_format) for name, part in zip(portraits, tokens, strict=True)
+    }
 
 
 def identity_width(identities: Mapping[str, Tensor]) -> int:

@@ -93,7 +93,7 @@ def _cast_routes(environment: Environment) -> APIRouter:
 
     @routes.get("/starts/{index}.png")
     def start(index: int) -> Response:
-        return picture([own.frame for own in environment.cast.starts], index)
+        return picture([start.frame for start in environment.cast.starts], index)
 
     return routes
 
@@ -106,7 +106,7 @@ def _replay_routes(environment: EngineEnvironment, traces: deque[Trace]) -> APIR
 
     @routes.get("/matches/{name}.zip")
     async def replay(name: str) -> Response:
-        trace = next((own for own in traces if own.id == name and len(own)), None)
+        trace = next((trace for trace in traces if trace.id == name and len(trace)), None)
         if trace is None:
             raise HTTPException(status.HTTP_404_NOT_FOUND, "The server no longer has that match.")
         async with one_at_a_time:

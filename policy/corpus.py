@@ -45,9 +45,9 @@ def sequences(episodes: Iterable[Episode]) -> list[Chords]:
     return [
         stretch
         for episode in episodes
-        for own, source in zip(to_chords(episode.keys()).T, episode.header.sources, strict=True)
+        for chords, source in zip(to_chords(episode.keys()).T, episode.header.sources, strict=True)
         if source != "policy"
-        for stretch in active_stretches(own)
+        for stretch in active_stretches(chords)
     ]
 
 

@@ -56,7 +56,7 @@ class FrameClips:
         """uint8 [B, frames, H, W, 3]."""
         if (split, frames) not in self._indexes:
             headers = enumerate(episode.header for episode in self._episodes)
-            chosen = ((number, own.frames, own.gaps) for number, own in headers if own.split == split)
+            chosen = ((number, header.frames, header.gaps) for number, header in headers if header.split == split)
             self._indexes[split, frames] = ClipIndex(chosen, frames, 1, split)
         episodes, index = self._episodes, self._indexes[split, frames]
         places = (index.draw(random) for random in rng.samples)

@@ -27,8 +27,10 @@ class BatchRng:
 
     def uniform(self, *shape: int) -> Tensor:
         """[batch, *shape], from 0 to 1."""
-        return torch.from_numpy(np.stack([own.random(shape, np.float32) for own in self.samples])).to(self.device)
+        return torch.from_numpy(np.stack([generator.random(shape, np.float32) for generator in self.samples])).to(
+            self.device
+        )
 
     def normal_like(self, batch: Tensor) -> Tensor:
-        noise = [own.standard_normal(batch.shape[1:], np.float32) for own in self.samples]
+        noise = [generator.standard_normal(batch.shape[1:], np.float32) for generator in self.samples]
         return torch.from_numpy(np.stack(noise)).to(self.device)

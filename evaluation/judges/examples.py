@@ -61,4 +61,4 @@ def render_examples(game: Game, total: int, path: Path) -> None:
                     return
                 if game.telemetry.round_over:
                     break
-                frame = game.step(allowed(cancel_opposites(np.stack([next(own) for own in bots]))))
+                frame = game.step(allowed(cancel_opposites(np.stack([next(controller) for controller in bots]))))

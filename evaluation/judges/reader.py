@@ -22,7 +22,7 @@ from ..suites.tracks import Track
 from .examples import READER_SIZE
 
 GRID = (READER_SIZE[0] // 4, READER_SIZE[1] // 4)
-OWN_CELLS = 2
+FIGHTER_CELLS = 2
 """A peak further than this from the first is another fighter."""
 _HEADER_FILE, _WEIGHTS_FILE = "reader.json", "reader.safetensors"
 _BLOCKS, _BATCH = 3, 64
@@ -96,7 +96,7 @@ class Reader(nn.Module):
         frames = torch.from_numpy(np.stack([resize(frame, READER_SIZE) for frame in video])).to(self.stage.device)
         identities = torch.tensor([self.header.identities.index(name) for name in names], device=frames.device)
         parts = [self._read(batch, identities) for batch in torch.split(frames, _BATCH)]
-        whole, boxes, health, actions = (torch.cat(own).cpu().numpy() for own in zip(*parts, strict=True))
+        whole, boxes, health, actions = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
         health = np.full_like(health, np.nan) if self.header.least_loss is None else health
         return Track(whole, boxes, health, np.array(self.header.actions)[actions])
 
@@ -105,7 +105,7 @@ class Reader(nn.Module):
         maps = self.maps(features)[..., identities].mT
         peaks = maps.argmax(dim=-1)
         found = self.findings(features, identities.expand(len(frames), -1), peaks)
-        far = (self.cells - self.cells[peaks][..., None, :]).abs().amax(dim=-1) > OWN_CELLS
+        far = (self.cells - self.cells[peaks][..., None, :]).abs().amax(dim=-1) > FIGHTER_CELLS
         doubled = ((maps > 0) & far).any(dim=-1)
         whole = (found.whole > 0) & (maps.amax(dim=-1) > _FAINTEST_PEAK) & ~doubled
         return whole, found.boxes, self.health(features), found.actions.argmax(dim=-1)

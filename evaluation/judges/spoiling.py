@@ -23,8 +23,8 @@ class Spoilt(NamedTuple):
     """How far right a double stands, as a share of the screen."""
 
 
-def spoil(frame: Frames, stage: Frames, boxes: Numbers, player: int, fault: Fault, random: Generator) -> Spoilt:
-    """`stage` is the picture with no fighters, and `boxes` [players, 4] are shares of the screen."""
+def spoil(frame: Frames, backdrop: Frames, boxes: Numbers, player: int, fault: Fault, random: Generator) -> Spoilt:
+    """`backdrop` is the picture with no fighters, and `boxes` [players, 4] are shares of the screen."""
     size = size_of(frame)
     pixels = (boxes * (size * 2)).clip(0, size * 2)
     meet = (pixels[:, :2].max(axis=0) < pixels[:, 2:].min(axis=0)).all()
@@ -33,7 +33,7 @@ def spoil(frame: Frames, stage: Frames, boxes: Numbers, player: int, fault: Faul
     right, bottom = np.ceil(pixels[players, 2:].max(axis=0)).astype(int)
     width = (pixels[player, 2:] - pixels[player, :2]).min()
     layer = np.zeros(frame.shape, np.float32)
-    layer[top:bottom, left:right] = (frame.astype(np.float32) - stage)[top:bottom, left:right]
+    layer[top:bottom, left:right] = (frame.astype(np.float32) - backdrop)[top:bottom, left:right]
 
     if fault == "doubled":
         shifts = np.arange(-left, size[0] - right + 1)

@@ -18,7 +18,7 @@ from ..config import ReaderConfig
 from ..suites.tracks import Flags, Numbers
 from .backdrops import Backdrops, median_frame
 from .examples import Examples
-from .reader import GRID, OWN_CELLS, Reader, ReaderHeader
+from .reader import FIGHTER_CELLS, GRID, Reader, ReaderHeader
 from .spoiling import FAULTS, Spoilt, soften, spoil
 
 _SPOILT_SHARE, _SOFTENED_SHARE = 0.4, 0.6
@@ -75,8 +75,8 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         spoilt = Spoilt(self.examples.frames[index], [])
         if random.random() < _SPOILT_SHARE:
             boxes = self.examples.telemetry.boxes[index]
-            stage = self.backdrops.behind(spoilt.frame, boxes)
-            spoilt = spoil(spoilt.frame, stage, boxes, int(random.integers(PLAYERS)), fault, random)
+            backdrop = self.backdrops.behind(spoilt.frame, boxes)
+            spoilt = spoil(spoilt.frame, backdrop, boxes, int(random.integers(PLAYERS)), fault, random)
         hit = np.array([player in spoilt.players for player in range(PLAYERS)])
         frame = soften(spoilt.frame, random) if random.random() < _SOFTENED_SHARE else spoilt.frame
         shifts = (hit * spoilt.copy_shift * GRID[0]).astype(np.float32)
@@ -104,7 +104,7 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         near = (distances <= distances.amin(dim=-1, keepdim=True).clamp_min(_PEAK_REACH)) | ~present[..., None]
         found = reader.findings(features, identities, maps[samples, identities].where(near, -torch.inf).argmax(dim=-1))
         # A distant double is out of sight from the fighter, and is left to the map.
-        in_sight, single = shifts.abs() <= OWN_CELLS + 1.5, present & (shifts == 0)
+        in_sight, single = shifts.abs() <= FIGHTER_CELLS + 1.5, present & (shifts == 0)
         whole_loss = F.binary_cross_entropy_with_logits(found.whole, whole.float(), in_sight.float())
         box_loss = (((found.boxes - boxes) * grid.repeat(2)).abs().mean(dim=-1) * single).mean()
         action_loss = (F.cross_entropy(found.actions.mT, self.actions[index], reduction="none") * single).mean()

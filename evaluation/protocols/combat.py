@@ -41,7 +41,7 @@ def rounds(health: Numbers, least_loss: float) -> list[bool]:
 
     A round ends when both bars are full again after one was empty. Refilling may take a chunk, and no longer.
     """
-    held = np.stack([held_health(own, least_loss) for own in health.T], axis=1)
+    held = np.stack([held_health(bar, least_loss) for bar in health.T], axis=1)
     empty, full = _empty_and_full(held, least_loss)
     risen, refilled = [False], 0
     for frame in np.flatnonzero((np.diff(held, axis=0) > 0).any(axis=1)) + 1:
@@ -67,7 +67,9 @@ def blows(seen: Track, real: Track, least_loss: float) -> Iterator[Finding]:
                 onsets = runs(seen.actions[:, player] == action)
                 yield "combat/stuns", "", (np.abs(onsets - hit) <= _ON_TIME).any()
         for hit in hits[hits + _SLIDE_FRAMES < len(real.health)]:
-            slide, shown = (np.diff(own.centres[[hit - 1, hit + _SLIDE_FRAMES], player, 0])[0] for own in (real, seen))
+            slide, shown = (
+                np.diff(track.centres[[hit - 1, hit + _SLIDE_FRAMES], player, 0])[0] for track in (real, seen)
+            )
             if abs(slide) >= STEP:
                 yield "combat/knockback", "", shown * np.sign(slide) >= STEP / 2
 

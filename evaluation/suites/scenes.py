@@ -61,8 +61,8 @@ def legible_keys(game: Game) -> list[Key]:
     return [key for key in game.keys if key not in ATTACK_KEYS and (key != Key.CROUCH or game.overhead)]
 
 
-def _row(player: int, own: Keys, other: Keys = _IDLE[0]) -> Keys:
-    return np.stack([other, own] if player else [own, other])
+def _row(player: int, keys: Keys, other: Keys = _IDLE[0]) -> Keys:
+    return np.stack([other, keys] if player else [keys, other])
 
 
 def _rest(rows: int) -> Iterator[Keys]:
@@ -72,7 +72,7 @@ def _rest(rows: int) -> Iterator[Keys]:
 def _closing_in(game: Game) -> Iterator[Keys]:
     while True:
         bearings = (bearing_of(game, player) for player in range(PLAYERS))
-        yield np.stack([chord(own.toward) | own.line_up for own in bearings])
+        yield np.stack([chord(bearing.toward) | bearing.line_up for bearing in bearings])
 
 
 def _approach(game: Game, random: Generator) -> Iterator[Keys]:
@@ -92,7 +92,7 @@ def _basic(game: Game, random: Generator, number: int) -> Script:
 def _composite(game: Game, random: Generator, number: int) -> Script:
     turn, index = divmod(number, len(_COMPOSITES))
     move = perform(_COMPOSITES[index], Key.LEFT if random.random() < 0.5 else Key.RIGHT, random)
-    return Script(chain(_rest(int(random.integers(1, 9))), (_row(turn % PLAYERS, own) for own in move)))
+    return Script(chain(_rest(int(random.integers(1, 9))), (_row(turn % PLAYERS, keys) for keys in move)))
 
 
 def _random_play(game: Game, random: Generator, number: int) -> Script:

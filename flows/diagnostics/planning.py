@@ -72,7 +72,7 @@ def _needed(stages: dict[str, Any], wanted: list[str]) -> list[str]:
 def _changed_values(record: Any, values: Mapping[str, Any]) -> Iterator[str]:
     """DVC records what the file holds, and no default."""
     for section, recorded in record.get("params", {}).get(str(paths.PARAMS), {}).items():
-        old, new = (dict(leaves({section: own})) for own in (recorded, lookup(values, section)))
+        old, new = (dict(leaves({section: side})) for side in (recorded, lookup(values, section)))
         yield from (f"{name} changed from {old.get(name)} to {new[name]}" for name in new if old.get(name) != new[name])
 
 
@@ -101,7 +101,7 @@ def _changed_data(root: Path, params: Params, name: str) -> Iterator[str]:
         return
     listed, retired = {entry.name for entry in Manifest.read(root / manifest).batches}, set(Ledger(root).retired())
     known = {*gathered(root, params), *(batch.name for batch in finished_batches(root, "recorded"))} - retired
-    if new := {own for own in known - listed if own.startswith(COLLECTED) == (name == "playback")}:
+    if new := {batch for batch in known - listed if batch.startswith(COLLECTED) == (name == "playback")}:
         yield f"new batches: {len(new)}"
     if listed & retired:
         yield f"retired batches: {len(listed & retired)}"

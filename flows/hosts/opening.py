@@ -17,7 +17,7 @@ from ..workspace.environment import configure
 from ..workspace.locking import locked
 from ..workspace.params import assign
 from ..workspace.processes import leaving_no_orphans
-from ..workspace.workspace import Workspace, check_folder, is_workspace, own_name, params_for
+from ..workspace.workspace import Workspace, check_folder, is_workspace, name_in_episodes, params_for
 from .handover import latest_state
 
 _NOT_FROM_A_REMOTE: dict[str, dict[str, object]] = {
@@ -68,7 +68,7 @@ def joined(
                 raise WanToFightError(f"That remote is for {params.game.name}. Name your own copy with --game.")
         read_ledger(remote)
         theirs = {record.game.name for record in Ledger(scratch).batches().values()}
-        if theirs and params.operations.role != "trainer" and own_name(game or params.game.name) not in theirs:
+        if theirs and params.operations.role != "trainer" and name_in_episodes(game or params.game.name) not in theirs:
             raise WanToFightError(f"That remote holds {', '.join(theirs)}. Pass that --game, or use another remote.")
         if state:
             document = read_yaml(scratch / paths.PARAMS)

@@ -177,7 +177,7 @@ class Source:
     def reach(self, roots: Iterable[str], skipped: Iterable[str] = ()) -> dict[Name, Definition]:
         """The `roots` and all that they use, except by way of the `skipped`."""
         waiting = {name for root in roots for name in self.find(root)}
-        seen, reached = {name for own in skipped for name in self.find(own)} - waiting, {}
+        seen, reached = {name for skip in skipped for name in self.find(skip)} - waiting, {}
         while waiting:
             seen.add(name := waiting.pop())
             reached[name] = self._definition(name)
@@ -199,7 +199,9 @@ class Source:
         if not (files := sorted(self._folder.glob(pattern), key=Path.as_posix)):
             raise WanToFightError(f"A fingerprint names {pattern}, which matches no file in {self._folder}.")
         texts = {file.name: _TEMPLATE_COMMENT.sub("", file.read_text("utf-8-sig")) for file in files}
-        return short_hash({name: list(filter(None, map(str.rstrip, own.splitlines()))) for name, own in texts.items()})
+        return short_hash(
+            {name: list(filter(None, map(str.rstrip, text.splitlines()))) for name, text in texts.items()}
+        )
 
     def _module(self, name: Name) -> _Module | None:
         if name not in self._modules:

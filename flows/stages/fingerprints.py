@@ -64,7 +64,9 @@ def code_fingerprints(is_arena: bool, folder: Path = TEMPLATES) -> dict[str, str
         sections = {name.partition(".")[0] for name in graph[stage].get("params", ())}
         sections = sections.union(*(definition.sections for definition in source.reach(roots, skipped).values()))
         reached = source.reach([*roots, *(classes[section] for section in sections & classes.keys())], skipped)
-        files = [source.templates(own) for module, own in _TEMPLATES.items() if source.find(module) & reached.keys()]
+        files = [
+            source.templates(pattern) for module, pattern in _TEMPLATES.items() if source.find(module) & reached.keys()
+        ]
         fingerprints[stage] = short_hash(source.digest(reached), files)
     return fingerprints
 

@@ -27,8 +27,8 @@ def recordings(context: Context) -> None:
     if params.dataset.version:
         entries = Ledger(root).version(params.dataset.version).manifest.batches
         # A version of nothing but collected batches was played by bots.
-        own = tuple(entry for entry in entries if not entry.name.startswith(("playback-", COLLECTED)))
-        manifest = Manifest(batches=own or entries)
+        recorded = tuple(entry for entry in entries if not entry.name.startswith(("playback-", COLLECTED)))
+        manifest = Manifest(batches=recorded or entries)
     else:
         recover(root)
         retire_stale(root, params)

@@ -51,8 +51,8 @@ class Scored:
 def differing(runs: Sequence[Scored]) -> dict[str, list[JsonValue]]:
     """Each tag and parameter that is not the same in all runs. None stands for one that a run lacks."""
     settings = [run.results.provenance.model_dump() | run.results.parameters for run in runs]
-    values = {name: [own.get(name) for own in settings] for one in settings for name in one}
-    return {name: own for name, own in values.items() if own.count(own[0]) < len(own)}
+    values = {name: [flat.get(name) for flat in settings] for one in settings for name in one}
+    return {name: column for name, column in values.items() if column.count(column[0]) < len(column)}
 
 
 def changes(runs: Sequence[Scored]) -> list[Figures]:

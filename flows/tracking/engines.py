@@ -49,7 +49,7 @@ def _default_engine(workspace: Path, or_shipped: bool) -> Path:
 
 
 def _bundle_in(folder: Path) -> Path | None:
-    return next((own for own in (folder, folder / paths.ENGINE) if (own / BUNDLE_FILE).is_file()), None)
+    return next((place for place in (folder, folder / paths.ENGINE) if (place / BUNDLE_FILE).is_file()), None)
 
 
 def find_bundle(folder: Path) -> Path:

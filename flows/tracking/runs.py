@@ -155,10 +155,12 @@ def download_files(root: Path, run: str, names: Sequence[str], folder: Path) -> 
         raise WanToFightError(f"{run!r} is no folder of results, and {root} has no MLflow runs. Pass --workspace.")
     client = open_client(root)
     ids = [experiment_id(root)]
-    scored = [own.info for own in client.search_runs(ids, "metrics.`student/psnr` >= 0", max_results=_SEARCHED_RUNS)]
-    found = [own for own in scored if own.run_name == run][:1] or [own for own in scored if own.run_id.startswith(run)]
+    scored = [run.info for run in client.search_runs(ids, "metrics.`student/psnr` >= 0", max_results=_SEARCHED_RUNS)]
+    found = [info for info in scored if info.run_name == run][:1] or [
+        info for info in scored if info.run_id.startswith(run)
+    ]
     if len(found) != 1:
-        listed = ", ".join(f"{own.run_id[:8]} ({own.run_name})" for own in (found or scored)[:_LISTED_RUNS])
+        listed = ", ".join(f"{info.run_id[:8]} ({info.run_name})" for info in (found or scored)[:_LISTED_RUNS])
         raise WanToFightError(f"{len(found)} scored runs match {run!r}. Choose from: {listed or 'none yet'}.")
     if not {file.path for file in client.list_artifacts(found[0].run_id)}.issuperset(names):
         raise WanToFightError(f"Run {run} kept no score for each sequence. Score its engine again to compare it.")

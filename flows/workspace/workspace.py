@@ -40,8 +40,8 @@ def game_in(root: Path, game: str) -> str:
 
 
 def check_game(folder: Path, game: str | None) -> None:
-    if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
-        raise WanToFightError(f"{folder} is a workspace for {own}. Use {game} in another --workspace.")
+    if game is not None and game_in(folder, game) != (current := params_for(folder, None).game.name):
+        raise WanToFightError(f"{folder} is a workspace for {current}. Use {game} in another --workspace.")
 
 
 def is_workspace(folder: Path) -> bool:
@@ -60,13 +60,13 @@ def check_folder(folder: Path) -> None:
             )
 
 
-def own_name(game: str) -> str:
+def name_in_episodes(game: str) -> str:
     """What a game calls itself in its episodes."""
     return game if game == ARENA or game in BUILT_IN else read_spec(game).name
 
 
 def _check_same_game(root: Path, game: str) -> None:
-    if (collected := collected_game(root)) is not None and collected != own_name(resolve_stored(root, game)):
+    if (collected := collected_game(root)) is not None and collected != name_in_episodes(resolve_stored(root, game)):
         raise WanToFightError(f"{root} holds data of {collected}. Use {game} in another --workspace.")
 
 

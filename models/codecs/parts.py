@@ -28,4 +28,6 @@ def look_of(identities: Tensor) -> Tensor:
 
 
 def in_parts(work: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
-    return torch.cat([work(*part) for part in zip(*(torch.split(own, _FRAMES_AT_ONCE) for own in inputs), strict=True)])
+    return torch.cat(
+        [work(*part) for part in zip(*(torch.split(whole, _FRAMES_AT_ONCE) for whole in inputs), strict=True)]
+    )

@@ -36,8 +36,8 @@ def figures(tmp_path_factory):
     def of(parts):
         join_parts(path := tmp_path_factory.mktemp("samples") / "samples.parquet", parts)
         return {
-            subject: {name: figure.value for name, figure in figures_of(own).items()}
-            for subject, own in read_samples(path).items()
+            subject: {name: figure.value for name, figure in figures_of(series).items()}
+            for subject, series in read_samples(path).items()
         }
 
     return of

@@ -16,7 +16,7 @@ LEAST_LOSS = 2 / 24
 
 def late(frames):
     def delay(track):
-        return Track(*(own[(np.arange(len(own)) - frames).clip(0)] for own in vars(track).values()))
+        return Track(*(array[(np.arange(len(array)) - frames).clip(0)] for array in vars(track).values()))
 
     return delay
 
@@ -31,7 +31,7 @@ def means(segments):
                 found = measure(fault(real), cue) if measure is response else measure(fault(real), real, LEAST_LOSS)
                 for name, _, value in found:
                     values[name.partition("/")[2]].append(value)
-        return {name: np.mean(own) for name, own in values.items()}
+        return {name: np.mean(found) for name, found in values.items()}
 
     return of
 

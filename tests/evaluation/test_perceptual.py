@@ -43,17 +43,19 @@ def test_lpips_equals_the_reference(alexnet, pairs, tmp_path, monkeypatch):
     import lpips
 
     with torch.no_grad():
-        expected = lpips.LPIPS(net="alex")(*(torch.cat(list(map(lpips.im2tensor, own))) for own in pairs)).flatten()
+        expected = lpips.LPIPS(net="alex")(
+            *(torch.cat(list(map(lpips.im2tensor, frames))) for frames in pairs)
+        ).flatten()
     ours = Lpips(str(tmp_path / "alexnet.pth"), CPU)
     assert expected.min() > 1e-4
     assert ours.compare(*pairs) == pytest.approx(expected.numpy(), rel=1e-4)
-    assert ours.compare(*(own[:, :16, :16] for own in pairs)).shape == (10,)
+    assert ours.compare(*(frames[:, :16, :16] for frames in pairs)).shape == (10,)
 
 
 def test_the_dino_cosine_equals_that_of_the_models_own_preprocessing(pairs, tmp_path):
     processor, model = BitImageProcessorPil.from_pretrained(DINO), AutoModel.from_pretrained(DINO)
-    pairs = [own[:2] for own in pairs]
-    images = [resize(frame, (224, 168)) for own in pairs for frame in own]
+    pairs = [frames[:2] for frames in pairs]
+    images = [resize(frame, (224, 168)) for frames in pairs for frame in frames]
     with torch.no_grad():
         tokens = model(**processor(images, do_resize=False, do_center_crop=False, return_tensors="pt")).pooler_output
     expected = torch.cosine_similarity(tokens[:2], tokens[2:]).numpy()

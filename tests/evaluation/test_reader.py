@@ -113,7 +113,7 @@ def test_an_erased_smeared_or_doubled_fighter_is_not_whole(folder):
     shares = {
         name: np.mean(
             [
-                reader.read(draw(seed)[None], [own.name for own in start.players]).whole[0]
+                reader.read(draw(seed)[None], [player.name for player in start.players]).whole[0]
                 for seed, start in starts.items()
             ],
             axis=0,
@@ -138,5 +138,5 @@ def test_a_session_that_fails_one_probe_loses_its_binding(folder, protocol, figu
 
     subjects = {"real": REAL._replace(version="lapse", draw=lapse)}
     shards = [shard for shard in protocol.shards if shard.kind == "long"]
-    own = figures(score("", shards, subjects, ScorerFactory(CPU, folder).reading(folder), folder / "scored"))["real"]
-    assert (own["binding/reader/long"], own["drift/obeys/041s"], own["drift/obeys/051s"]) == (0, 0, 1)
+    lapsed = figures(score("", shards, subjects, ScorerFactory(CPU, folder).reading(folder), folder / "scored"))["real"]
+    assert (lapsed["binding/reader/long"], lapsed["drift/obeys/041s"], lapsed["drift/obeys/051s"]) == (0, 0, 1)

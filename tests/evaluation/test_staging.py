@@ -33,9 +33,9 @@ def test_the_stored_videos_are_the_games_renders_across_segments(protocol, arena
     for shard in protocol.shards:
         segments = list(shard.segments())
         keys, state = np.concatenate([segment.keys[-1] for segment in segments]), segments[0].starts[-1].state
-        for name, own in {"truth": keys, "swapped": keys[:, ::-1]}.items():
+        for name, played in {"truth": keys, "swapped": keys[:, ::-1]}.items():
             stored = np.concatenate([getattr(segment, name)[-1, 1:] for segment in segments])
-            assert np.array_equal(stored, arena.render(state, own)[1:]), (shard.kind, name)
+            assert np.array_equal(stored, arena.render(state, played)[1:]), (shard.kind, name)
         assert shard.kind != "long" or len(keys) > 60 * 30
 
 

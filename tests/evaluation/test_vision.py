@@ -70,7 +70,7 @@ def judge(mock, tmp_path, segments):
         shown = segments(kind)[: None if kind == "long" else 1]
         samples = list(scorer.score((segment, getattr(segment, video)) for segment in shown))
         return [
-            np.array([own.value for own in samples if own.measure == f"binding/{name}"])
+            np.array([sample.value for sample in samples if sample.measure == f"binding/{name}"])
             for name in ("vision", "vision_answered")
         ]
 
@@ -87,13 +87,15 @@ def test_a_judge_that_always_takes_the_first_name_is_at_chance(judge, mock, segm
     mock.answer = lambda picture, question, names: names[0]
     assert 0.2 < judge()[0].mean() < 0.8
     segment = segments("static")[0]
-    assert 0.2 < np.mean([list(own[3]) == segment.names(index) for index, own in enumerate(mock.requests)]) < 0.8
+    assert (
+        0.2 < np.mean([list(request[3]) == segment.names(index) for index, request in enumerate(mock.requests)]) < 0.8
+    )
 
 
 @pytest.mark.parametrize("answer", [None, "I cannot tell.", "both"])
 def test_an_unreadable_answer_is_no_pass(judge, mock, answer):
     mock.answer = lambda picture, question, names: " and ".join(names) if answer == "both" else answer
-    assert [own.tolist() for own in judge(sequences=3)] == [[False] * 3] * 2
+    assert [verdict.tolist() for verdict in judge(sequences=3)] == [[False] * 3] * 2
 
 
 def test_a_long_session_is_not_asked_about_after_a_failed_probe(judge, mock):
@@ -107,7 +109,7 @@ def test_answers_are_cached_and_only_the_judges_own_key_is_sent(judge, mock, mon
     monkeypatch.setenv("WANTOFIGHT_JUDGE_KEY", "for-this-server")
     judge(sequences=2)
     sent = [("/v1/chat/completions", "mock", f"Bearer {key}") for key in ("none", "for-this-server")]
-    assert [own[:3] for own in mock.requests] == sent
+    assert [request[:3] for request in mock.requests] == sent
     assert not any("for-this" in path.read_text() for path in tmp_path.rglob("*.json"))
 
 
@@ -142,7 +144,7 @@ def test_smolvlm_answers_with_a_name(segments, tmp_path):
     judge = VisionJudge(local_model("HuggingFaceTB/SmolVLM-256M-Instruct", CPU), "", tmp_path, 2, overhead=False)
     segment = segments("static")[0]
     samples = list(judge.score([(segment, segment.truth)]))
-    assert [own.value for own in samples if own.measure == "binding/vision_answered"] == [True, True]
+    assert [sample.value for sample in samples if sample.measure == "binding/vision_answered"] == [True, True]
 
 
 def test_a_model_that_does_not_load_is_unavailable(tmp_path):

@@ -60,8 +60,8 @@ def runs_of(root):
 def test_each_variant_is_trained_for_equal_steps_on_the_same_data_and_codec(root, ablated):
     assert (list(ablated["figures"]), ablated["seeds"]) == (VARIANTS, [0])
     engines = [root / "engine", *(root / f"work/ablations/{name}-0/engine" for name in VARIANTS[1:])]
-    assert len({tree_hash(own / "transformer.safetensors") for own in engines}) == 5
-    assert len({tree_hash(own / "codec.safetensors") for own in engines}) == 1
+    assert len({tree_hash(engine / "transformer.safetensors") for engine in engines}) == 5
+    assert len({tree_hash(engine / "codec.safetensors") for engine in engines}) == 1
     assert not Bundle.open(engines[2]).header.transformer.gate
     runs = [runs_of(root)[f"{name}-0"].data for name in VARIANTS]
     tags = ("game", "profile", "dataset_version", "suite_version", "code_version")
@@ -74,8 +74,8 @@ def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(
     figures, run = evaluated["figures"], runs_of(root)["evaluate"]
     for subject in ("floor", "teacher", "student", "codec"):
         for name in ("psnr", "fidelity/ssim/contact", "fidelity/dino/basic", "binding/reader/chase"):
-            own = figures[subject][name]
-            assert own["low"] <= own["value"] == run.data.metrics[f"{subject}/{name}"] <= own["high"]
+            figure = figures[subject][name]
+            assert figure["low"] <= figure["value"] == run.data.metrics[f"{subject}/{name}"] <= figure["high"]
     assert figures["student"]["fidelity/ssim"]["sequences"] == 18
     assert evaluated["gains"]["floor"]["fidelity/ssim"]["high"] < 0
     assert evaluated["parameters"]["engine.backend"] == "onnx"
@@ -194,7 +194,7 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
     finally:
         process.kill()
         process.communicate()
-    assert [own for own in psutil.wait_procs(family, 60)[1] if own.status() != psutil.STATUS_ZOMBIE] == []
+    assert [member for member in psutil.wait_procs(family, 60)[1] if member.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_ui_says_when_a_server_that_is_named_does_not_answer(root, cli, monkeypatch):

@@ -153,7 +153,12 @@ def faster(attack):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("BLOCK_FRAMES", 7), ("KO_FRAMES", 41), ("HALF_BODY", 5), *(("ATTACKS", faster(own)) for own in rules.ATTACKS)],
+    [
+        ("BLOCK_FRAMES", 7),
+        ("KO_FRAMES", 41),
+        ("HALF_BODY", 5),
+        *(("ATTACKS", faster(attack)) for attack in rules.ATTACKS),
+    ],
 )
 def test_a_changed_rule_changes_arena_s_digest(monkeypatch, name, value):
     before = probes.arena_digest("still")
@@ -162,9 +167,9 @@ def test_a_changed_rule_changes_arena_s_digest(monkeypatch, name, value):
 
 
 def test_arena_s_digest_sees_the_drawing_of_its_own_stage(monkeypatch):
-    before, compose = {own: probes.arena_digest(own) for own in ("still", "scrolling")}, scenery.Scenery._compose
+    before, compose = {name: probes.arena_digest(name) for name in ("still", "scrolling")}, scenery.Scenery._compose
     monkeypatch.setattr(scenery.Scenery, "_compose", lambda self, camera, tick: compose(self, camera, 2 * tick))
-    assert [probes.arena_digest.__wrapped__(own) == before[own] for own in before] == [True, False]
+    assert [probes.arena_digest.__wrapped__(name) == before[name] for name in before] == [True, False]
 
 
 @pytest.mark.parametrize("arena", ["still", None])
@@ -176,7 +181,7 @@ def test_changed_players_change_only_their_own_batch(monkeypatch, arena, name, v
     before = fingerprints.collection_fingerprints(arena)
     monkeypatch.setattr(bots, name, value)
     after = fingerprints.collection_fingerprints.__wrapped__(arena)
-    assert [own for own in before if before[own] != after[own]] == [stage]
+    assert [name for name in before if before[name] != after[name]] == [stage]
 
 
 def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(tmp_path, monkeypatch):
@@ -186,8 +191,8 @@ def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(
     written = {path.name: path.read_text() for path in (tmp_path / paths.CODE).iterdir()}
     assert written == stage_fingerprints(tmp_path, workspace.params())
     for name, stage in workspace.stages().items():
-        own = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code/")]
-        assert own == ([f"artifacts/code/{name}"] if name in written else [])
+        fingerprint = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code/")]
+        assert fingerprint == ([f"artifacts/code/{name}"] if name in written else [])
     run_stage(workspace, "recordings")
     monkeypatch.setattr(fingerprints, "arena_digest", lambda _: "another")
     run_stage(workspace, "code")

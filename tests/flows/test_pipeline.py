@@ -197,7 +197,7 @@ def test_a_killed_run_leaves_no_process(copy, spawn):
         if line.startswith("[1/"):
             family = psutil.Process(run.pid).children(recursive=True)
             break
-    assert any("prefect.server.api.server:create_app" in own.cmdline() for own in family)
+    assert any("prefect.server.api.server:create_app" in member.cmdline() for member in family)
     run.kill()
     # Each of them holds this pipe, so it closes when the last has ended.
     run.communicate(timeout=300)

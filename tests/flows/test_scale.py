@@ -132,7 +132,8 @@ def test_two_processes_that_accumulate_and_recompute_equal_one(paper, copy, stag
     assert len(losses(alone, stage)) == 6
     assert losses(two, stage) == pytest.approx(losses(alone, stage), rel=1e-3)
     weights, expected = (
-        torch.cat([*map(torch.flatten, load_tensors(own.root / OUTPUTS[stage]).values())]) for own in (two, alone)
+        torch.cat([*map(torch.flatten, load_tensors(workspace.root / OUTPUTS[stage]).values())])
+        for workspace in (two, alone)
     )
     assert (weights - expected).abs().mean() < 2e-6
 
@@ -175,9 +176,9 @@ def test_a_loss_that_is_not_finite_stops_every_process_and_keeps_the_checkpoint(
     workspace = copy("bidirectional.steps=6")
     index = LatentIndex.read(workspace.root / paths.LATENTS)
     # The curriculum reaches these in its fifth step.
-    for own in index.episodes:
-        if (own.curriculum, own.split) == ("full", "train"):
-            path = workspace.root / index.folder / own.file
+    for entry in index.episodes:
+        if (entry.curriculum, entry.split) == ("full", "train"):
+            path = workspace.root / index.folder / entry.file
             save_tensors(path, load_tensors(path) | {"motion": load_tensors(path)["motion"] * torch.inf})
     with pytest.raises(WanToFightError, match="A process of stage bidirectional failed"):
         run_stage(workspace, "bidirectional")

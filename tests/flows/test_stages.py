@@ -70,7 +70,8 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
     blanked = Workspace(shutil.copytree(told.root, tmp_path / "blanked"))
     blank(blanked)
     hits = [
-        [episode.header.counts.hits for episode in current_dataset(own).episodes(own.root)] for own in (told, blanked)
+        [episode.header.counts.hits for episode in current_dataset(workspace).episodes(workspace.root)]
+        for workspace in (told, blanked)
     ]
     assert sum(hits[0]) > 20 and set(hits[1]) == {None}
     assert np.isnan(current_dataset(blanked).episodes(blanked.root)[0].fighters()[0]).all()

@@ -91,7 +91,7 @@ def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain,
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, arguments=(), options=None):
             leaves = torch.utils._pytree.tree_leaves((arguments, options))
-            from_host.extend(function for own in leaves if torch.is_tensor(own) and own.is_cpu and own.ndim)
+            from_host.extend(function for leaf in leaves if torch.is_tensor(leaf) and leaf.is_cpu and leaf.ndim)
             return function(*arguments, **(options or {}))
 
     plain.transformer.to("meta").narrow(torch.bfloat16)

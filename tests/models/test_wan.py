@@ -68,7 +68,9 @@ def test_the_silent_modules_get_gradients_and_learn_at_their_own_rate(tiny_wan, 
     model(*inputs()).clean.square().mean().backward()
     assert not out.any() and out.grad.any()
     optimizer.descend_on(0, 1)
-    assert [own.abs().max().item() for own in (out, model.head.weight - head)] == pytest.approx((1e-2, 1e-3), rel=0.01)
+    assert [change.abs().max().item() for change in (out, model.head.weight - head)] == pytest.approx(
+        (1e-2, 1e-3), rel=0.01
+    )
     model(*inputs()).clean.square().mean().backward()
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 
@@ -116,21 +118,23 @@ def test_clips_tokens_equal_wan_i2vs(tiny_wan, arena):
 def test_the_codec_equals_diffusers_and_streams_what_it_decodes_whole(tiny_wan, wan_streamer, arena, random_keys):
     codec, vae = wan_streamer().codec, tiny_wan.vae
     frames = torch.from_numpy(np.stack([arena.render(arena.reset(seed).state, random_keys(24)) for seed in range(2)]))
-    mean, deviation = (torch.tensor(own).view(-1, 1, 1, 1) for own in (vae.config.latents_mean, vae.config.latents_std))
+    mean, deviation = (
+        torch.tensor(values).view(-1, 1, 1, 1) for values in (vae.config.latents_mean, vae.config.latents_std)
+    )
     expected = (vae.encode(frames.permute(0, 4, 1, 2, 3) / 127.5 - 1).latent_dist.mode() - mean) / deviation
     assert_close(codec.encode(frames), expected.transpose(1, 2), atol=1e-4, rtol=1e-4)
 
     latents = torch.randn(2, 7, 16, 6, 8)
     whole = (vae.decode(latents.transpose(1, 2) * deviation + mean).sample.permute(0, 2, 3, 4, 1) + 1) * 127.5
     history, parts = codec.begin(latents[:, :1]), [codec.decode(latents[:, :1])]
-    shapes = [own.shape for own in history]
+    shapes = [tensor.shape for tensor in history]
     for chunk in latents[:, 1:].split(2, dim=1):
         streamed, history = codec.stream(chunk, history)
         parts.append(streamed)
     assert whole.std(dim=1).mean() > 5
     assert (torch.cat(parts, dim=1) - whole).abs().max() < 0.51
     assert (codec.decode(latents) - whole).abs().max() < 0.51
-    assert [own.shape for own in history] == shapes
+    assert [tensor.shape for tensor in history] == shapes
     with pytest.raises(WanToFightError, match="got 8"):
         codec.encode(frames[:, :8])
 
@@ -148,12 +152,13 @@ def test_the_light_decoder_streams_what_it_decodes_whole(wan_streamer):
 def test_pruning_finds_a_small_decoder_that_is_hidden_among_weak_channels():
     torch.manual_seed(0)
     hidden, large, pruned = WanDecoder(16, 4), WanDecoder(16, 8), WanDecoder(16, 4)
-    for own, wide in zip(hidden.parameters(), large.parameters(), strict=True):
-        own += 0.1 * torch.rand_like(own)
+    for narrow, wide in zip(hidden.parameters(), large.parameters(), strict=True):
+        narrow += 0.1 * torch.rand_like(narrow)
         odd = [
-            slice(None) if one == other else slice(1, None, 2) for one, other in zip(own.shape, wide.shape, strict=True)
+            slice(None) if one == other else slice(1, None, 2)
+            for one, other in zip(narrow.shape, wide.shape, strict=True)
         ]
-        wide.mul_(0.01)[tuple(odd)] = own
+        wide.mul_(0.01)[tuple(odd)] = narrow
     prune_into(pruned, large)
     assert_close(pruned.state_dict(), hidden.state_dict(), atol=0, rtol=0)
 
@@ -167,7 +172,7 @@ def test_association_chains_over_three_players(tiny_wan, association):
         keys, portrait = inputs(players=3), inputs(players=3)
         keys[2][:, :, player] = 1 - keys[2][:, :, player]
         portrait[3][:, player] *= -1
-        assert all((model(*own).clean - before).abs().max() > 1e-3 for own in (keys, portrait))
+        assert all((model(*changed).clean - before).abs().max() > 1e-3 for changed in (keys, portrait))
     remembered = inputs(players=3)
     remembered[3] = model.remember(remembered[3])
     assert_close(model(*remembered).clean, before)
@@ -192,7 +197,7 @@ def test_31000_tokens_make_no_tensor_of_tokens_by_tokens(tiny_wan, layout):
     class Watch(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, arguments=(), options=None):
             result = function(*arguments, **(options or {}))
-            sizes.extend(own.numel() for own in torch.utils._pytree.tree_leaves(result) if torch.is_tensor(own))
+            sizes.extend(leaf.numel() for leaf in torch.utils._pytree.tree_leaves(result) if torch.is_tensor(leaf))
             return result
 
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):

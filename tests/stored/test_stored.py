@@ -71,7 +71,7 @@ def test_stored_scores_open(version):
 def test_stored_results_open_and_their_samples_give_their_figures(version):
     run = Scored.read(version)
     figures = {name: figure.value for name, figure in figures_of(run.samples).items()}
-    assert figures == pytest.approx({name: own.value for name, own in run.results.figures["student"].items()})
+    assert figures == pytest.approx({name: figure.value for name, figure in run.results.figures["student"].items()})
 
 
 @versions_of("ablations.json")

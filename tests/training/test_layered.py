@@ -65,7 +65,9 @@ def surveyed(request, smoke_params):
 
 def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
     levels = torch.cat([surveyed.codec.gauges.read(recording.frames) for recording, _ in surveyed.rounds]).numpy()
-    health = np.array([[own.health for own in state.players] for _, states in surveyed.rounds for state in states])
+    health = np.array(
+        [[fighter.health for fighter in state.players] for _, states in surveyed.rounds for state in states]
+    )
     # Boxing also has a clock. Scenery that scrolls is no gauge.
     assert surveyed.found["gauges"] == 2 + surveyed.boxing
     for player in range(2):

@@ -120,7 +120,7 @@ def test_two_halves_give_the_gradient_of_the_whole_batch(tmp_path, objective, mo
     def gradients(folder):
         taken = []
         monkeypatch.setattr(
-            Optimizer, "descend_on", lambda own, *_: taken.append(flat(p.grad for p in own.parameters)) or 0
+            Optimizer, "descend_on", lambda optimizer, *_: taken.append(flat(p.grad for p in optimizer.parameters)) or 0
         )
         train(objective(stage, f"{stage}.steps=2", f"{stage}.batch=4", "causal.damage=1", *settings), folder, quiet)
         return taken

@@ -61,8 +61,8 @@ class SpriteDecoder(nn.Module):
         places, sprites = fighters.places.unbind(1), self._sprites(described, looks)
         colours, covers = (
             [
-                put(own, place, self.size)
-                for own, place in zip(torch.unflatten(part, 0, (-1, PLAYERS)).unbind(1), places, strict=True)
+                put(sprite, place, self.size)
+                for sprite, place in zip(torch.unflatten(part, 0, (-1, PLAYERS)).unbind(1), places, strict=True)
             ]
             for part in sprites
         )

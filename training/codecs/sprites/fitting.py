@@ -51,7 +51,7 @@ class SpriteFitting(CodecObjective[SpriteCodec, PosePairs, Pairs]):
     def calibrate(self) -> None:
         """Fix the mean latent, once training is over."""
         read = (self.codec.read(pairs.frames[:, 0], look_of(pairs.identities)) for pairs in self._calibration())
-        self.codec.latent_mean += torch.cat([self.codec.pack(own) for own in read]).mean(dim=(0, 1))
+        self.codec.latent_mean += torch.cat([self.codec.pack(fighters) for fighters in read]).mean(dim=(0, 1))
 
     def load(self, rng: BatchRng, step: int) -> Pairs:
         return self.data.sample(rng, "train")
@@ -66,7 +66,7 @@ class SpriteFitting(CodecObjective[SpriteCodec, PosePairs, Pairs]):
 
     def loss(self, inputs: Pairs, rng: BatchRng) -> Tensor:
         codec, pairs = self.codec, inputs
-        frames, places, actions, health = (own.flatten(0, 1) for own in (pairs.frames, *pairs[2:]))
+        frames, places, actions, health = (part.flatten(0, 1) for part in (pairs.frames, *pairs[2:]))
         looks, pixels = look_of(pairs.identities).repeat_interleave(2, dim=0), codec.pixels(frames)
         moving = pixels - codec.mean_frame
 

@@ -58,9 +58,11 @@ class PosePairs:
         rows = np.searchsorted(odds, np.array([random.random() for random in rng.samples]) * odds[-1], side="right")
         episodes = [self._episodes[owner] for owner in self._owners[rows]]
         starts = rows - self._firsts[self._owners[rows]]
-        frames = [own.frames(start, start + 2, self._size) for own, start in zip(episodes, starts, strict=True)]
-        identities = [players_of(own.header.identities, self._identities) for own in episodes]
-        labels = (torch.from_numpy(own[rows[:, None] + [0, 1]]) for own in (self._places, self._actions, self._health))
+        frames = [episode.frames(start, start + 2, self._size) for episode, start in zip(episodes, starts, strict=True)]
+        identities = [players_of(episode.header.identities, self._identities) for episode in episodes]
+        labels = (
+            torch.from_numpy(part[rows[:, None] + [0, 1]]) for part in (self._places, self._actions, self._health)
+        )
         parts = torch.from_numpy(np.stack(frames)), torch.stack(identities), *labels
         return Pairs(*(part.to(rng.device) for part in parts))
 
