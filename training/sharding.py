@@ -52,7 +52,7 @@ class ShardedStrategy(Strategy):
     def _in_halves(self) -> bool:
         return False
 
-    def _to_device(self, network: Network) -> Network:
+    def _distribute(self, network: Network) -> Network:
         """Each process holds a slice of the weights and of the optimiser's state."""
         for module in (*(network.blocks if isinstance(network, Transformer) else ()), network):
             fully_shard(module, mesh=self._mesh, reshard_after_forward=True)

@@ -78,9 +78,13 @@ class Strategy:
 
             for index, block in enumerate(network.blocks):
                 network.blocks[index] = checkpoint_wrapper(block, preserve_rng_state=False)
-        return self._to_device(network)
+        return self._distribute(network)
 
-    def _to_device(self, network: Network) -> Network:
+    def _distribute(self, network: Network) -> Network:
+        return self.move(network)
+
+    def move(self, network: Network) -> Network:
+        """To this process's device, whole."""
         return network.to(self.device)
 
     def parts(self, batch: int) -> list[range]:

@@ -1,5 +1,6 @@
 """Counts the memory that a step's tensors would take. They are PyTorch's fake ones, which have shapes and no data."""
 
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -64,7 +65,7 @@ def _on_fake_tensors(mode: FakeTensorMode, construct: Callable[[], Network]) -> 
 
 
 class _InPlace(Strategy):
-    def _to_device(self, network: Network) -> Network:
+    def move(self, network: Network) -> Network:
         return network
 
     @property
@@ -77,7 +78,8 @@ def step_memory(make: Callable[[Build, Strategy], Objective[Any]], config: Clust
     mode, counter = FakeTensorMode(allow_non_fake_inputs=True), _Counter()
     precision = "bfloat16" if config.precision == "auto" else config.precision
     strategy = _InPlace(config.model_copy(update={"precision": precision}), torch.device("cpu"))
-    with counter:
+    # Copying a fake network asks for its data's address, and gets a warning.
+    with counter, warnings.catch_warnings(action="ignore"):
         objective = make(lambda construct: _on_fake_tensors(mode, construct), strategy)
         held, gradients, counter.peak = counter.now, 0, counter.now
         for update in {update.name: update for update in objective.updates(0)}.values():

@@ -33,7 +33,7 @@ class CodecObjective(Objective[Inputs], Generic[Codec, Source, Inputs]):
         strategy: Strategy | None = None,
     ) -> None:
         strategy, self.whole = strategy or Strategy(), isinstance(config, CodecTraining)
-        self.codec, self.data, self.config = codec.to(strategy.device), data, config
+        self.codec, self.data, self.config = strategy.move(codec), data, config
         trained = codec if self.whole else strategy.place(codec.decoder)
         super().__init__("codec" if self.whole else "decoder", trained, config, seed)
         self.optimizers = {"loss": Optimizer(trained, config)}

@@ -65,7 +65,7 @@ class DecoderTuning(Reconstruction[GridCodec]):
         strategy: Strategy | None = None,
     ) -> None:
         super().__init__(pruned, data, config, seed, strategy)
-        self.teacher = codec.to(self.device) if config.kind == "light" else None
+        self.teacher = (strategy or Strategy()).move(codec) if config.kind == "light" else None
         self.mixed_precision = not codec.config.is_light
 
     @torch.no_grad()

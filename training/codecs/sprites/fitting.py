@@ -20,8 +20,8 @@ from ..objective import CodecObjective
 from .pose_pairs import Pairs, PosePairs
 
 _CALIBRATION_BATCHES, _JITTER = 64, 1.5
-_VISIBLE_CHANGE, _MOST_MOVING_SHARE = 0.25, 0.05
-"""Away from the fighters, only gauges and signs may differ from the median frame."""
+_VISIBLE_CHANGE, _MOST_MOVING_SHARE = 0.05, 0.035
+"""In a usual frame, only the gauges may differ from the median one away from the fighters."""
 _PIXEL_WEIGHT, _BOX_WEIGHT, _STEADY_WEIGHT, _FACING_WEIGHT, _SATURATION_WEIGHT = 100, 0.003, 0.1, 0.5, 0.05
 
 
@@ -38,7 +38,7 @@ class SpriteFitting(CodecObjective[SpriteCodec, PosePairs, Pairs]):
         window = pixels.new_ones(len(pixels), 1, *codec.config.sprite_size[::-1])
         for places in torch.cat([pairs.places[:, 0] for pairs in batches]).unbind(1):
             changes *= 1 - put(window, places, codec.size)
-        if (changes > _VISIBLE_CHANGE).float().mean() > _MOST_MOVING_SHARE:
+        if (changes > _VISIBLE_CHANGE).float().mean(dim=(1, 2, 3)).median() > _MOST_MOVING_SHARE:
             raise WanToFightError(f"Bad parameters: {STILL_ONLY}.")
         codec.action_names[: len(self.data.action_names)] = torch.from_numpy(self.data.action_names)
         codec.mean_frame.copy_(stage)
