@@ -35,13 +35,12 @@ PLAYS = (
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    return Workspace.prepare(tmp_path_factory.mktemp("scored") / "my workspace", "smoke").root
+def root(smoke_copy):
+    return smoke_copy()
 
 
 @pytest.fixture(scope="module")
 def ablated(root, command):
-    command("run", "--workspace", root)
     return json.loads(command("ablate", "--workspace", root, "--json"))
 
 

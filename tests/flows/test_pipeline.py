@@ -1,7 +1,6 @@
 """The whole graph under Prefect, DVC and MLflow, through the installed command."""
 
 import json
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -23,19 +22,10 @@ from wantofight.flows.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.slow
 
-ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
-
-
-@pytest.fixture(scope="module")
-def smoke(tmp_path_factory, command):
-    root = tmp_path_factory.mktemp("smoke") / ODD_NAME
-    return root, json.loads(command("run", "--profile", "smoke", "--workspace", root, "--json"))
-
 
 @pytest.fixture
-def copy(smoke, tmp_path):
-    """For a test that changes the workspace."""
-    return shutil.copytree(smoke[0], tmp_path / "copy", symlinks=True)
+def copy(smoke_copy):
+    return smoke_copy()
 
 
 def runs(root, run_id):

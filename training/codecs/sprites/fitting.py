@@ -20,7 +20,7 @@ from ..objective import CodecObjective
 from .pose_pairs import Pairs, PosePairs
 
 _CALIBRATION_BATCHES, _JITTER = 64, 1.5
-_VISIBLE_CHANGE, _MOST_MOVING_SHARE = 0.05, 0.035
+_VISIBLE_CHANGE, _MOST_MOVING_SHARE = 0.05, 0.025
 """In a usual frame, only the gauges may differ from the median one away from the fighters."""
 _PIXEL_WEIGHT, _BOX_WEIGHT, _STEADY_WEIGHT, _FACING_WEIGHT, _SATURATION_WEIGHT = 100, 0.003, 0.1, 0.5, 0.05
 

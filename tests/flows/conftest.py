@@ -1,0 +1,27 @@
+import json
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+
+ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory, command):
+    """A workspace after `run`, and what that printed. It is made once for all the test processes."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "smoke"
+    with FileLock(folder / "lock"):
+        if not (folder / "printed").exists():
+            printed = command("run", "--profile", "smoke", "--workspace", folder / ODD_NAME, "--json")
+            shutil.copytree(folder / ODD_NAME, folder / "untouched", symlinks=True)
+            (folder / "printed").write_text(printed)
+    return folder / ODD_NAME, json.loads((folder / "printed").read_text())
+
+
+@pytest.fixture(scope="session")
+def smoke_copy(smoke, tmp_path_factory):
+    """For tests that change the workspace."""
+    return lambda: shutil.copytree(smoke[0].with_name("untouched"), tmp_path_factory.mktemp("copy") / "my workspace")
