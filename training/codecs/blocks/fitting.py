@@ -27,7 +27,7 @@ class BlockFitting(Reconstruction[BlockCodec]):
         self._powers: list[float] = []
         # The median leaves the fighters out, so a still stage costs the networks nothing.
         codec.mean_frame.copy_(
-            torch.cat([clips[:, 0] for clips in self.calibration_clips()]).float().median(dim=0).values
+            torch.cat([clips[:, 0] for clips in self.calibration_clips()]).float().cpu().median(dim=0).values
         )
 
     def updates(self, step: int) -> Iterator[Update]:

@@ -33,7 +33,7 @@ class SpriteFitting(CodecObjective[SpriteCodec, PosePairs, Pairs]):
         """Before the first step. The stage starts as the median, and the overlay as what differs most from that."""
         codec, batches = self.codec, list(self._calibration())
         pixels = codec.pixels(torch.cat([pairs.frames[:, 0] for pairs in batches]))
-        stage = pixels.median(dim=0).values
+        stage = pixels.cpu().median(dim=0).values.to(pixels.device)
         changes = (pixels - stage).abs().sum(dim=1, keepdim=True)
         window = pixels.new_ones(len(pixels), 1, *codec.config.sprite_size[::-1])
         for places in torch.cat([pairs.places[:, 0] for pairs in batches]).unbind(1):
