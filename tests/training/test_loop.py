@@ -251,7 +251,7 @@ def test_a_lone_process_saves_as_often_as_it_is_told(tmp_path, objective, monkey
     assert saves == saved
 
 
-NOT_DETERMINISTIC_ON_CUDA = ("aten.median.dim", "aten._adaptive_avg_pool2d_backward.default", "aten.histc.default")
+NOT_DETERMINISTIC_ON_CUDA = ("median", "cumsum", "_adaptive_avg_pool2d_backward", "histc", "bincount")
 """Of those that `torch.use_deterministic_algorithms` refuses, the ones that these networks could come to use."""
 
 
@@ -263,7 +263,7 @@ class SecondDevice(TorchDispatchMode):
         tensors = [leaf for leaf in tree_leaves((arguments, options)) if torch.is_tensor(leaf)]
         if not any(tensor.is_meta for tensor in tensors):
             return function(*arguments, **options)
-        assert str(function) not in NOT_DETERMINISTIC_ON_CUDA
+        assert name not in NOT_DETERMINISTIC_ON_CUDA
         if name == "_local_scalar_dense":
             return 1.0
         if name == "_to_copy" and options.get("device") == torch.device("cpu"):

@@ -23,7 +23,9 @@ def with_slips(latents: Tensor, rng: BatchRng) -> Tensor:
     real, missed = Description.unpack(latents), rng.uniform(1, 1 + GAUGES) < _MISSED_SHARE
     shakes = Description.unpack(_SHAKE * rng.uniform(1, 1, 1, 1) * rng.normal_like(latents))
     steps = F.pad(real.scene.diff(dim=1), (0, 0, 1, 0))
-    jumps = (steps * (steps.square().sum(dim=-1, keepdim=True) > _JUMP**2)).cumsum(dim=1)
+    jumps = steps * (steps.square().sum(dim=-1, keepdim=True) > _JUMP**2)
+    # A GPU has no deterministic running sum.
+    jumps = jumps.cpu().cumsum(dim=1).to(jumps.device)
     held = missed[..., 1:] & (real.levels == 0)
     levels = torch.where(held, real.levels.cummax(dim=1).values, real.levels)
     # A clip's first frame is there four times, and does not grow older.
