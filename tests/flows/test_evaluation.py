@@ -41,7 +41,7 @@ def root(smoke_copy):
 
 @pytest.fixture(scope="module")
 def ablated(root, command):
-    return json.loads(command("ablate", "--workspace", root, "--json"))
+    return json.loads(command("ablate", "--workspace", root, "--set", "sessions.count=0", "--json"))
 
 
 @pytest.fixture(scope="module")
@@ -132,16 +132,11 @@ def test_an_engine_of_another_stage_is_refused(root, evaluated, cli, tmp_path):
 
 
 def test_scoring_an_engine_of_another_size_leaves_the_workspace_at_its_own(tmp_path, command):
-    few = (
-        "suite.traces=2",
-        "examples.frames=100",
-        "sessions.count=0",
-        "evaluation.speed_frames=8",
-        "perceptual.dino=null",
-    )
+    few = "suite.traces=2", "examples.frames=100", "evaluation.speed_frames=8", "perceptual.dino=null"
     Workspace.prepare(tmp_path, "smoke", settings=[*few, *(f"protocols.{kind}=0" for kind in get_args(ProtocolKind))])
     scored = json.loads(command("evaluate", "--engine", "shipped", "--workspace", tmp_path, "--json"))
     assert scored["figures"]["student"]["swap_test"]["value"] == 1
+    assert scored["figures"]["student"]["binding/reader/long"]["sequences"] == 1
     assert Path(scored["report"]) == tmp_path / "report/full/report.html"
     assert Workspace(tmp_path).params().game.size == (64, 48)
 
