@@ -130,4 +130,6 @@ class LatentClips:
                     file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
                 ]
             keys = file.get_slice("keys")[first:last]
-        return Clips(torch.cat(latents).float(), keys, players_of(entry.identities, self._identities))
+        return Clips(
+            torch.cat([part.float() for part in latents]), keys, players_of(entry.identities, self._identities)
+        )

@@ -104,12 +104,17 @@ def test_a_users_text_stays_text_in_the_report(root, evaluated, page, tmp_path):
 
 
 def test_compare_shows_what_differs_and_pairs_the_sequences(root, evaluated, ablated, cli):
-    names = evaluated["mlflow_run"][:10], "arena-smoke-no_gate-0", str(root / "report/ablations/full-0")
+    folder = str(root / "report/ablations/full-0")
+    names = folder, "arena-smoke-no_gate-0", "arena-smoke-full-0", evaluated["mlflow_run"][:10]
     compared = json.loads(cli("compare", *names, "--workspace", root, "--json"))
-    assert compared["parameters"] == {"transformer.gate": [True, False, True]}
-    change, none = (compared["differences"][name]["fidelity/ssim"] for name in names[1:])
+    assert compared["parameters"] == {
+        "transformer.gate": [True, False, True, True],
+        "engine.backend": ["torch", "torch", "torch", "onnx"],
+    }
+    change, none, rounding = (compared["differences"][name]["fidelity/ssim"] for name in names[1:])
     assert change["value"] == ablated["changes"]["no_gate"]["fidelity/ssim"]["value"] != 0
     assert (none["low"], none["high"], none["verdict"]) == (0, 0, "no clear change")
+    assert abs(rounding["value"]) < 1e-3
     assert compared["differences"][names[1]]["binding/reader"]["verdict"] == "no verdict"
     assert re.search(r"fidelity/ssim .* \[[-+]0\.\d+, [-+]0\.\d+\]", cli("compare", *names, "--workspace", root))
 
