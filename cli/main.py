@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError, is_disk_full
-from . import bench, data, hosts, importing, live, operations, pipeline, scores, traces
+from . import bench, data, discovery, hosts, importing, live, operations, pipeline, scores, traces
 
 app = typer.Typer(
     help="Turn a two-player fighting game into a neural game.",
@@ -19,6 +19,7 @@ app.add_typer(scores.app)
 app.add_typer(live.app)
 app.add_typer(bench.app)
 app.add_typer(hosts.app)
+app.add_typer(discovery.app)
 app.add_typer(importing.app)
 app.add_typer(traces.app)
 app.add_typer(data.app, name="data")

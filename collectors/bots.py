@@ -29,9 +29,9 @@ def bearing_of(game: Game, player: int) -> Bearing:
     if not (fighters := game.telemetry.players):
         # Blind, so taken to be on its starting side. In reach, it mixes its moves and is not steered.
         return Bearing(*((Key.LEFT, Key.RIGHT) if player else (Key.RIGHT, Key.LEFT)), True, chord())
-    own, other = fighters[player], fighters[1 - player]
-    across, down = (theirs - ours for ours, theirs in zip(own.centre, other.centre, strict=True))
-    left, top, right, bottom = own.box
+    fighter, other = fighters[player], fighters[1 - player]
+    across, down = (theirs - ours for ours, theirs in zip(fighter.centre, other.centre, strict=True))
+    left, top, right, bottom = fighter.box
     out_of_line = game.overhead and abs(down) > (bottom - top) / 4
     line_up = chord(Key.CROUCH if down > 0 else Key.JUMP) if out_of_line else chord()
     toward, away = (Key.RIGHT, Key.LEFT) if across > 0 else (Key.LEFT, Key.RIGHT)

@@ -68,9 +68,18 @@ def game_version(name: str) -> str:
     """The same on every machine that has the same game, wherever its files lie and whichever back end runs them."""
     if name == ARENA:
         return ARENA
-    # Without the defaults, so that a release with one more option does not make it another game.
+    # Without the defaults, so that a release with one more option does not make it another game. The fields that
+    # every stored version holds are then put back.
     local = {"core", "rom", "bios", "backend", "pads"}
-    settings = read_spec(name).model_dump(mode="json", exclude=local, exclude_defaults=True)
+    spec = read_spec(name)
+    settings = spec.model_dump(mode="json", exclude=local, exclude_defaults=True)
+    settings |= spec.model_dump(mode="json", include={"format", "frame_skip", "buttons", "warm_up"})
+    settings["boot"] = [press.model_dump(mode="json", exclude_defaults=True) for press in spec.boot]
+    settings["starts"] = [
+        {**start.model_dump(exclude_defaults=True), "players": start.players} for start in spec.starts
+    ]
+    if not spec.starts:
+        del settings["starts"]
     return short_hash(settings, [file_hash(file) for file in game_sources(name)[1:]])
 
 

@@ -13,6 +13,7 @@ EVERY_MOVE: Mapping[Move, float] = {
     "attack": 2.5, "crouch_attack": 0.7, "air_attack": 0.6,
 }  # fmt: skip
 ATTACKS_ONLY: Mapping[Move, float] = {"wait": 1, "attack": 2}
+_BURST_ROWS = 12
 
 
 def draw_move(weights: Mapping[Move, float], random: np.random.Generator) -> Move:
@@ -65,3 +66,14 @@ def wander(rows: int, random: np.random.Generator) -> Keys:
     directions = random.random((rows, len(Key))) < 0.5
     directions[:, ATTACK_KEYS] = False
     return cancel_opposites(directions.repeat(random.integers(3, 20, rows), axis=0)[:rows])
+
+
+def mash(rows: int, random: np.random.Generator) -> Keys:
+    """One player's rows [rows, 8] that suit any controls: long holds of directions, with bursts of one attack."""
+    keys = wander(rows, random)
+    for start in range(0, rows, _BURST_ROWS):
+        if random.random() < 0.5:
+            # Tapped, since a held button may act only once.
+            taps = start + np.flatnonzero(np.arange(min(_BURST_ROWS, rows - start)) % 4 < 2)
+            keys[taps, ATTACK_KEYS[random.integers(len(ATTACK_KEYS))]] = True
+    return keys

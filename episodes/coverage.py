@@ -22,7 +22,7 @@ def warnings(stats: dict[str, Rows], identities: Sequence[str] = ()) -> Iterator
         if sum(row["minutes"] for row in play if row["curriculum"] == lesson) < _LEAST_MINUTES_A_PART:
             yield f"Under {_LEAST_MINUTES_A_PART} minutes of the stage {lesson}. Raise playback.minutes.{lesson}."
     shown = dict.fromkeys(identities, 0) | {row["identity"]: row["minutes"] for row in stats["identities"]}
-    if rare := [name for name, own in shown.items() if own < _LEAST_MINUTES_A_PART]:
+    if rare := [name for name, minutes in shown.items() if minutes < _LEAST_MINUTES_A_PART]:
         yield f"Under {_LEAST_MINUTES_A_PART} minutes of {', '.join(rare)}. Save starts with them, or collect more."
     shares = {row["key"]: row["held_share"] or 0 for row in stats["keys"]}
     if rare := [key for key in COLUMNS if shares[key] < _LEAST_KEY_SHARE]:

@@ -75,7 +75,8 @@ def batch_episodes(folder: Path) -> list[Episode]:
             f"Batch {folder} is missing. Fetch it with `wantofight data fetch`, restore it with `dvc checkout`, "
             f"or take it back with `wantofight data retire {folder.name}`."
         )
-    return [Episode.with_hash(folder / name, own) for name, own in Batch.read(folder / BATCH_FILE).episodes.items()]
+    hashes = Batch.read(folder / BATCH_FILE).episodes
+    return [Episode.with_hash(folder / name, header_hash) for name, header_hash in hashes.items()]
 
 
 def check_uniform(episodes: Sequence[Episode]) -> None:

@@ -118,9 +118,9 @@ def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Tel
         columns[name] = held + [None] * (len(states) - len(keys))
     for player in range(PLAYERS):
         fighters = [state.players[player] for state in states if state.players]
-        values: list[tuple[object, ...]] = [(*own.box, own.health, own.action) for own in fighters]
+        values: list[tuple[object, ...]] = [(*fighter.box, fighter.health, fighter.action) for fighter in fighters]
         values = values or [(None,) * len(_FIGHTER_FIELDS)] * len(states)
-        columns |= {f"p{player + 1}_{name}": own for name, *own in zip(_FIGHTER_FIELDS, *values, strict=True)}
+        columns |= {f"p{player + 1}_{name}": column for name, *column in zip(_FIGHTER_FIELDS, *values, strict=True)}
     return pa.table(columns, _STEPS_SCHEMA)
 
 
@@ -155,7 +155,7 @@ class Episode:
         table = pq.read_table(self.checked(STEPS_FILE))
 
         def field(name: str, missing: object) -> NDArray[Any]:
-            return np.stack([table[f"p{own + 1}_{name}"].fill_null(missing) for own in range(PLAYERS)], axis=1)
+            return np.stack([table[f"p{player + 1}_{name}"].fill_null(missing) for player in range(PLAYERS)], axis=1)
 
         boxes = np.stack([field(edge, np.nan) for edge in _EDGES], axis=-1)
         return boxes, field("health", np.nan), field("action", "").astype(str)

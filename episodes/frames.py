@@ -17,6 +17,12 @@ def size_of(frames: Frames) -> Size:
     return frames.shape[-2], frames.shape[-3]
 
 
+def cut_out(frame: Frames, box: tuple[float, float, float, float]) -> Frames:
+    """The part of a frame [H, W, 3] within left, top, right and bottom, which is empty if they are off the screen."""
+    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
+    return frame[top:bottom, left:right].copy()
+
+
 def resize(image: NDArray[Pixel], size: Size) -> NDArray[Pixel]:
     """Area-average an image [H, W, C] to `size`. Enlarging by a whole factor repeats pixels."""
     if image.shape[1::-1] == tuple(size):

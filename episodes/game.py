@@ -78,11 +78,14 @@ class Game(ABC):
     """Whether jump and crouch walk up and down a ring that is seen from above."""
     keys: tuple[Key, ...] = tuple(Key)
     """Those that the game has a use for."""
-    lag: int = 0
-    """Frames between the one that a row produces and the first that shows its keys."""
     forbidden: Forbidden = Forbidden()
     matchups: int
     """How many pairs of identities, or saved starts, the seeds go round."""
+
+    @property
+    def lag(self) -> int:
+        """Frames between the one that a row produces and the first that can show its keys."""
+        return 0
 
     @property
     @abstractmethod

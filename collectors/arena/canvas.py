@@ -38,8 +38,8 @@ class Layer:
         x0, y0 = max(left, 0), max(top, 0)
         x1, y1 = min(left + width, frame.shape[1]), min(top + height, frame.shape[0])
         if x0 < x1 and y0 < y1:
-            own = np.s_[y0 - top : y1 - top, x0 - left : x1 - left]
-            frame[y0:y1, x0:x1] = frame[y0:y1, x0:x1] * self.clear[own] + self.colour[own]
+            part = np.s_[y0 - top : y1 - top, x0 - left : x1 - left]
+            frame[y0:y1, x0:x1] = frame[y0:y1, x0:x1] * self.clear[part] + self.colour[part]
 
 
 class Canvas:

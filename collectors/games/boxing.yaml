@@ -3,10 +3,11 @@
 format: 1
 name: boxing
 backend: libretro
-core: package:stable_retro/cores/stella_libretro.so
+core: package:stable_retro/cores/stella_libretro
 rom: package:ale_py/roms/boxing.bin
 junk: [{offset: 377, bytes: 16}]
 frame_skip: 2
+lag: 0
 overhead: true
 buttons:
   jump: UP

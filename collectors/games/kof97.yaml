@@ -3,11 +3,11 @@
 #
 # Only the wiring of the pads and of the RAM has been run, on a stand-in set. The addresses come from
 # peon2/fbneo-training-mode and duhuaiyu/AIbotForKof97. They, `lag`, `cross`, the boxes' offsets and the timings are
-# not verified on the game: `wantofight verify` checks them on yours.
+# not verified on the game: `wantofight discover --check` tests them on yours.
 format: 1
 name: kof97
 backend: libretro
-core: fbneo_libretro.so
+core: fbneo
 rom: kof97.zip
 bios: neogeo.zip
 options:
@@ -46,17 +46,17 @@ warm_up: 30
 ram: {base: 0x100000, swapped: true}
 players:
   - left: {address: 0x108118, bytes: 2, signed: true, minus: {address: 0x10B0CA, bytes: 2, signed: true}, offset: -40}
-    top: {address: 0x108120, bytes: 2, signed: true, scale: -1, offset: 95}
+    top: {address: 0x108126, bytes: 2, signed: true, offset: -110}
     size: [64, 110]
     health: {address: 0x108239, signed: true, scale: 0.00971} # full is 103
   - left: {address: 0x108318, bytes: 2, signed: true, minus: {address: 0x10B0CA, bytes: 2, signed: true}, offset: -40}
-    top: {address: 0x108320, bytes: 2, signed: true, scale: -1, offset: 95}
+    top: {address: 0x108326, bytes: 2, signed: true, offset: -110}
     size: [64, 110]
     health: {address: 0x108439, signed: true, scale: 0.00971}
 pins:
   - {address: 0x10A83A, bytes: 2, value: 0x6000} # the timer stays at 60
 in_fight:
-  - {address: 0x10A83E, equals: 32}
+  - {address: 0x10A83E, mask: 0x80, equals: 0} # sources give 32 or 0, and agree that bit 7 is clear
 round_over:
   - [{address: 0x108239, signed: true, at_most: 0}]
   - [{address: 0x108439, signed: true, at_most: 0}]

@@ -2,15 +2,17 @@
 
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 from ...episodes.errors import WanToFightError
 from ...episodes.game import GameInfo
 from ...episodes.keys import Keys
 from ...episodes.stored import file_hash, short_hash
 from .core import Core
+from .files import locate, locate_core
 from .machine import Button, Machine, Pads
-from .spec import LibretroSpec, locate
-from .states import State
+from .spec import LibretroSpec
+from .states import State, core_state
 
 
 @lru_cache(maxsize=16)
@@ -25,7 +27,7 @@ def _hash(path: Path) -> str:
 
 class Console:
     def __init__(self, spec: LibretroSpec, folder: Path) -> None:
-        self.spec, self.library, self.rom = spec, locate(spec.core, folder), locate(spec.rom, folder)
+        self.spec, self.library, self.rom = spec, locate_core(spec.core, folder), locate(spec.rom, folder)
         self._bios = None if spec.bios is None else locate(spec.bios, folder)
         self.system = (self._bios or self.rom).parent
         """Where the core looks for a BIOS."""
@@ -33,16 +35,38 @@ class Console:
         self.info = self._info()
         for press in spec.boot:
             for _ in range(press.frames):
-                self.core.run([press.hold])
+                self.core.run([press.hold, press.hold_p2])
         self.booted = State(self.core.save(), self.core.frame(), ())
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.core.close()
+
     def pads(self, row: Keys) -> list[set[Button]]:
-        return [{button for key, button in self.spec.buttons.items() if own[key]} for own in row.tolist()]
+        return [{button for key, button in self.spec.buttons.items() if held[key]} for held in row.tolist()]
 
     def run_row(self, pads: Pads, machine: Machine | None = None) -> None:
         """Hold `pads` for one row's emulator frames, on this core unless another machine is given."""
         for _ in range(self.spec.frame_skip):
             (machine or self.core).run(pads)
+
+    def read_state(self, path: Path) -> State:
+        """One of ours, or an emulator's. That has no picture, so a frame is run with no key held. The core moves."""
+        if State.is_packed(data := path.read_bytes()):
+            return State.unpack(data, self.info)
+        return self.enter(core_state(data, path), path)
+
+    def enter(self, state: bytes, source: Path) -> State:
+        try:
+            self.core.load(state)
+        except WanToFightError:
+            raise WanToFightError(
+                f"{self.library.name} refused the saved state in {source}. Use the core and ROM that saved it."
+            ) from None
+        self.core.run([])
+        return State(self.core.save(), self.core.frame(), ())
 
     def check_files(self) -> None:
         if change := self.info.change_to(self._info()):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
@@ -30,7 +31,7 @@ def _palette(pixel_format: int) -> Frames:
     """The colour of each 16-bit pixel. A channel's top bits repeat below it, as they do on RetroArch's screen."""
     packed = np.arange(1 << 16)
     channels = [(packed >> shift & (1 << bits) - 1, bits) for shift, bits in _PACKED[pixel_format]]
-    return np.stack([own << 8 - bits | own >> 2 * bits - 8 for own, bits in channels], axis=-1).astype(np.uint8)
+    return np.stack([level << 8 - bits | level >> 2 * bits - 8 for level, bits in channels], axis=-1).astype(np.uint8)
 
 
 class _Content(C.Structure):
@@ -88,7 +89,7 @@ class Core(Machine):
         return _palette(self._pixel_format).take(np.ndarray((height, width), np.uint16, data, strides=(pitch, 2)), 0)
 
     def check_offsets(self, offsets: Sequence[int]) -> None:
-        if outside := [offset for offset in offsets if not 0 <= offset < len(self._ram)]:
+        if outside := [offset for offset in offsets if offset >= len(self._ram)]:
             raise WanToFightError(
                 f"The game file names byte {outside[0]} of a RAM that has {len(self._ram)}. Correct that address."
             )
@@ -96,6 +97,10 @@ class Core(Machine):
     def read(self, offsets: Sequence[int]) -> list[int]:
         ram = self._ram
         return [ram[offset] for offset in offsets]
+
+    def ram(self) -> NDArray[np.uint8]:
+        """A copy of all of it."""
+        return np.frombuffer(bytes(self._ram), np.uint8)
 
     def write(self, values: Mapping[int, int]) -> None:
         for offset, value in values.items():

@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from ...episodes.errors import WanToFightError
-from ...episodes.frames import Frames, Size, resize, size_of
+from ...episodes.frames import Frames, Size, cut_out, resize, size_of
 from ...episodes.game import FighterTelemetry, Game, Start, Telemetry, check_identities
 from ...episodes.keys import PLAYERS, ROW, Key, Keys, as_keys, chord
 from ..moves import wander
+from ..reactions import Moment, soonest_reaction, trial_moments
 from .console import Console
+from .files import locate
 from .machine import Machine
-from .spec import LibretroSpec, SavedStart, locate
+from .ram import read_memory
+from .spec import LibretroSpec, SavedStart
 from .states import State
 
 _SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES, _APART_ROWS = 8, 24, 5, 40
@@ -25,8 +28,8 @@ _MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in
 
 
 def read_start(start: SavedStart, console: Console, folder: Path) -> State:
-    data = None if start.state is None else locate(start.state, folder).read_bytes()
-    return replace(console.booted if data is None else State.unpack(data, console.info), names=start.players)
+    state = console.booted if start.state is None else console.read_state(locate(start.state, folder))
+    return replace(state, names=start.players)
 
 
 class LibretroGame(Game):
@@ -34,12 +37,12 @@ class LibretroGame(Game):
         """`size` None keeps the core's own pixels."""
         self._spec, self._folder, self._console = spec, folder, Console(spec, folder)
         self._machine: Machine = self._console.core
-        self.info, self.overhead, self.lag, self.forbidden = self._console.info, spec.overhead, spec.lag, spec.forbidden
+        self.info, self.overhead, self.forbidden = self._console.info, spec.overhead, spec.forbidden
         self.keys, self.matchups = tuple(sorted(spec.buttons)), len(spec.starts)
         self._offsets = spec.offsets()
         self._pins = {offset: value for pin in spec.pins for offset, value in pin.values(spec.ram).items()}
         self._console.core.check_offsets([*self._offsets, *self._pins])
-        if (end := max((own.offset + own.bytes for own in spec.junk), default=0)) > len(self._console.booted.core):
+        if (end := max((span.offset + span.bytes for span in spec.junk), default=0)) > len(self._console.booted.core):
             raise WanToFightError(f"`junk` ends at byte {end} of a state that has {len(self._console.booted.core)}.")
         self._saved = [read_start(start, self._console, folder) for start in spec.starts]
         self._crossed: dict[int, State] = {}
@@ -48,6 +51,13 @@ class LibretroGame(Game):
         self._portraits = self._find_portraits()
         self.size = size or self._native
         self._load(first)
+
+    @cached_property
+    def lag(self) -> int:
+        if "lag" in self._spec.model_fields_set or not self._saved:
+            return self._spec.lag
+        with TrialGame(self._spec, self._folder) as twin:
+            return soonest_reaction(trial_moments(twin)) or 0
 
     @property
     def portraits(self) -> dict[str, Frames]:
@@ -88,12 +98,17 @@ class LibretroGame(Game):
                     with Image.open(locate(self._spec.portraits[name], self._folder)) as image:
                         portraits[name] = np.asarray(image.convert("RGB"))
                 elif name not in portraits:
-                    box = self._fighters[player].box if self._fighters else (0, 0, 0, 0)
-                    left, top, right, bottom = np.maximum(box, 0).round().astype(int)
-                    portraits[name] = saved.frame[top:bottom, left:right].copy()
-                if not portraits[name].size:
-                    raise WanToFightError(f"{name!r} has no picture in `portraits` and no box on screen in `players`.")
+                    picture = cut_out(saved.frame, self._fighters[player].box if self._fighters else (0, 0, 0, 0))
+                    portraits[name] = picture if picture.size else self._moved_by(player, saved)
         return portraits
+
+    def _moved_by(self, player: int, saved: State) -> Frames:
+        """The sprite that a pad moves. If there is none, `verify` will say so, and the whole frame stands in."""
+        with TrialGame(self._spec, self._folder) as twin:
+            twin.reset(state=saved.pack(self.info))
+            moment = Moment(twin)
+            sprite = moment.sighting(player)
+        return saved.frame.copy() if sprite is None else cut_out(moment.frames[sprite.row], sprite.box)
 
     def _choose(self, number: int, characters: Sequence[str] | None) -> int:
         if not self._saved:
@@ -101,10 +116,10 @@ class LibretroGame(Game):
         if characters is not None:
             check_identities(characters, list(self._portraits))
         fitting = [
-            index for index, own in enumerate(self._saved) if characters is None or own.names == tuple(characters)
+            index for index, saved in enumerate(self._saved) if characters is None or saved.names == tuple(characters)
         ]
         if not fitting:
-            pairs = dict.fromkeys(" and ".join(own.names) for own in self._saved)
+            pairs = dict.fromkeys(" and ".join(saved.names) for saved in self._saved)
             raise WanToFightError(f"In {self.info.name} the players are always {', or '.join(pairs)}.")
         return fitting[number % len(fitting)]
 
@@ -117,15 +132,16 @@ class LibretroGame(Game):
             self._hold([*rows, *np.zeros((_SETTLE_ROWS, *ROW), dtype=bool)])
             if self._side() == side and not self._round_over and self._rows_after_ko is None:
                 return
+        unmet = "".join(f" By `in_fight`, {reading}." for reading in self._spec.unmet(self._ram))
         raise WanToFightError(
-            f"Start {index + 1} of {self.info.name} does not last through its warm-up. Save it during a fight, and "
-            "check `in_fight`, `round_over` and `players` in the game file."
+            f"Start {index + 1} of {self.info.name} does not last through its warm-up.{unmet} Save it during a fight, "
+            "and check `in_fight`, `round_over` and `players` in the game file, as `wantofight discover --check` does."
         )
 
     def _cross(self, index: int) -> State:
         """`cross` as written, or else mirrored. In a ring, fighters who are in each other's way first step apart."""
         if index not in self._crossed:
-            rows = [np.array([chord(*own.p1), chord(*own.p2)]) for own in self._spec.cross for _ in range(own.rows)]
+            rows = [np.array([chord(*hold.p1), chord(*hold.p2)]) for hold in self._spec.cross for _ in range(hold.rows)]
             apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
             leads = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
             ways = product(leads, (rows, [row[:, _MIRRORED] for row in rows]))
@@ -164,15 +180,22 @@ class LibretroGame(Game):
         for row in rows:
             self._console.run_row(self._console.pads(row), self._machine)
             self._machine.write(self._pins)
-            self._read_ram()
-            if self._rows_after_ko is not None:
-                self._rows_after_ko += 1
-            elif any(all(own.holds(self._spec.ram, self._ram) for own in group) for group in self._spec.round_over):
-                self._rows_after_ko = 0
+            self._end_row()
         self._frame = self._machine.frame()
 
+    def _end_row(self) -> None:
+        self._read_ram()
+        if self._rows_after_ko is not None:
+            self._rows_after_ko += 1
+        elif self._knocked_out:
+            self._rows_after_ko = 0
+
+    @property
+    def _knocked_out(self) -> bool:
+        return any(all(test.holds(self._spec.ram, self._ram) for test in group) for group in self._spec.round_over)
+
     def _read_ram(self) -> None:
-        self._ram = dict(zip(self._offsets, self._machine.read(self._offsets), strict=True))
+        self._ram = read_memory(self._machine, self._offsets)
         vars(self).pop("_fighters", None)
 
     @property
@@ -187,8 +210,14 @@ class LibretroGame(Game):
         layout, across, down = self._spec.ram, self.size[0] / self._native[0], self.size[1] / self._native[1]
         fighters = []
         for player in self._spec.players or ():
-            left, top = player.left.read(layout, self._ram), player.top.read(layout, self._ram)
-            box = left * across, top * down, (left + player.size[0]) * across, (top + player.size[1]) * down
+            left, top, right, bottom = player.box(layout, self._ram)
             health = None if player.health is None else min(max(player.health.read(layout, self._ram), 0), 1)
-            fighters.append(FighterTelemetry(box, health, None))
+            fighters.append(FighterTelemetry((left * across, top * down, right * across, bottom * down), health, None))
         return tuple(fighters)
+
+
+class TrialGame(LibretroGame):
+    """A console of its own for experiments, which leave the game that asked for them where it is."""
+
+    def _find_portraits(self) -> dict[str, Frames]:
+        return {name: saved.frame for saved in self._saved for name in saved.names}

@@ -1,17 +1,35 @@
 """The parts of a game file that read, test and pin values in the game's RAM."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Literal, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import NonNegativeInt, PositiveInt, model_validator
 
+from ...episodes.errors import WanToFightError
 from ...episodes.stored import Config
+from .machine import Machine
+
+Memory = Mapping[int, int]
+"""Bytes of RAM by offset. The offset ~n, which is negative, stands for byte n of the core's saved state."""
+
+
+def read_memory(machine: Machine, offsets: Sequence[int]) -> Memory:
+    in_ram = [offset for offset in offsets if offset >= 0]
+    memory = dict(zip(in_ram, machine.read(in_ram), strict=True))
+    if len(in_ram) < len(offsets):
+        state = machine.save()
+        if ~min(offsets) >= len(state):
+            raise WanToFightError(
+                f"The game file names byte {~min(offsets)} of a saved state that has {len(state)}. Correct that address."
+            )
+        memory |= {offset: state[~offset] for offset in offsets if offset < 0}
+    return memory
 
 
 @lru_cache(maxsize=256)
-def _from_bcd(data: bytes) -> int:
-    return sum((10 * (byte >> 4) + (byte & 15)) * int(100**index) for index, byte in enumerate(data))
+def _from_bcd(number: int) -> int:
+    return sum(int(digit, 16) * int(10**place) for place, digit in enumerate(reversed(f"{number:x}")))
 
 
 @cache
@@ -28,6 +46,8 @@ class RamLayout(Config):
 
     def offsets(self, address: int, count: int) -> tuple[int, ...]:
         """Where a number's bytes lie in the core's RAM, the lowest first."""
+        if address < self.base:
+            raise WanToFightError(f"The game file names {address:#x}, below the RAM's `base`. Correct that address.")
         return _offsets(address - self.base, count, self.swapped)
 
 
@@ -37,23 +57,41 @@ class _Place(Config):
 
 
 class RamValue(_Place):
-    """The number at `address`, less `minus`, times `scale`, plus `offset`."""
+    """The bits `mask` of the number at `address`, less `minus`, modulo `wrap`, times `scale`, plus `offset`."""
 
+    in_state: bool = False
+    """Whether `address` counts bytes of the core's saved state, for what a game leaves to its video chip."""
+    mask: PositiveInt | None = None
     signed: bool = False
     bcd: bool = False
     minus: "RamValue | None" = None
+    wrap: PositiveInt | None = None
     scale: float = 1
     offset: float = 0
 
+    @model_validator(mode="after")
+    def _mask_fits(self) -> Self:
+        if (self.mask or 0) >= 256**self.bytes:
+            raise ValueError(f"the mask {self.mask} does not fit in {self.bytes} bytes")
+        return self
+
     def offsets(self, layout: RamLayout) -> Iterator[int]:
-        yield from layout.offsets(self.address, self.bytes)
+        yield from self._bytes(layout)
         if self.minus is not None:
             yield from self.minus.offsets(layout)
 
-    def read(self, layout: RamLayout, ram: Mapping[int, int]) -> float:
-        data = bytes(map(ram.__getitem__, _offsets(self.address - layout.base, self.bytes, layout.swapped)))
-        number = _from_bcd(data) if self.bcd else int.from_bytes(data, "little", signed=self.signed)
-        return (number - (self.minus.read(layout, ram) if self.minus else 0)) * self.scale + self.offset
+    def read(self, layout: RamLayout, memory: Memory) -> float:
+        number = int.from_bytes(bytes(map(memory.__getitem__, self._bytes(layout))), "little", signed=self.signed)
+        number &= self.mask or -1
+        value = (_from_bcd(abs(number)) if self.bcd else number) - (
+            self.minus.read(layout, memory) if self.minus else 0
+        )
+        return (value % self.wrap if self.wrap else value) * self.scale + self.offset
+
+    def _bytes(self, layout: RamLayout) -> Sequence[int]:
+        if self.in_state:
+            return [~(self.address + index) for index in range(self.bytes)]
+        return layout.offsets(self.address, self.bytes)
 
 
 class Condition(RamValue):
@@ -67,13 +105,21 @@ class Condition(RamValue):
             raise ValueError("a condition needs equals, at_most or at_least")
         return self
 
-    def holds(self, layout: RamLayout, ram: Mapping[int, int]) -> bool:
-        value = self.read(layout, ram)
+    def holds(self, layout: RamLayout, memory: Memory) -> bool:
+        value = self.read(layout, memory)
         return (
             self.equals in (None, value)
             and (self.at_most is None or value <= self.at_most)
             and (self.at_least is None or value >= self.at_least)
         )
+
+    def explain(self, layout: RamLayout, memory: Memory) -> str:
+        """What was read, beside what the condition asks for."""
+        limits = {"": self.equals, "at most ": self.at_most, "at least ": self.at_least}
+        wanted = " and ".join(f"{words}{limit:g}" for words, limit in limits.items() if limit is not None)
+        whole = self.model_copy(update={"mask": None}).read(layout, memory)
+        masked = f", which is {self.read(layout, memory):g} under the mask {self.mask:#x}" if self.mask else ""
+        return f"0x{self.address:X} reads {whole:g}{masked}, and should be {wanted}"
 
 
 class Pin(_Place):

@@ -21,7 +21,9 @@ from ...episodes.keys import PLAYERS, ROW
 from ...episodes.stored import Config, atomic, remove, short_hash
 from ...episodes.yaml_file import read_yaml, write_yaml
 from .console import Console
+from .files import is_core_name
 from .game import LibretroGame
+from .ram import read_memory
 from .spec import LibretroSpec
 from .states import State
 
@@ -39,7 +41,9 @@ def adopt(built_in: Path, copy: Path, files: Mapping[str, str]) -> None:
     """Make `copy`, in a workspace's `games/`, a copy of a built-in game file with these files, once they load."""
     document = read_yaml(copy if copy.exists() else built_in)
     paths = {
-        field: Path(name).expanduser().resolve() for field, name in files.items() if not name.startswith("package:")
+        field: Path(name).expanduser().resolve()
+        for field, name in files.items()
+        if not name.startswith("package:") and not (field == "core" and is_core_name(name) and not Path(name).exists())
     }
     document.update({**files, **{field: str(path) for field, path in paths.items()}})
     LibretroGame(LibretroSpec.parse(document, copy), copy.parent).close()
@@ -61,9 +65,10 @@ def add_start(
     check_identities(names, names)
     spec = LibretroSpec.parse(document, path)
     console.core.check_offsets(offsets := spec.offsets())
-    ram = dict(zip(offsets, console.core.read(offsets), strict=True))
-    if not all(condition.holds(spec.ram, ram) for condition in spec.in_fight):
-        raise WanToFightError("The game is not in a fight. Wait until both can move, or correct `in_fight`.")
+    if unmet := spec.unmet(read_memory(console.core, offsets)):
+        raise WanToFightError(
+            f"The game is not in a fight: {'; '.join(unmet)}. Wait until both can move, or correct `in_fight`."
+        )
     folder, portraits = f"{path.stem}-starts", {}
     files = {(state_file := f"{folder}/{moment}.state"): state.pack(console.info)}
     for fighter in fighters:

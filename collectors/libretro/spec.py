@@ -1,6 +1,6 @@
 """A game file for a libretro core. See docs/games.md."""
 
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -18,22 +18,27 @@ from pydantic import (
 from ...episodes.errors import WanToFightError, explain
 from ...episodes.forbidden import Forbidden
 from ...episodes.frames import Size
-from ...episodes.keys import KeyName
+from ...episodes.game import Box
+from ...episodes.keys import Key, KeyName
 from ...episodes.stored import Config
+from .files import locate, locate_core
 from .machine import Button
-from .ram import Condition, Pin, RamLayout, RamValue
+from .ram import Condition, Memory, Pin, RamLayout, RamValue
 
 ButtonName = Annotated[Button, BeforeValidator(lambda name: str(name).upper())]
 _LOWER = BeforeValidator(lambda name: str(name).lower())
 Rows = Annotated[int, Field(ge=0, le=3600)]
+_Held = Annotated[frozenset[ButtonName], PlainSerializer(sorted, return_type=list[str])]
+"""Written in order, since the game's version is a hash of it."""
+USUAL_BUTTONS: dict[Key, Button] = dict(zip(Key, ("UP", "LEFT", "DOWN", "RIGHT", "B", "A", "Y", "X"), strict=True))
 
 
 class Press(Config):
-    """Buttons that pad 1 holds for some emulator frames."""
+    """Buttons that the pads hold for some emulator frames."""
 
     frames: Annotated[int, Field(gt=0, le=36000)]
-    hold: Annotated[frozenset[ButtonName], PlainSerializer(sorted, return_type=list[str])] = frozenset()
-    """Written in order, since the game's version is a hash of it."""
+    hold: _Held = frozenset()
+    hold_p2: _Held = frozenset()
 
 
 class Hold(Config):
@@ -54,7 +59,7 @@ class Span(Config):
 class SavedStart(Config):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    players: tuple[str, str]
+    players: tuple[str, str] = ("p1", "p2")
     state: str | None = None
     """None is where `boot` ends."""
 
@@ -65,17 +70,49 @@ class SavedStart(Config):
         return self
 
 
-class PlayerSpec(Config):
-    left: RamValue
-    top: RamValue
+def _coordinate(value: object) -> object:
+    """Chosen here, so that a fault is reported once and not for each side of the union."""
+    return RamValue.model_validate(value) if isinstance(value, Mapping) else value
+
+
+class Position(Config):
+    """Of a box's corner on the screen. A plain number is for a player who never moves along that axis."""
+
+    left: Annotated[RamValue | float, BeforeValidator(_coordinate)]
+    top: Annotated[RamValue | float, BeforeValidator(_coordinate)]
+
+    def corner(self, layout: RamLayout, memory: Memory) -> tuple[float, float]:
+        left, top = (
+            edge.read(layout, memory) if isinstance(edge, RamValue) else edge for edge in (self.left, self.top)
+        )
+        return left, top
+
+
+class OtherPosition(Position):
+    """Where the pad controls another sprite for a time, as in a team."""
+
+    when: Condition
+
+
+class PlayerSpec(Position):
     size: tuple[PositiveInt, PositiveInt]
     health: RamValue | None = None
+    instead: tuple[OtherPosition, ...] = ()
+
+    def box(self, layout: RamLayout, memory: Memory) -> Box:
+        position = next((other for other in self.instead if other.when.holds(layout, memory)), self)
+        left, top = position.corner(layout, memory)
+        return left, top, left + self.size[0], top + self.size[1]
+
+    def values(self) -> Iterator[RamValue]:
+        others = (value for other in self.instead for value in (other.when, other.left, other.top))
+        return (value for value in (self.left, self.top, self.health, *others) if isinstance(value, RamValue))
 
 
 class LibretroSpec(Config):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    format: Annotated[int, Field(ge=1, le=1)]
+    format: Annotated[int, Field(ge=1, le=1)] = 1
     name: str
     backend: Annotated[Literal["libretro", "retroarch"], _LOWER] = "libretro"
     pads: Annotated[Literal["auto", "vgamepad", "xtest"], _LOWER] = "auto"
@@ -84,17 +121,18 @@ class LibretroSpec(Config):
     bios: str | None = None
     options: dict[str, str] = Field(default_factory=dict)
     junk: tuple[Span, ...] = ()
-    frame_skip: Annotated[int, Field(ge=1, le=8)]
+    frame_skip: Annotated[int, Field(ge=1, le=8)] = 2
     lag: NonNegativeInt = 0
+    """A game whose file leaves it out measures it."""
     display: Size | None = None
     overhead: bool = False
-    buttons: Annotated[dict[KeyName, ButtonName], Field(min_length=1)]
+    buttons: Annotated[dict[KeyName, ButtonName], Field(min_length=1)] = USUAL_BUTTONS
     forbidden: Forbidden = Forbidden()
-    boot: Annotated[tuple[Press, ...], Field(min_length=1)]
+    boot: Annotated[tuple[Press, ...], Field(min_length=1)] = (Press(frames=30),)
     starts: tuple[SavedStart, ...] = ()
     portraits: dict[str, str] = Field(default_factory=dict)
     cross: tuple[Hold, ...] = ()
-    warm_up: Rows
+    warm_up: Rows = 30
     ram: RamLayout = RamLayout()
     players: tuple[PlayerSpec, PlayerSpec] | None = None
     pins: tuple[Pin, ...] = ()
@@ -103,39 +141,23 @@ class LibretroSpec(Config):
     ko_rows: Rows = 0
 
     @classmethod
-    def parse(cls, document: object, path: Path) -> Self:
+    def parse(cls, document: Mapping[str, object], path: Path) -> Self:
         try:
-            return cls.model_validate(document)
+            return cls.model_validate({"name": path.stem, **document})
         except ValidationError as error:
             raise WanToFightError(f"{path}: {explain(error)}.") from None
 
     def offsets(self) -> list[int]:
-        """Every byte of RAM that telemetry reads."""
-        values = [value for player in self.players or () for value in (player.left, player.top, player.health) if value]
+        """Every byte that telemetry reads."""
+        values = [value for player in self.players or () for value in player.values()]
         values += [*self.in_fight, *(condition for group in self.round_over for condition in group)]
         return sorted({offset for value in values for offset in value.offsets(self.ram)})
 
+    def unmet(self, memory: Memory) -> list[str]:
+        """What is read for each condition of `in_fight` that does not hold."""
+        return [test.explain(self.ram, memory) for test in self.in_fight if not test.holds(self.ram, memory)]
+
     def files(self, folder: Path) -> list[Path]:
         """Everything that the game file names."""
-        named = [self.core, self.rom, self.bios, *(start.state for start in self.starts), *self.portraits.values()]
-        return [locate(reference, folder) for reference in named if reference is not None]
-
-
-def locate(reference: str, folder: Path) -> Path:
-    """A path relative to the game file's `folder`, or `package:NAME/PATH` inside an installed Python package."""
-    if reference.startswith("package:"):
-        package, _, inside = reference.removeprefix("package:").partition("/")
-        found = find_spec(package) if package.isidentifier() else None
-        if found is None or found.origin is None:
-            raise WanToFightError(
-                f"The game needs the package {package}. For Boxing, run `pip install '.[boxing]'` in the checkout."
-            )
-        path = Path(found.origin).parent / inside
-    else:
-        path = folder / Path(reference.replace("\\", "/")).expanduser()
-    if not path.is_file():
-        raise WanToFightError(
-            f"{path} is missing. Correct the game file, or for a built-in game give its files with "
-            "`wantofight init --game NAME --rom FILE --bios FILE --core FILE`."
-        )
-    return path.resolve()
+        named = [self.rom, self.bios, *(start.state for start in self.starts), *self.portraits.values()]
+        return [locate_core(self.core, folder), *(locate(reference, folder) for reference in named if reference)]

@@ -1,7 +1,11 @@
 """A libretro game's saved state. A core's own holds no picture, and running a frame to get one would move it on."""
 
+import gzip
+import struct
 import zlib
 from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +13,8 @@ from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, size_of
 from ...episodes.game import GameInfo
 from ...episodes.stored import Config
+
+_MAGIC, _MOST_BYTES = "wantofight-libretro-1", 256 << 20
 
 
 class _Header(Config):
@@ -18,7 +24,7 @@ class _Header(Config):
 
 
 def _prefix(info: GameInfo) -> bytes:
-    return f"wantofight-libretro-1 {info.core_hash} {info.rom_hash} ".encode()
+    return f"{_MAGIC} {info.core_hash} {info.rom_hash} ".encode()
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,10 @@ class State:
         header = _Header(size=size_of(self.frame), names=self.names, rows_after_ko=self.rows_after_ko)
         body = b"".join([header.model_dump_json().encode(), b"\n", self.frame.tobytes(), self.core])
         return _prefix(info) + zlib.compress(body, 1)
+
+    @staticmethod
+    def is_packed(data: bytes) -> bool:
+        return data.startswith(_MAGIC.encode())
 
     @classmethod
     def unpack(cls, data: bytes, info: GameInfo) -> "State":
@@ -47,3 +57,39 @@ class State:
         header = _Header.model_validate_json(text)
         frame = np.ndarray((*header.size[::-1], 3), np.uint8, body)
         return cls(body[frame.size :], frame, header.names, header.rows_after_ko)
+
+
+def core_state(data: bytes, path: Path) -> bytes:
+    """The core's own bytes, from a file that stable-retro or RetroArch saved, or from those bytes alone."""
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=BytesIO(data)).read(_MOST_BYTES)
+        if data.startswith(b"#RZIPv\x01#"):
+            data = _unzip(data)
+        if data.startswith(b"RASTATE"):
+            data = _memory_block(data)
+    except (OSError, EOFError, zlib.error, struct.error) as error:
+        raise WanToFightError(f"The saved state {path} is damaged: {error}. Save it again.") from None
+    if not data:
+        raise WanToFightError(f"The saved state {path} is empty. Save it again.")
+    return data
+
+
+def _unzip(data: bytes) -> bytes:
+    """RetroArch's compression: a header of 20 bytes, then zlib streams that each follow their length."""
+    at, whole = 20, bytearray()
+    while at < len(data) and len(whole) < _MOST_BYTES:
+        (length,) = struct.unpack_from("<I", data, at)
+        whole += zlib.decompress(data[at + 4 : at + 4 + length])
+        at += 4 + length
+    return bytes(whole)
+
+
+def _memory_block(data: bytes) -> bytes:
+    """RetroArch's container: named blocks, each padded to 8 bytes."""
+    at = 8
+    while True:
+        name, length = struct.unpack_from("<4sI", data, at)
+        if name == b"MEM ":
+            return data[at + 8 : at + 8 + length]
+        at += 8 + -(-length // 8) * 8

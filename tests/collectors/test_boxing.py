@@ -69,7 +69,7 @@ def test_another_games_state_is_refused(boxing, arena):
         ("frame_skip:", "frameskip:", "unknown parameter frameskip"),
         ("  jump: UP", "  leap: UP", "unknown key leap"),
         ("package:ale_py/roms/boxing.bin", "absent.bin", r"absent\.bin is missing"),
-        ("package:stable_retro/cores/stella_libretro.so", "game.yaml", "not a libretro core"),
+        ("package:stable_retro/cores/stella_libretro", "game.yaml", "not a libretro core"),
         ("package:ale_py", "package:no_such_package", "needs the package no_such_package"),
         ("address: 32,", "address: 3200,", "names byte 3200 of a RAM that has 128"),
         ("[white, black]", "[white, white]", "need different names"),

@@ -9,7 +9,7 @@ import pytest
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.collection import bot_jobs, collect, play, play_all
 from wantofight.collectors.game_file import game_file, read_spec
-from wantofight.collectors.libretro.spec import locate
+from wantofight.collectors.libretro.files import locate, locate_core
 from wantofight.collectors.verification import verify
 from wantofight.episodes.yaml_file import read_yaml
 
@@ -100,7 +100,11 @@ def test_an_episode_that_fails_its_spot_check_is_not_kept(tmp_path, smoke_params
 
 @pytest.mark.parametrize(("field", "name"), [("rom", "ROM or BIOS"), ("core", "core")])
 def test_a_changed_file_stops_collection_and_finished_episodes_stay(tmp_path, smoke_params, boxing_file, field, name):
-    own = Path(shutil.copy(locate(getattr(read_spec("boxing"), field), tmp_path), tmp_path))
+    own = Path(
+        shutil.copy(
+            (locate_core if field == "core" else locate)(getattr(read_spec("boxing"), field), tmp_path), tmp_path
+        )
+    )
     params, batch = smoke_params(f"game.name={boxing_file(**{field: str(own)})}"), tmp_path / "data/batches/one"
     episodes = play_all(params.game, batch, bot_jobs(params.recordings, 0), 1)
     first = next(episodes)

@@ -7,8 +7,8 @@ import pytest
 
 from wantofight import open_game
 from wantofight.collectors.game_file import BUILT_IN, read_spec
+from wantofight.collectors.libretro.files import locate
 from wantofight.collectors.libretro.setup import Fighter
-from wantofight.collectors.libretro.spec import locate
 from wantofight.collectors.recording import Journal
 from wantofight.episodes.dataset import finished_batches
 from wantofight.episodes.keys import Key, chord

@@ -1,0 +1,89 @@
+"""Finds the presses that lead from power-on to a game in which two people play at once."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...episodes.errors import WanToFightError
+from ...episodes.keys import PLAYERS
+from ..libretro.core import Core
+from ..libretro.machine import Button, Pads
+from ..libretro.spec import Press
+from ..reactions import Mask, differing
+from .findings import Finding
+
+_DIRECTIONS: tuple[Button, ...] = ("LEFT", "RIGHT", "UP", "DOWN")
+_HELD_FRAMES, _TAP_FRAMES, _MOST_VARIANTS, _TITLE_FRAMES = 24, 4, 36, 600
+_WAITS = (40, 80, 160, 240)
+"""After the last press, while a game brings its players on."""
+
+
+def find_boot(core: Core, first: Sequence[Press]) -> Finding:
+    """`core` has just run `first`, which lets it settle after power-on."""
+    settled = core.save()
+    for presses in _sequences():
+        core.load(settled)
+        for press in presses:
+            _run(core, press)
+        waited = 0
+        for frames in _WAITS:
+            _run(core, Press(frames=frames))
+            waited += frames
+            if two_people_play(core):
+                boot = [*first, *presses, Press(frames=waited)]
+                fields = {"boot": [press.model_dump(mode="json", exclude_defaults=True) for press in boot]}
+                evidence = "after these presses, each pad moves something of its own. See that it is not a menu"
+                return Finding("boot", "likely", evidence, fields)
+    raise WanToFightError(
+        "No presses of Select and Start led from power-on to a game in which both pads move something. Save a state "
+        "in a two-player fight, in RetroArch with the same core, and pass it as --state. Or write a game file with "
+        "`core` and `rom`, and play to a fight on the set-up page of `wantofight record --game FILE`."
+    )
+
+
+def _sequences() -> Iterator[list[Press]]:
+    def tap(button: Button, both: bool = False, rest: int = _TAP_FRAMES) -> list[Press]:
+        held = frozenset([button])
+        return [Press(frames=_TAP_FRAMES, hold=held, hold_p2=held if both else frozenset()), Press(frames=rest)]
+
+    def variant(number: int) -> list[Press]:
+        return tap("SELECT") * number + tap("START")
+
+    title = [Press(frames=_TITLE_FRAMES)]
+    yield from (variant(0), [], *map(variant, range(1, 5)))
+    # A title screen with a menu, and then a machine that takes coins.
+    for lead in (title, title + tap("START", rest=90)):
+        yield from (lead + menu + tap("START") for menu in ([], tap("SELECT"), tap("DOWN"), tap("DOWN") * 2))
+    yield title + tap("SELECT", True, 30) * 2 + tap("START", True, 90) + tap("B", True, 90) * 12
+    yield from map(variant, range(5, _MOST_VARIANTS))
+
+
+def _run(core: Core, press: Press) -> None:
+    for _ in range(press.frames):
+        core.run([press.hold, press.hold_p2])
+
+
+def two_people_play(core: Core) -> bool:
+    """Whether each pad changes the picture, and not as the other does. The core is left where it was."""
+    state, idle = core.save(), []
+    for _ in range(_HELD_FRAMES):
+        core.run([])
+        idle.append(core.frame())
+
+    def change(pads: Pads) -> Mask | None:
+        core.load(state)
+        for untouched in idle:
+            core.run(pads)
+            if (frame := core.frame()).shape == untouched.shape and not np.array_equal(frame, untouched):
+                return differing(frame, untouched)
+        return None
+
+    changes = []
+    # The second pad is the one that is usually dead.
+    for pad in reversed(range(PLAYERS)):
+        tried = (change([[button] * (player == pad) for player in range(PLAYERS)]) for button in _DIRECTIONS)
+        if not (masks := [mask for mask in tried if mask is not None]):
+            break
+        changes.append(np.logical_or.reduce(masks))
+    core.load(state)
+    return len(changes) == PLAYERS and not np.array_equal(*changes)

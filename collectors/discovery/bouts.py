@@ -1,0 +1,68 @@
+"""Long bouts of sparring, with RAM sampled throughout, which end where the pads stop working."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
+
+import numpy as np
+
+from ...episodes.keys import PLAYERS, ROW, Keys
+from ..reactions import Moment
+from ..sparring import spar
+from .rig import Bytes, Rig
+
+SAMPLE_ROWS = 4
+_SPARRERS: tuple[tuple[int, ...], ...] = ((0,), (1,), (0, 1), (), (0,), (1,), (0, 1), (0,), (1,))
+_PROBE_SECONDS, _DEAD_PROBES, _MOST_BYTES = 2, 4, 512 << 20
+
+
+@dataclass(frozen=True)
+class Bout:
+    sparrers: tuple[int, ...]
+    ram: Bytes
+    """[samples, bytes]."""
+    live: int
+    """The samples before this one are of a fight that was on."""
+    dead: int
+    """Those from this one on are of a fight that was over. There are none if the bout ran out of time."""
+
+
+def play_bouts(rig: Rig, seconds: float, keep_going: Callable[[float], bool]) -> list[Bout]:
+    """All begin from one start, and last up to that much of the game's time."""
+    most_rows = SAMPLE_ROWS * _MOST_BYTES // (len(_SPARRERS) * max(rig.ram_bytes, 1))
+    rows, start = min(round(seconds * rig.info.fps), most_rows), rig.reset().state
+    bouts = []
+    for index, sparrers in enumerate(_SPARRERS):
+        rig.reset(state=start)
+        keys = spar(rig, sparrers, np.random.default_rng(index)) if sparrers else repeat(np.zeros(ROW, dtype=bool))
+
+        def in_time(row: int, index: int = index) -> bool:
+            return keep_going((index + row / rows) / len(_SPARRERS))
+
+        bouts.append(_play(rig, sparrers, islice(keys, rows), in_time))
+    return bouts
+
+
+def _play(rig: Rig, sparrers: tuple[int, ...], keys: Iterator[Keys], in_time: Callable[[int], bool]) -> Bout:
+    samples, live, silent = [rig.ram()], 1, list[int]()
+    probe_rows = SAMPLE_ROWS * round(_PROBE_SECONDS * rig.info.fps / SAMPLE_ROWS)
+    for number, row in enumerate(keys, start=1):
+        rig.step(row)
+        if not number % SAMPLE_ROWS:
+            samples.append(rig.ram())
+        if not number % probe_rows:
+            if _pads_work(rig):
+                live, silent = len(samples), []
+            else:
+                silent.append(len(samples))
+            # A stun or a point takes the pads away too, but not for this long.
+            if len(silent) == _DEAD_PROBES or not in_time(number):
+                break
+    return Bout(sparrers, np.array(samples), live, silent[1] if len(silent) == _DEAD_PROBES else len(samples))
+
+
+def _pads_work(rig: Rig) -> bool:
+    moment = Moment(rig)
+    works = any(moment.sighting(player) for player in range(PLAYERS))
+    rig.reset(state=moment.state)
+    return works

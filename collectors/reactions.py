@@ -1,0 +1,158 @@
+"""The experiment behind `verify` and `discover`: branch from one state with different keys, and compare pictures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..episodes.frames import Frames
+from ..episodes.game import Box, Game, Telemetry
+from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
+from .moves import mash
+
+Mask = NDArray[np.bool_]
+REACTION_ROWS = 12
+"""How long a key is held before it is taken to do nothing."""
+_MOST_PATCHES, _MOST_CHANGED, _WIDEST = 3, 0.25, 0.6
+
+
+@dataclass(frozen=True)
+class Reaction:
+    row: int
+    """How many frames after the one that its row produces the key first shows."""
+    changed: Mask
+    """The pixels [H, W] that then differ from those with no key held."""
+
+
+@dataclass(frozen=True)
+class Sighting(Reaction):
+    """The patch of the picture that a player's pad changes, which is that player's sprite."""
+
+    box: Box
+
+
+def holding(player: int, *keys: Key) -> Keys:
+    row = np.zeros(ROW, dtype=bool)
+    row[player, list(keys)] = True
+    return row
+
+
+def differing(one: Frames, other: Frames) -> Mask:
+    channels = one != other
+    return np.asarray(channels[..., 0] | channels[..., 1] | channels[..., 2])
+
+
+def bounds(mask: Mask) -> Box:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return left, top, left + width, top + height
+
+
+class Moment:
+    """The game's present state, and what follows it while no key is held. Any experiment leaves the game elsewhere."""
+
+    def __init__(self, game: Game, after_row: Callable[[], object] = lambda: None) -> None:
+        self.game, self.state = game, game.save_state()
+        self.frames: list[Frames] = []
+        self.telemetry: list[Telemetry] = []
+        self._sightings: dict[int, Sighting | None] = {}
+        self._reactions: dict[tuple[int, Key], Reaction | int] = {}
+        """A number is the rows for which the key is known to do nothing."""
+        for _ in range(REACTION_ROWS):
+            self.frames.append(game.step(np.zeros(ROW, dtype=bool)))
+            self.telemetry.append(game.telemetry)
+            after_row()
+
+    def hold(self, row: Keys, rows: int) -> Iterator[Frames]:
+        self.game.reset(state=self.state)
+        return (self.game.step(row) for _ in range(rows))
+
+    def reaction(self, player: int, key: Key, within: int = REACTION_ROWS) -> Reaction | None:
+        known = self._reactions.get((player, key), 0)
+        if isinstance(known, int) and known < within:
+            known = within
+            for row, (frame, idle) in enumerate(
+                zip(self.hold(holding(player, key), within), self.frames, strict=False)
+            ):
+                if not np.array_equal(frame, idle):
+                    known = Reaction(row, differing(frame, idle))
+                    break
+            self._reactions[player, key] = known
+        return known if isinstance(known, Reaction) and known.row < within else None
+
+    def sighting(self, player: int) -> Sighting | None:
+        """By the directions, or else by the attacks, which reach out of a sprite or throw something."""
+        if player not in self._sightings:
+            directions = [key for key in self.game.keys if key not in ATTACK_KEYS]
+            attacks = [key for key in self.game.keys if key in ATTACK_KEYS]
+            self._sightings[player] = self._sight(player, directions) or self._sight(player, attacks)
+        return self._sightings[player]
+
+    def _sight(self, player: int, keys: Sequence[Key]) -> Sighting | None:
+        within, reactions = REACTION_ROWS, []
+        for key in keys:
+            if (reaction := self.reaction(player, key, within)) and not _scrolled(reaction.changed):
+                reactions.append(reaction)
+                # A sprite may be drifting, so only changes that are close in time show one place.
+                within = min(within, reaction.row + 3)
+        if not (masks := [reaction.changed for reaction in reactions if reaction.row < within]):
+            return None
+        changed = np.logical_or.reduce(masks)
+        count, patches = _patches(changed)
+        # A gauge answers to one key, and a sprite to most.
+        pixels = np.array([np.bincount(patches[mask], minlength=count) for mask in masks])
+        changed &= patches == np.lexsort((pixels.sum(axis=0), (pixels > 0).sum(axis=0)))[-1]
+        return Sighting(min(reaction.row for reaction in reactions), changed, bounds(changed))
+
+
+def _patches(changed: Mask) -> tuple[int, NDArray[np.int32]]:
+    """Labels that join changes across a gap, since a solid sprite that moves changes only at its edges."""
+    gap = max(min(changed.shape) // 16, 3) | 1
+    count, labels = cv2.connectedComponents(cv2.dilate(changed.view(np.uint8), np.ones((gap, gap), np.uint8)))
+    return count, np.asarray(labels, np.int32)
+
+
+def _scrolled(changed: Mask) -> bool:
+    _, _, width, height = cv2.boundingRect(changed.view(np.uint8))
+    if width < _WIDEST * changed.shape[1] and height < _WIDEST * changed.shape[0]:
+        return False
+    is_band = changed.any(axis=0).mean() > _WIDEST
+    return bool(is_band or changed.mean() > _MOST_CHANGED or _patches(changed)[0] - 1 > _MOST_PATCHES)
+
+
+def scatter(game: Game, count: int, a_round: int, seed: int = 0) -> Iterator[None]:
+    """Put the game in `count` states of random play, with a new start after every `a_round` of them."""
+    random, state, starts = np.random.default_rng(seed), None, 0
+    for index in range(count):
+        if state is not None and index % a_round:
+            game.reset(state=state)
+            # Of any length, so that presses fall in and out of step with a game that seldom reads its pads.
+            rows = int(random.integers(12, 44))
+            for row in np.stack([mash(rows, random) for _ in range(PLAYERS)], axis=1):
+                game.step(row)
+                if game.telemetry.round_over:
+                    state = None
+                    break
+        if state is None or not index % a_round:
+            # Even seeds keep the saved sides, and need no `cross`.
+            game.reset(2 * (seed * count + starts))
+            starts += 1
+        state = game.save_state()
+        yield
+
+
+def soonest_reaction(moments: Sequence[Moment]) -> int | None:
+    """A game's lag. Keys show later than that while a fighter is busy, or the game is not reading its pads."""
+    within, soonest = REACTION_ROWS, None
+    for moment in moments:
+        for player in range(PLAYERS):
+            for key in moment.game.keys:
+                if reaction := moment.reaction(player, key, within):
+                    within = soonest = reaction.row
+    return soonest
+
+
+def trial_moments(game: Game) -> list[Moment]:
+    """Those on which `verify` judges a game, and on which a lag is measured, so that the two agree."""
+    return [Moment(game) for _ in scatter(game, 24, 8)]
