@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..episodes.errors import WanToFightError
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Folder, Json, OtherGame, game_files, refuse_unused
 from .printing import print_json
 
@@ -113,7 +113,7 @@ def _check(
     from ..collectors.discovery.writing import as_yaml, check_free, sheet_path, write_sheet
     from ..collectors.game_file import ARENA, game_file
     from ..episodes.yaml_file import read_yaml, write_yaml
-    from ..flows.workspace import params_for
+    from ..flows.workspace.workspace import params_for
 
     if (name := params_for(workspace, game).game.name) == ARENA:
         raise WanToFightError("Arena has no game file. Name one with --game, or a workspace that has one.")

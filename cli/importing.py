@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..flows import paths
+from ..flows.workspace import paths
 from .options import Folder, Players, refuse_unused
 
 app = typer.Typer()
@@ -40,8 +40,8 @@ def import_(
     from ..collectors.importing import import_video
     from ..collectors.pairing import Timing
     from ..episodes.dataset import batch_episodes
-    from ..flows.version_pin import open_to_new_data
-    from ..flows.workspace import Workspace
+    from ..flows.data.version_pin import open_to_new_data
+    from ..flows.workspace.workspace import Workspace
 
     if video.suffix.lower() == ".bk2":
         refuse_unused(context, "with a .bk2 movie", "keys", "offset", "frames_per_row", "rows_per_second", "crop")
@@ -66,8 +66,8 @@ def import_(
 def _import_movie(movie: Path, players: Sequence[str], workspace: Path) -> None:
     from ..collectors.stable_retro.replaying import import_movie
     from ..episodes.dataset import batch_episodes, in_lockstep
-    from ..flows.version_pin import open_to_new_data
-    from ..flows.workspace import Workspace
+    from ..flows.data.version_pin import open_to_new_data
+    from ..flows.workspace.workspace import Workspace
 
     open_to_new_data(opened := Workspace.open(workspace))
     batch, family = import_movie(opened.root, opened.params().game, movie, players)
@@ -84,7 +84,7 @@ def _replace_copies(root: Path, name: str, family: str, older_copies: Sequence[s
     from filelock import FileLock
 
     from ..episodes.dataset import finished_batches
-    from ..flows.ledger import Ledger, Retirement
+    from ..flows.data.ledger import Ledger, Retirement
 
     ledger = Ledger(root)
     with FileLock(root / paths.WORK / "imports.lock"):

@@ -17,7 +17,7 @@ import numpy as np
 from filelock import FileLock
 
 from ..episodes.checks import Check, require
-from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, check_same_files, seal_batch
+from ..episodes.dataset import BATCH_FILE, BATCHES, BatchKind, check_same_files, seal_batch
 from ..episodes.episode import VALIDATION_ONE_IN, Episode, Step, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
@@ -83,7 +83,7 @@ def verify_backend(config: GameConfig) -> list[Check]:
 
 
 def collect(
-    folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]], report: Report = lambda _: None
+    folder: Path, kind: BatchKind, game: GameConfig, plan: Callable[[], list[Job]], report: Report = lambda _: None
 ) -> None:
     """Verify the game, play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -45,8 +44,8 @@ def differing(one: Frames, other: Frames) -> Mask:
 
 
 def bounds(mask: Mask) -> Box:
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return left, top, left + width, top + height
+    across, down = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    return int(across[0]), int(down[0]), int(across[-1]) + 1, int(down[-1]) + 1
 
 
 class Moment:
@@ -108,14 +107,17 @@ class Moment:
 
 def _patches(changed: Mask) -> tuple[int, NDArray[np.int32]]:
     """Labels that join changes across a gap, since a solid sprite that moves changes only at its edges."""
+    # Here, so that playing the shipped engine needs no OpenCV.
+    import cv2
+
     gap = max(min(changed.shape) // 16, 3) | 1
     count, labels = cv2.connectedComponents(cv2.dilate(changed.view(np.uint8), np.ones((gap, gap), np.uint8)))
     return count, np.asarray(labels, np.int32)
 
 
 def _scrolled(changed: Mask) -> bool:
-    _, _, width, height = cv2.boundingRect(changed.view(np.uint8))
-    if width < _WIDEST * changed.shape[1] and height < _WIDEST * changed.shape[0]:
+    left, top, right, bottom = bounds(changed)
+    if right - left < _WIDEST * changed.shape[1] and bottom - top < _WIDEST * changed.shape[0]:
         return False
     is_band = changed.any(axis=0).mean() > _WIDEST
     return bool(is_band or changed.mean() > _MOST_CHANGED or _patches(changed)[0] - 1 > _MOST_PATCHES)

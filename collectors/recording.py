@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, batch_episodes, seal_batch
+from ..episodes.dataset import BATCH_FILE, BATCHES, BatchKind, batch_episodes, seal_batch
 from ..episodes.episode import split_by_count, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.header import Source, Split
@@ -102,7 +102,7 @@ def _transcribe(root: Path, journal: Path) -> None:
 
 def _write_round(
     batch: Path,
-    kind: Kind,
+    kind: BatchKind,
     config: GameConfig,
     state: bytes,
     keys: Keys,

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import WanToFightError
 from .keys import COLUMNS
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES, _HEADER_LINES = 1000, 32
@@ -44,7 +44,7 @@ def read_table(path: Path, limit: int) -> Table:
         records = _parquet_rows(path) if path.suffix.lower() == ".parquet" else _csv_rows(path)
         header, *rows = islice(records, limit + 1)
         is_cut = any(any(row.cells) for row in records)
-    except (pa.ArrowException, OSError) as error:
+    except OSError as error:
         raise WanToFightError(f"{path} cannot be read as a key trace: {error}") from None
     # Python's csv module puts a blank line after every row on Windows, unless it is told not to.
     if not any(row.cells for row in rows[::2]) and all(len(row.cells) == len(header.cells) for row in rows[1::2]):
@@ -57,14 +57,23 @@ def _names(cells: Iterable[str]) -> list[str]:
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
-    with path.open("rb") as handle, pq.ParquetFile(handle) as file:
-        yield Row(0, file.schema_arrow.names)
-        batches = (zip(*map(_as_text, batch.columns), strict=True) for batch in file.iter_batches(4096))
-        for number, cells in enumerate((cells for batch in batches for cells in batch), start=1):
-            yield Row(number, list(cells))
+    # Here, so that a CSV trace needs no pyarrow.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open("rb") as handle, pq.ParquetFile(handle) as file:
+            yield Row(0, file.schema_arrow.names)
+            batches = (zip(*map(_as_text, batch.columns), strict=True) for batch in file.iter_batches(4096))
+            for number, cells in enumerate((cells for batch in batches for cells in batch), start=1):
+                yield Row(number, list(cells))
+    except pa.ArrowException as error:
+        raise WanToFightError(f"{path} cannot be read as a key trace: {error}") from None
 
 
-def _as_text(column: pa.Array) -> list[str]:
+def _as_text(column: "pa.Array") -> list[str]:
+    import pyarrow as pa
+
     if pa.types.is_duration(column.type):
         column = column.cast(pa.duration("us"), safe=False)
     # NaN, which differs from itself, is what pandas makes of a blank cell.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -61,6 +60,8 @@ def _nearer(sightings: Sequence[Sighting], boxes: Sequence[Box]) -> int:
 
 def _matches(frame: Frames, portraits: Sequence[Frames]) -> list[Box]:
     """Where the frame shows the portraits, for players whose colours do not tell them apart."""
+    import cv2
+
     boxes: list[Box] = []
     for portrait in portraits:
         height, width = portrait.shape[:2]

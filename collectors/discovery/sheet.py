@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from ...episodes.frames import Frames, cut_out
@@ -16,6 +15,8 @@ _COLOURS = ((0, 255, 255), (255, 64, 64))
 
 def contact_sheet(spec: LibretroSpec, tracks: Sequence[Track]) -> Frames | None:
     """Frames from all through the survey, not the best ones. With no `players`, what each pad moved is drawn."""
+    import cv2
+
     tiles = []
     for pad, track in enumerate(tracks):
         for index in np.linspace(0, len(track.frames) - 1, _COLUMNS * _ROWS // 2 * bool(track.frames)).astype(int):

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -84,6 +83,9 @@ class Core(Machine):
     def frame(self) -> Frames:
         data, width, height, pitch = self._picture
         if self._pixel_format == _XRGB8888:
+            # Here, so that playing the shipped engine needs no OpenCV.
+            import cv2
+
             pixels = np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)
         return _palette(self._pixel_format).take(np.ndarray((height, width), np.uint16, data, strides=(pitch, 2)), 0)

@@ -21,7 +21,7 @@ def read_memory(machine: Machine, offsets: Sequence[int]) -> Memory:
         state = machine.save()
         if ~min(offsets) >= len(state):
             raise WanToFightError(
-                f"The game file names byte {~min(offsets)} of a saved state that has {len(state)}. Correct that address."
+                f"The game file names byte {~min(offsets)} of a saved state that has {len(state)}. Correct it."
             )
         memory |= {offset: state[~offset] for offset in offsets if offset < 0}
     return memory

@@ -21,7 +21,7 @@ _WAITS, _WAIT_FRAMES = 5, 90
 def adopt_integration(
     integration: Integration, files: Mapping[str, str], health: Sequence[str] | None, effort: float, progress: Progress
 ) -> Discovery:
-    """`files` are the core, ROM and BIOS by full paths. `health` names the variables of the two players' health or score."""
+    """`files` are the core, ROM and BIOS by full paths. `health` names each player's variable of health or score."""
     given: Fields = {"name": integration.name, **files, "ram": integration.layout()}
     variables, names = integration.variables(), health or integration.health_names()
     if unknown := [name for name in names or () if not variables.get(name)]:

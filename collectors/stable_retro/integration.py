@@ -39,7 +39,7 @@ class Integration:
         folders = [Path(name).expanduser(), *(shelf / f"{name}{end}" for shelf in shelves for end in ("", "-v0"))]
         if (folder := next((folder.resolve() for folder in folders if (folder / "data.json").is_file()), None)) is None:
             raise WanToFightError(
-                f"{name} is not a folder with a data.json, and no installed stable-retro has an integration of that name."
+                f"{name} is not a folder with a data.json, nor an integration of the installed stable-retro."
             )
         if not (parts := re.fullmatch(r"(.+)-(\w+)", re.sub(r"-v\d+$", "", folder.name))):
             raise WanToFightError(f"The name of {folder} must end in its console, as in Game-Genesis. Rename it.")

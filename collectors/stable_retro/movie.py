@@ -28,7 +28,7 @@ def read_movie(path: Path) -> Movie:
             header, log, state = map(archive.read, _PARTS)
     except (BadZipFile, KeyError, zlib.error, EOFError) as error:
         raise WanToFightError(
-            f"{path} is not a whole stable-retro movie with a saved state: {str(error).strip(chr(34))}. Record it again."
+            f"{path} is not a whole stable-retro movie with a saved state: {error}. Record it again."
         ) from None
     fields = dict(line.partition(" ")[::2] for line in header.decode(errors="replace").splitlines())
     if fields.get("MovieVersion") != "Retro":
