@@ -14,7 +14,7 @@ from .moves import mash
 Mask = NDArray[np.bool_]
 REACTION_ROWS = 12
 """How long a key is held before it is taken to do nothing."""
-_MOST_PATCHES, _MOST_CHANGED, _WIDEST = 3, 0.25, 0.6
+_MOST_PATCHES, _WIDEST = 3, 0.6
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,10 @@ class Reaction:
 class Sighting(Reaction):
     """The patch of the picture that a player's pad changes, which is that player's sprite."""
 
+    reach: Box
+    """Of the whole patch, with the places that the sprite would have moved to."""
     box: Box
+    """As far as two keys agree, since each key reaches out of the sprite in its own direction."""
 
 
 def holding(player: int, *keys: Key) -> Keys:
@@ -102,7 +105,13 @@ class Moment:
         # A gauge answers to one key, and a sprite to most.
         pixels = np.array([np.bincount(patches[mask], minlength=count) for mask in masks])
         changed &= patches == np.lexsort((pixels.sum(axis=0), (pixels > 0).sum(axis=0)))[-1]
-        return Sighting(min(reaction.row for reaction in reactions), changed, bounds(changed))
+        reach = bounds(changed)
+        edges = np.sort([bounds(mask & changed) for mask in masks if (mask & changed).any()], axis=0)
+        left, top, right, bottom = *edges[:2][-1, :2].tolist(), *edges[-2:][0, 2:].tolist()
+        # A key may change only a small part of the sprite.
+        is_whole = min((right - left) / (reach[2] - reach[0]), (bottom - top) / (reach[3] - reach[1])) > 0.4
+        row = min(reaction.row for reaction in reactions)
+        return Sighting(row, changed, reach, (left, top, right, bottom) if is_whole else reach)
 
 
 def _patches(changed: Mask) -> tuple[int, NDArray[np.int32]]:
@@ -119,8 +128,10 @@ def _scrolled(changed: Mask) -> bool:
     left, top, right, bottom = bounds(changed)
     if right - left < _WIDEST * changed.shape[1] and bottom - top < _WIDEST * changed.shape[0]:
         return False
-    is_band = changed.any(axis=0).mean() > _WIDEST
-    return bool(is_band or changed.mean() > _MOST_CHANGED or _patches(changed)[0] - 1 > _MOST_PATCHES)
+    count, patches = _patches(changed)
+    return count - 1 > _MOST_PATCHES or any(
+        (patches == label).any(axis=0).mean() > _WIDEST for label in range(1, count)
+    )
 
 
 def scatter(game: Game, count: int, a_round: int, seed: int = 0) -> Iterator[None]:

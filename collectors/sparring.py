@@ -1,5 +1,6 @@
 """Drives fighters together whatever their controls are, by trying a few moves from one state and keeping the best."""
 
+import math
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..episodes.keys import ATTACK_KEYS, ROW, Keys, chord
 from .bots import bearing_of
 from .moves import mash
 
-_MOVE_ROWS, _TRIES, _SEARCHED_SHARE, _PLAN_MOVES = 12, 2, 0.7, 12
+_MOVE_ROWS, _TRIES, _SEARCHED_SHARE, _PLAN_MOVES, _GOOD_ENOUGH = 12, 2, 0.6, 12, 0.85
 
 
 def spar(game: Game, players: Collection[int], random: np.random.Generator) -> Iterator[Keys]:
@@ -43,11 +44,18 @@ def _approach(game: Game, players: Collection[int]) -> Keys:
 
 
 def _closest(game: Game, moves: list[Keys]) -> Keys:
-    state, distances = game.save_state(), []
+    """The first of `moves` is kept with no more tries if it is good enough."""
+    state, distances, before = game.save_state(), [], _distance(game)
     for rows in moves:
         for row in rows:
             game.step(row)
-        one, other = game.telemetry.players
-        distances.append(np.hypot(*np.subtract(one.centre, other.centre)))
+        distances.append(_distance(game))
         game.reset(state=state)
+        if distances[0] < _GOOD_ENOUGH * before:
+            break
     return moves[int(np.argmin(distances))]
+
+
+def _distance(game: Game) -> float:
+    one, other = game.telemetry.players
+    return math.dist(one.centre, other.centre)

@@ -6,18 +6,22 @@ from functools import cached_property
 from pathlib import Path
 from threading import Lock
 
+import numpy as np
+
 from ..collectors.game_file import read_spec
 from ..collectors.libretro.console import Console
 from ..collectors.libretro.game import read_start
 from ..collectors.libretro.machine import Button
+from ..collectors.libretro.ram import read_memory
 from ..collectors.libretro.setup import Fighter, add_start, remove_start
 from ..collectors.libretro.spec import SavedStart
 from ..collectors.libretro.states import State
 from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames
+from ..episodes.frames import Frames, size_of
 from ..episodes.keys import Keys
 from ..episodes.stored import short_hash
 from ..episodes.yaml_file import read_yaml
+from .discovery import Search
 from .screens import Screen
 
 _PRESS_ROWS = 3
@@ -34,9 +38,14 @@ class Setup(Screen):
         self._presses: dict[tuple[int, Button], int] = {}
         self._moment: str | None = None
         """Names the frame that is on screen."""
+        self._search: Search | None = None
         spec = read_spec(str(self._source))
         self.boots_to_fight = any(press.hold for press in spec.boot) or any(not start.state for start in spec.starts)
         """Whether `boot` goes through the menus, so that Coin and Start would only undo its work."""
+
+    @property
+    def pace(self) -> float:
+        return 1 / self._console.info.fps
 
     def starts(self) -> dict[str, SavedStart]:
         """By id."""
@@ -71,10 +80,45 @@ class Setup(Screen):
     def keep(self, fighters: Sequence[Fighter]) -> None:
         """The game file is read again, so that a correction to it needs no new boot."""
         with self._lock:
-            if self._moment is None:
-                raise WanToFightError("The console has not run since it was switched on.")
-            state = State(self._console.core.save(), self._console.core.frame(), ())
-            add_start(self._path, read_yaml(self._source), self._console, state, self._moment, fighters)
+            moment, state = self._paused()
+            add_start(self._path, read_yaml(self._source), self._console, state, moment, fighters)
+
+    def boxes(self) -> list[list[float]]:
+        """Each player's now, as shares of the frame: by what a search proposes, or else by the game file."""
+        spec = (self._search and self._search.proposed) or read_spec(str(self._source))
+        with self._lock:
+            core = self._console.core
+            core.check_offsets(offsets := spec.offsets())
+            memory, size = (
+                read_memory(core, offsets),
+                size_of(self._console.booted.frame if self._moment is None else core.frame()),
+            )
+        return [np.divide(player.box(spec.ram, memory), size * 2).round(4).tolist() for player in spec.players or ()]
+
+    def discover(self) -> None:
+        """Begin a search from the frame that is on screen."""
+        with self._lock:
+            if self._search and self._search.is_running:
+                raise WanToFightError("A search is running already.")
+            self._search = Search(self._source, self._paused()[1].pack(self._console.info))
+
+    def discovery(self) -> dict[str, object] | None:
+        return self._search.describe() if self._search else None
+
+    def drop_discovery(self) -> None:
+        if search := self._search:
+            search.abandon()
+            self._search = None
+
+    def take_discovery(self) -> Path | None:
+        """Gives the copy that was kept of the old game file."""
+        with self._lock:
+            if self._search is None:
+                raise WanToFightError("There is nothing to take. Pause in a fight, and press Discover.")
+            kept, self._search = self._search.apply(self._source, self._path), None
+            # The keys and the rate may be others now. The core stays where it is.
+            self._console.take(read_spec(str(self._source)))
+            return kept
 
     def remove(self, start_id: str) -> None:
         with self._lock:
@@ -82,6 +126,11 @@ class Setup(Screen):
 
     def close(self) -> None:
         """The console stays on."""
+
+    def _paused(self) -> tuple[str, State]:
+        if self._moment is None:
+            raise WanToFightError("The console has not run since it was switched on.")
+        return self._moment, State(self._console.core.save(), self._console.core.frame(), ())
 
     @property
     def _source(self) -> Path:

@@ -10,7 +10,7 @@ from ...episodes.game import Game
 from ...episodes.keys import PLAYERS, ROW
 from ..sparring import spar
 
-_BOUT_ROWS, _MOST_BOUTS, _SETTLE_ROWS, _ENOUGH_FALLS = 1500, 18, 30, 3
+_BOUT_SECONDS, _USUAL_BOUTS, _MOST_BOUTS, _SETTLE_ROWS, _ENOUGH_FALLS = 45, 5, 12, 30, 3
 _SPARRERS = ((0,), (1,), (0, 1))
 _FIX = "Correct `health` in the game file, or take it out; `wantofight discover --check` proposes how."
 
@@ -33,7 +33,8 @@ def check_health(game: Game) -> str:
         dealt, taken = falls[(0, 1), (1, 0)], falls[(0, 1), (0, 1)]
         if (dealt > taken).all():
             return "a hit lowers the health of the one who is hit"
-        if (taken >= 2 * dealt + _ENOUGH_FALLS).all():
+        is_plain = (taken >= 2 * dealt + _ENOUGH_FALLS).all()
+        if is_plain or (bout + 1 >= _USUAL_BOUTS and falls.sum(axis=0).all() and not (taken > dealt).all()):
             break
     if not falls.sum(axis=0).all():
         raise WanToFightError(
@@ -50,7 +51,8 @@ def check_health(game: Game) -> str:
 def _bout(game: Game, bout: int, idle_rows: int | None = None) -> NDArray[np.float64]:
     """Health [rows, players] until a few hits have settled. With `idle_rows`, from the same start with no keys."""
     game.reset(2 * bout)
-    sparring = islice(spar(game, _SPARRERS[bout % len(_SPARRERS)], np.random.default_rng(bout)), _BOUT_ROWS)
+    sparrers, rows = _SPARRERS[bout % len(_SPARRERS)], round(_BOUT_SECONDS * game.info.fps)
+    sparring = islice(spar(game, sparrers, np.random.default_rng(bout)), rows)
     health, changes = [[fighter.health for fighter in game.telemetry.players]], list[int]()
     for row in sparring if idle_rows is None else np.zeros((idle_rows, *ROW), dtype=bool):
         game.step(row)

@@ -21,7 +21,7 @@ def check_pads(moments: Sequence[Moment], portraits: Sequence[Frames]) -> str:
     ]
     if not pairs:
         raise WanToFightError("The two pads never both move something. Check that the start has two people playing.")
-    if np.mean([one.box == other.box for _, one, other in pairs]) > _MOST_SHARED:
+    if np.mean([one.reach == other.reach for _, one, other in pairs]) > _MOST_SHARED:
         raise WanToFightError("Both pads move the same thing. Check that the start has two people playing at once.")
     if moments[0].telemetry[0].players:
         evidence, fix = "box", "the order of `players`"

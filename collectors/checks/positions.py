@@ -44,7 +44,7 @@ def _check_player(
     driven = [entry for entry in seen if by_pad[entry[0]].any()]
     if not (seen := driven if 3 * len(driven) >= len(seen) else seen):
         raise WanToFightError(f"Player {player + 1}'s pad moves nothing. Check that the start has two people playing.")
-    sprites = np.array([sprite.box for _, _, sprite in seen], float).reshape(-1, 2, 2)
+    sprites = np.array([sprite.reach for _, _, sprite in seen], float).reshape(-1, 2, 2)
     boxes = np.array([moment.telemetry[sprite.row].players[player].box for _, moment, sprite in seen]).reshape(-1, 2, 2)
     size = np.median(boxes[:, 1] - boxes[:, 0], axis=0)
     gaps = np.maximum(sprites[:, 0] - boxes[:, 1], boxes[:, 0] - sprites[:, 1])

@@ -12,8 +12,9 @@ from ..sparring import spar
 from .rig import Bytes, Rig
 
 SAMPLE_ROWS = 4
-_SPARRERS: tuple[tuple[int, ...], ...] = ((0,), (1,), (0, 1), (), (0,), (1,), (0, 1), (0,), (1,))
-_PROBE_SECONDS, _DEAD_PROBES, _MOST_BYTES = 2, 4, 512 << 20
+_PLAN = (((0,), 0.4), ((1,), 0.4), ((0, 1), 1), ((), 1), ((0,), 0.4), ((1,), 0.4), ((0, 1), 0.4))
+"""Who spars in each bout, and for what share of the longest time. One alone shows whose points are whose."""
+_PROBE_SECONDS, _DEAD_PROBES, _MOST_BYTES = 3, 3, 512 << 20
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,15 @@ class Bout:
 
 def play_bouts(rig: Rig, seconds: float, keep_going: Callable[[float], bool]) -> list[Bout]:
     """All begin from one start, and last up to that much of the game's time."""
-    most_rows = SAMPLE_ROWS * _MOST_BYTES // (len(_SPARRERS) * max(rig.ram_bytes, 1))
-    rows, start = min(round(seconds * rig.info.fps), most_rows), rig.reset().state
-    bouts = []
-    for index, sparrers in enumerate(_SPARRERS):
+    most_rows = SAMPLE_ROWS * _MOST_BYTES // (len(_PLAN) * max(rig.ram_bytes, 1))
+    start, bouts = rig.reset().state, []
+    for index, (sparrers, share) in enumerate(_PLAN):
         rig.reset(state=start)
+        rows = min(round(share * seconds * rig.info.fps), most_rows)
         keys = spar(rig, sparrers, np.random.default_rng(index)) if sparrers else repeat(np.zeros(ROW, dtype=bool))
 
-        def in_time(row: int, index: int = index) -> bool:
-            return keep_going((index + row / rows) / len(_SPARRERS))
+        def in_time(row: int, index: int = index, rows: int = rows) -> bool:
+            return keep_going((index + row / rows) / len(_PLAN))
 
         bouts.append(_play(rig, sparrers, islice(keys, rows), in_time))
     return bouts
@@ -63,6 +64,6 @@ def _play(rig: Rig, sparrers: tuple[int, ...], keys: Iterator[Keys], in_time: Ca
 
 def _pads_work(rig: Rig) -> bool:
     moment = Moment(rig)
-    works = any(moment.sighting(player) for player in range(PLAYERS))
+    works = any(moment.reaction(player, key) for key in rig.keys for player in range(PLAYERS))
     rig.reset(state=moment.state)
     return works

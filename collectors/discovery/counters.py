@@ -84,7 +84,7 @@ def _as_counter(variable: Variable, bouts: Sequence[Bout]) -> Counter | None:
     moved = np.array([(way * step > 0).sum() for step in steps])
     rates = {bout.sparrers: count / bout.live for bout, count in zip(bouts, moved, strict=True)}
     is_clock = rates.pop(()) > 0.6 * moved.sum() / sum(bout.live for bout in bouts) and moved.min() > 1
-    if 20 * strays > moved.sum() or 4 * brief > len(backs) or is_clock:
+    if 20 * strays > moved.sum() or 4 * brief > len(backs) or is_clock or (way < 0 and first <= 0):
         return None
     return Counter(variable, way > 0, seen, fresh if abs(first - fresh) < len(seen) else first, moved)
 

@@ -21,7 +21,7 @@ def find_endings(bouts: Sequence[Bout], health: Sequence[Fields], layout: RamLay
             # The next round may follow, so only what came before the first KO is known to be a fight.
             first = int(down.argmax())
             last = first + int(np.append(~down[first:], True).argmax())
-            fights.append(bout.ram[: min(first, bout.live)])
+            fights.append(bout.ram[: max(min(first, bout.live), 1)])
             overs.append(bout.ram[min(first + _DOUBT_SAMPLES, last - 1) : last])
             falls.append((last - first - 1) * SAMPLE_ROWS)
         else:

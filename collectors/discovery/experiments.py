@@ -30,7 +30,7 @@ from .sheet import contact_sheet, portraits
 from .survey import Track, survey
 
 TELEMETRY = ("players", "in_fight", "round_over", "ko_rows")
-_SIGHTINGS, _BOUT_SECONDS, _PORTRAIT_SIGHTINGS = 360, 200, 8
+_SIGHTINGS, _BOUT_SECONDS, _PORTRAIT_SIGHTINGS = 260, 200, 8
 _SURVEY_CPU_SECONDS, _BOUTS_CPU_SECONDS = 70, 100
 """A slow core gets fewer trials, and not a longer wait."""
 _CROSSINGS: tuple[list[Fields], ...] = (

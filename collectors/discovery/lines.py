@@ -12,7 +12,7 @@ from .rig import Bytes, Numbers, Variable, read_all
 
 _ROUND_SCALES = np.array([sign * scale for scale in (1, 2, 3, 4, 8, 0.5, 0.25, 1 / 8, 1 / 16) for sign in (1, -1)])
 _ANCHORS, _REFINED, _BLOCK, _CAMERA_SAMPLES = 8, 24, 2048, 40
-_BYTE, _COPY_COST = 256, 0.4
+_BYTE, _LEAST_SCALE = 256, 1 / 100
 IsCopy = Callable[[Variable], bool]
 
 
@@ -63,21 +63,26 @@ def merit(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: flo
 
 
 def best_line(
-    variables: list[Variable], memory: Bytes, target: NDArray[np.float64], tolerance: float, is_copy: IsCopy
+    variables: list[Variable],
+    memory: Bytes,
+    target: NDArray[np.float64],
+    tolerance: float,
+    is_copy: IsCopy = bool,
+    copy_cost: float = 1e-6,
 ) -> Line:
     candidates = [(np.inf, Line(None, 1, 0))]
     for first in range(0, len(variables), _BLOCK):
         values = read_all(block := variables[first : first + _BLOCK], memory)
         for scales in (*(np.full(len(block), scale) for scale in (1, -1, 2, -2)), _median_slopes(values, target)):
-            scores = _agreement(target[:, None] - values * scales, tolerance) * (scales != 0)
+            scores = _agreement(target[:, None] - values * scales, tolerance) * (np.abs(scales) > _LEAST_SCALE)
             best = np.argsort(-scores, kind="stable")[:_REFINED]
             candidates += [(scores[index], Line(block[index], float(scales[index]), 0)) for index in best]
     lines = [line for _, line in sorted(candidates, key=lambda pair: -pair[0])[: 2 * _REFINED]]
     lines = [refit for line in lines for refit in _refits(line, memory, target, tolerance)]
     merits = {line: merit(line, memory, target, tolerance) for line in lines}
-    # A copy may be made only in the situations that the survey met.
-    close = [line for line in merits if merits[line] > max(merits.values()) - _COPY_COST]
-    return max(close, key=lambda line: merits[line] - _COPY_COST * bool(line.variable and is_copy(line.variable)))
+    # A copy may be made only in the situations that the survey met, so the variable that it copies is preferred.
+    close = [line for line in merits if merits[line] > max(merits.values()) - copy_cost]
+    return max(close, key=lambda line: merits[line] - copy_cost * (not line.variable or is_copy(line.variable)))
 
 
 def camera_lines(
@@ -141,6 +146,6 @@ def _refits(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: f
     slope = float(f"{np.polyfit(values, target[near], 1)[0]:.3g}")
     nearest = float(_ROUND_SCALES[np.abs(_ROUND_SCALES - slope).argmin()])
     # A sprite at a wall can move only one way, which bends the slope a little.
-    scales = {nearest} if abs(slope / nearest - 1) < 0.1 else {nearest, slope or nearest}
+    scales = {nearest} if abs(slope / nearest - 1) < 0.1 else {nearest, slope if abs(slope) > _LEAST_SCALE else nearest}
     scales |= {line.scale} & set(_ROUND_SCALES.tolist())
     return [_centred(replace(line, scale=scale), memory, target, tolerance) for scale in sorted(scales)]

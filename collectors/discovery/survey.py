@@ -57,7 +57,7 @@ def survey(rig: Rig, count: int, keep_going: Callable[[float], bool], seed: int 
     return [
         Track(
             np.array([_trimmed(sprite, frame, plate) for sprite, _, frame in sightings], float).reshape(-1, 4),
-            np.array([sprite.box for sprite, _, _ in sightings], float).reshape(-1, 4),
+            np.array([sprite.reach for sprite, _, _ in sightings], float).reshape(-1, 4),
             np.array([memory for _, memory, _ in sightings], np.uint8).reshape(len(sightings), pushes.shape[-1]),
             [frame for _, _, frame in sightings],
             steady[player],
@@ -68,8 +68,11 @@ def survey(rig: Rig, count: int, keep_going: Callable[[float], bool], seed: int 
 
 def _trimmed(sprite: Sighting, frame: Frames, plate: Frames) -> Box:
     """Without the background that the sprite would have moved onto. `plate` is the stage, if that stands still."""
-    drawn = sprite.changed & differing(frame, plate)
-    return bounds(drawn) if 5 * drawn.sum() > sprite.changed.sum() else sprite.box
+    left, top, right, bottom = map(int, sprite.box)
+    changed = np.zeros_like(sprite.changed)
+    changed[top:bottom, left:right] = sprite.changed[top:bottom, left:right]
+    drawn = changed & differing(frame, plate)
+    return bounds(drawn) if 5 * drawn.sum() > changed.sum() else sprite.box
 
 
 def _push(rig: Rig, moment: Moment, player: int, keys: tuple[Key, Key]) -> NDArray[np.int8]:

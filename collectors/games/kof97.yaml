@@ -46,11 +46,11 @@ warm_up: 30
 ram: {base: 0x100000, swapped: true}
 players:
   - left: {address: 0x108118, bytes: 2, signed: true, minus: {address: 0x10B0CA, bytes: 2, signed: true}, offset: -40}
-    top: {address: 0x108126, bytes: 2, signed: true, offset: -110}
+    top: {address: 0x108126, bytes: 2, signed: true, offset: -126}
     size: [64, 110]
     health: {address: 0x108239, signed: true, scale: 0.00971} # full is 103
   - left: {address: 0x108318, bytes: 2, signed: true, minus: {address: 0x10B0CA, bytes: 2, signed: true}, offset: -40}
-    top: {address: 0x108326, bytes: 2, signed: true, offset: -110}
+    top: {address: 0x108326, bytes: 2, signed: true, offset: -126}
     size: [64, 110]
     health: {address: 0x108439, signed: true, scale: 0.00971}
 pins:

@@ -44,6 +44,11 @@ class Console:
     def __exit__(self, *_: object) -> None:
         self.core.close()
 
+    def take(self, spec: LibretroSpec) -> None:
+        """Go on under another game file for the same core and ROM."""
+        self.spec = spec
+        self.info = self._info()
+
     def pads(self, row: Keys) -> list[set[Button]]:
         return [{button for key, button in self.spec.buttons.items() if held[key]} for held in row.tolist()]
 

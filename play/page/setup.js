@@ -9,7 +9,7 @@ import { draw, mark } from "./stage.js";
 
 if (!(await insist("cast")).has_setup) await new Promise(() => location.replace("./"));
 const controls = new Controls(), screen = $("figure canvas"), crops = [null, null];
-let state = "offline", busy = false, unsavedCrops = false;
+let state = "offline", busy = false, unsavedCrops = false, boxesWanted = 0;
 
 // Nothing is ever written over the picture, from which the portraits are cut.
 const tell = (text) => ($("#notice").textContent = text ?? "");
@@ -30,12 +30,14 @@ const link = new Link(controls, {
   open() {
     run();
     showStarts();
+    showDiscovery();
   },
   close: (reason) => enter("offline", reason),
   error: (message) => enter("paused", message),
   frame(header, [picture]) {
     draw(screen, picture);
     $("#stage").dataset.frame = header.frame;
+    showBoxes();
   },
 });
 
@@ -59,7 +61,7 @@ function enter(next, message) {
 function showButtons() {
   const idle = state !== "offline" && !busy;
   $("#pause").disabled = $("#reset").disabled = $("#saved-starts").disabled = !idle;
-  $("#keep").disabled = !idle || state !== "paused";
+  $("#keep").disabled = $("#discover").disabled = !idle || state !== "paused";
   for (const field of document.querySelectorAll("[type=text]")) field.disabled = state !== "paused";
   for (const button of document.querySelectorAll("[data-button]")) button.disabled = state !== "playing";
 }
@@ -67,7 +69,7 @@ function showButtons() {
 function crop(player, box) {
   crops[player] = box;
   unsavedCrops = crops.some(Boolean);
-  $(".marks").replaceChildren(...crops.flatMap((drawn, owner) => (drawn ? [mark(owner, drawn, "crop")] : [])));
+  $("#crops").replaceChildren(...crops.flatMap((drawn, owner) => (drawn ? [mark(owner, drawn, "crop")] : [])));
   const sides = [screen.width, screen.height];
   const [left, top, right, bottom] = (box ?? [0, 0, 0, 0]).map((share, edge) => share * sides[edge % 2]);
   const portrait = Object.assign($("canvas", panels[player]), { width: right - left, height: bottom - top });
@@ -107,6 +109,33 @@ async function showStarts() {
   if (problem) tell(`${problem} Until then, or until that start is removed, nothing can be recorded.`);
 }
 
+// One request at a time, and one more if frames came meanwhile, so that the last frame has its own boxes.
+async function showBoxes() {
+  if (boxesWanted++) return;
+  while (boxesWanted) {
+    boxesWanted = 1;
+    const { content } = await request("setup/boxes");
+    $("#live").replaceChildren(...(content ?? []).map((box, player) => mark(player, box, "found")));
+    boxesWanted--;
+  }
+}
+
+async function showDiscovery() {
+  const { content: search } = await request("setup/discovery"), panel = $("#discovery");
+  panel.hidden = !search;
+  $("#steps").hidden = Boolean(search);
+  showBoxes();
+  if (!search) return;
+  const { running, doing, share, problem, findings = [], changes = [] } = search;
+  const outcome = changes.length ? `Proposed: ${changes.join(", ")}. Play on to try the boxes.` : "Nothing to change.";
+  $("[role=status]", panel).textContent = running ? `This takes a few minutes: ${doing}` : (problem ?? outcome);
+  Object.assign($("progress", panel), { hidden: !running, value: share ?? 0 });
+  $("#take").hidden = !changes.length;
+  $("#drop").textContent = running ? "Stop" : changes.length ? "Discard" : "Close";
+  $("ul", panel).replaceChildren(...findings.map((line) => make("li", {}, line)));
+  if (running) setTimeout(showDiscovery, 500);
+}
+
 // One change to the game file at a time. Resolves to whether it was made.
 async function change(doing, done, ...what) {
   busy = true;
@@ -130,6 +159,12 @@ $("#keep").onclick = async () => {
   if (fighters.some(({ name }) => !name.trim())) return tell("Name both characters.");
   const done = "Saved. Resume for another start, or go on to record.";
   if (await change("Checking this start", done, "setup/starts", "POST", fighters)) unsavedCrops = false;
+};
+$("#discover").onclick = () => post("setup/discovery").then(showDiscovery);
+$("#drop").onclick = () => request("setup/discovery", "DELETE").then(showDiscovery);
+$("#take").onclick = async () => {
+  await change("Writing", "Written. A copy of the old game file is beside it.", "setup/discovery/taken", "POST");
+  showDiscovery();
 };
 $("#pause").onclick = async () => {
   if (state === "playing") {

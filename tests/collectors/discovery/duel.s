@@ -85,7 +85,9 @@ paint:
     lda scratch
     asl
     asl
+    clc
     adc scratch
+    clc
     adc #17
     sta scratch
     cmp #215
