@@ -18,7 +18,7 @@ play: install
 install: .venv/.installed
 
 test: .venv/.developing
-	.ci/packages chromium g++ libgl1-mesa-dri retroarch xvfb
+	.ci/packages cc65 chromium g++ libgl1-mesa-dri retroarch xvfb
 ifdef ARGS
 	"$(BIN)/pytest" $(ARGS)
 else

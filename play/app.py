@@ -168,4 +168,14 @@ def _setup_routes(environment: GameEnvironment, setup: Setup) -> APIRouter:
         setup.remove(name)
         environment.read_game()
 
+    routes.get("/boxes")(setup.boxes)
+    routes.get("/discovery")(setup.discovery)
+    routes.post("/discovery", status_code=status.HTTP_204_NO_CONTENT)(setup.discover)
+    routes.delete("/discovery", status_code=status.HTTP_204_NO_CONTENT)(setup.drop_discovery)
+
+    @routes.post("/discovery/taken", status_code=status.HTTP_204_NO_CONTENT)
+    def take() -> None:
+        setup.take_discovery()
+        environment.read_game()
+
     return routes

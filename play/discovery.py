@@ -51,21 +51,20 @@ class Search:
         changes = list(self._audit.corrections) if self._audit and self.proposed else []
         return {"running": False, "problem": self._problem, "findings": faults + lines, "changes": changes}
 
-    def apply(self, source: Path, target: Path) -> Path | None:
-        """Write the proposal to `target`. Gives the copy that was kept of what was there."""
+    def apply(self, source: Path, target: Path) -> None:
+        """Write the proposal to `target`, and keep a copy of what was there."""
         if self.is_running or self._audit is None or self.proposed is None:
             raise WanToFightError("There is nothing to take. Pause in a fight, and press Discover.")
-        document, kept = read_yaml(source), None
+        document = read_yaml(source)
         now = LibretroSpec.parse(document, source)
         if any(getattr(now, name) != getattr(self._read, name) for name in self._audit.corrections):
             raise WanToFightError("The game file has been edited since the search began. Press Discover again.")
         LibretroSpec.parse(self._audit.corrected(document), target)
         if target.exists():
             copies = (target.with_name(f"{target.name}.before-{number}") for number in count(1))
-            shutil.copy(target, kept := next(copy for copy in copies if not copy.exists()))
+            shutil.copy(target, next(copy for copy in copies if not copy.exists()))
         write_yaml(target, document)
         self.proposed = None
-        return kept
 
     def _run(self, state: bytes) -> None:
         try:

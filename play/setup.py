@@ -110,15 +110,14 @@ class Setup(Screen):
             search.abandon()
             self._search = None
 
-    def take_discovery(self) -> Path | None:
-        """Gives the copy that was kept of the old game file."""
+    def take_discovery(self) -> None:
         with self._lock:
             if self._search is None:
                 raise WanToFightError("There is nothing to take. Pause in a fight, and press Discover.")
-            kept, self._search = self._search.apply(self._source, self._path), None
+            self._search.apply(self._source, self._path)
+            self._search = None
             # The keys and the rate may be others now. The core stays where it is.
             self._console.take(read_spec(str(self._source)))
-            return kept
 
     def remove(self, start_id: str) -> None:
         with self._lock:

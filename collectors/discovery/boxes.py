@@ -10,7 +10,8 @@ from .survey import Boxes, overlap
 
 Chosen = NDArray[np.bool_]
 """[sightings]."""
-_STEPS = (8, 4, 2, 1)
+_SCALES, _SHIFTS = np.linspace(0.6, 1.6, 21), np.linspace(-0.5, 0.5, 21)
+"""As shares of the sprite's usual size."""
 
 
 def fit_box(
@@ -20,19 +21,25 @@ def fit_box(
 
     `which` says which sprite a sighting is of, and `sprites` [estimates, sightings, 4] has the best estimate first.
     """
+    usual = np.median(sprites[0, :, 2:] - sprites[0, :, :2], axis=0)
+    size, shifts = usual.round(), np.tile(-usual / 2, (2, 1))
 
-    def score(numbers: NDArray[np.float64]) -> float:
-        size, corners = numbers[0], centres + numbers[1:][which] - numbers[0] / 2
-        overlaps = overlap(np.hstack([corners, corners + size]), sprites)
-        return float(np.mean(overlaps.clip(0.4, 0.6)) + 0.2 * overlaps[0].mean()) if size.min() > 0 else -1
+    def best_shift(sprite: int, axis: int, length: float) -> tuple[float, float]:
+        """With its score. A sprite may have several shapes, so every shift is tried and not only the nearby ones."""
+        tried = np.tile(np.concatenate([shifts[sprite], shifts[sprite] + size]), (len(_SHIFTS), 1))
+        tried[:, axis] = (_SHIFTS * usual[axis]).round() - length / 2
+        tried[:, axis + 2] = tried[:, axis] + length
+        boxes = np.tile(centres[which == sprite], 2) + tried[:, None, None]
+        overlaps = overlap(boxes, sprites[:, which == sprite])
+        scores = overlaps.clip(0.47, 0.56).sum(axis=(1, 2)) + 0.1 * overlaps[:, 0].sum(axis=1)
+        return float(scores.max()), float(tried[scores.argmax(), axis])
 
-    # The size, and each sprite's shift.
-    numbers = np.array([np.median(sprites[0, :, 2:] - sprites[0, :, :2], axis=0).round(), (0, 0), (0, 0)])
-    moves = np.vstack([np.eye(6), -np.eye(6)]).reshape(-1, 3, 2)
-    for step in _STEPS:
-        while score(best := max(numbers + step * moves, key=score)) > score(numbers):
-            numbers = best
-    return numbers[0].astype(int).tolist(), (numbers[1:] - numbers[0] / 2).tolist()
+    for axis in (0, 1, 0, 1):
+        lengths = np.unique(np.maximum(_SCALES * usual[axis], 1).round()).tolist()
+        fits = {length: np.array([best_shift(sprite, axis, length) for sprite in (0, 1)]) for length in lengths}
+        size[axis] = max(fits, key=lambda length: fits[length][:, 0].sum())
+        shifts[:, axis] = fits[size[axis]][:, 1]
+    return size.astype(int).tolist(), shifts.tolist()
 
 
 def telling_test(

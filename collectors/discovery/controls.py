@@ -12,13 +12,13 @@ from .findings import Finding, sure_if
 from .rig import Rig
 
 _PHASES, _POLLING_MOMENTS, _LONGEST_SKIP = 12, 6, 4
-_OVERHEAD_MOMENTS, _LANDING_ROWS = 12, 60
+_BUTTON_MOMENTS, _OVERHEAD_MOMENTS, _LANDING_ROWS = 32, 6, 60
 _IDLE = np.zeros(ROW, dtype=bool)
 
 
 def find_buttons(rig: Rig) -> Finding:
     """`rig` has a button for every key."""
-    moments = [Moment(rig) for _ in scatter(rig, 32, 16, seed=1)]
+    moments = [Moment(rig) for _ in scatter(rig, _BUTTON_MOMENTS, 16, seed=1)]
     live = [
         {key for key in rig.keys if any(moment.reaction(player, key) for moment in moments)}
         for player in range(PLAYERS)

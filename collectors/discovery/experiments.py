@@ -118,6 +118,9 @@ class _Experiments:
             with Console(found.spec, self.folder) as console:
                 found.add(find_boot(console.core, found.spec.boot))
             found.document["starts"] = [{"players": ["p1", "p2"]}]
+        with Console(found.spec, self.folder) as console:
+            # A state that does not load is reported from here, and not from another process.
+            read_start(found.spec.starts[0], console, self.folder)
         self.progress("junk", 0)
         junk, is_repeatable = find_junk(found.document, self.folder)
         if "junk" not in found.document:

@@ -35,8 +35,8 @@ def program():
 
     loop = [
         at(0x13C0, 0x300001),  # kick the watchdog
-        at(0x33FC, 0x10B0CA, CAMERA) + at(0x13FC, 0x10A83E, 32) + at(0x13FC, 0x108239, 103),  # move #value, address
-        at(0x3039, 0x10A83A) + at(0x33C0, 0x108120),
+        at(0x33FC, 0x10B0CA, CAMERA) + at(0x13FC, 0x10A83E, 0) + at(0x13FC, 0x108239, 103),  # move #value, address
+        at(0x3039, 0x10A83A) + at(0x33C0, 0x108126),
         read_pad(0x300000) + at(0x33C0, 0x108118) + bytes.fromhex("3200 e149"),  # and d1 = d0 << 8
         bytes.fromhex("0200 0080 0000 0067") + at(0x13C0, 0x108439),  # andi.b #$80; ori.b #103
         read_pad(0x340000) + at(0x33C0, 0x108318) + bytes.fromhex("8041") + at(0x33C0, 0x401FFE),  # or.w d1, d0
@@ -95,7 +95,7 @@ def test_frames_are_shown_at_four_by_three_and_the_rate_is_the_boards(kof):
 
 
 def test_the_timer_is_pinned(kof):
-    assert kof[1].players[0].box[1] == 95 - 0x6000
+    assert kof[1].players[0].box[1] == 0x6000 - 126
 
 
 def test_a_round_ends_after_the_fall_that_follows_a_ko(kof):

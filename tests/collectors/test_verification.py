@@ -143,3 +143,12 @@ def test_the_collection_benchmark_reports_its_ratios(tmp_path, cli):
     cli("init", "--workspace", tmp_path, "--profile", "smoke", "--game", "boxing")
     figures = json.loads(cli("bench", "--collection", "--seconds", 2, "--workspace", tmp_path, "--json"))["collection"]
     assert figures["one_against_bare"] == figures["one_process"] / figures["bare_loop"]
+
+
+@pytest.mark.parametrize(("rom", "frame_skip"), [("ice_hockey", 4), ("tennis", 2), ("fishing_derby", 2)])
+def test_a_game_that_is_not_left_against_right_passes_until_its_pads_are_swapped(boxing_file, rom, frame_skip):
+    blind = dict.fromkeys(("players", "round_over", "cross", "junk"))
+    with open_game(boxing_file(rom=f"package:ale_py/roms/{rom}.bin", frame_skip=frame_skip, **blind)) as game:
+        assert failed(game) == set()
+        swap_pads(game)
+        assert failed(game) == {"pads"}

@@ -27,8 +27,11 @@ FIGHTERS = [Fighter(name=name, crop=None) for name in ("one", "two")]
     [
         ({}, [("same", CROP), (" same ", CROP)], "Both players are"),
         ({}, [("one", CROP), ("two", [0.5, 0.5, 0.51, 0.9])], "Drag a larger box"),
-        ({"players": None}, [("one", CROP), ("two", None)], "has no picture"),
-        ({"in_fight": [{"address": 17, "equals": 255}]}, [("one", CROP), ("two", CROP)], "not in a fight"),
+        (
+            {"in_fight": [{"address": 17, "equals": 255}]},
+            [("one", CROP), ("two", CROP)],
+            "not in a fight: 0x11 reads 88",
+        ),
         ({"cross": [{"rows": 1}]}, [("one", CROP), ("two", CROP)], "did not change sides"),
         ({"boot": [{"frames": 30}]}, [("one", CROP), ("two", CROP)], "keys do nothing"),
         ({}, [("x" * 41, CROP), ("two", CROP)], "at most 40 characters"),

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 from wantofight import open_game
@@ -103,3 +105,28 @@ def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, reco
     server.stop()
     reach(page, "offline")
     expect(page.locator("nav button:enabled, aside button:enabled")).to_have_count(0)
+
+
+def test_discover_gives_a_bare_game_file_boxes_that_follow_the_fighters(page, recording, boxing_file, monkeypatch):
+    monkeypatch.setattr("wantofight.play.discovery.EFFORT", 0.05)
+    path = Path(boxing_file(starts=None, players=None, round_over=None))
+    before = path.read_bytes()
+    page.goto(recording(str(path)).link)
+    page.wait_for_url("**/setup.html")
+    frames(page, 2)
+    expect(page.locator(".found")).to_have_count(0)
+    page.click("#pause")
+    page.click("#discover")
+    expect(page.locator("#discovery")).to_contain_text("Proposed: players", timeout=300_000)
+    expect(page.locator(".found")).to_have_count(2)
+    assert path.read_bytes() == before
+    page.click("#pause")
+    left = page.locator(".found.side-0").evaluate("box => box.style.left")
+    page.keyboard.down("KeyD")
+    page.wait_for_function(
+        "left => parseFloat(document.querySelector('.found').style.left) > parseFloat(left) + 5", arg=left
+    )
+    page.click("#take")
+    expect(page.locator("#notice")).to_contain_text("Written")
+    assert [player.left.address for player in read_spec(str(path)).players] == [32, 33]
+    assert path.with_name("game.yaml.before-1").read_bytes() == before
