@@ -19,19 +19,19 @@ def fit_box(
 ) -> tuple[list[int], list[list[float]]]:
     """The size that is right most often, and for each of two sprites its corner's place from `centres` [sightings, 2].
 
-    `which` says which sprite a sighting is of, and `sprites` [estimates, sightings, 4] has the best estimate first.
+    `which` says which sprite a sighting is of, and `sprites` [2, sightings, 4] has two estimates, the better first.
     """
     usual = np.median(sprites[0, :, 2:] - sprites[0, :, :2], axis=0)
-    size, shifts = usual.round(), np.tile(-usual / 2, (2, 1))
+    size, shifts = usual.round(), np.tile((-usual / 2).round(), (2, 1))
 
     def best_shift(sprite: int, axis: int, length: float) -> tuple[float, float]:
         """With its score. A sprite may have several shapes, so every shift is tried and not only the nearby ones."""
         tried = np.tile(np.concatenate([shifts[sprite], shifts[sprite] + size]), (len(_SHIFTS), 1))
-        tried[:, axis] = (_SHIFTS * usual[axis]).round() - length / 2
+        tried[:, axis] = (_SHIFTS * usual[axis] - length / 2).round()
         tried[:, axis + 2] = tried[:, axis] + length
         boxes = np.tile(centres[which == sprite], 2) + tried[:, None, None]
         overlaps = overlap(boxes, sprites[:, which == sprite])
-        scores = overlaps.clip(0.47, 0.56).sum(axis=(1, 2)) + 0.1 * overlaps[:, 0].sum(axis=1)
+        scores = overlaps.clip(0.47, 0.53).sum(axis=2) @ (2, 1) + 0.1 * overlaps[:, 0].sum(axis=1)
         return float(scores.max()), float(tried[scores.argmax(), axis])
 
     for axis in (0, 1, 0, 1):

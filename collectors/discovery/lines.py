@@ -133,7 +133,7 @@ def _centred(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: 
     apart = _wrapped(errors[:, None] - errors) if line.wraps else errors[:, None] - errors
     anchor = int(closeness(apart, tolerance).sum(axis=0).argmax())
     near = apart[np.abs(apart[:, anchor]) < tolerance, anchor]
-    offset = line.offset + float(errors[anchor] + np.median(near))
+    offset = float(round(line.offset + errors[anchor] + np.median(near)))
     return replace(line, offset=float(_wrapped(np.array(offset))) if line.wraps else offset)
 
 

@@ -15,6 +15,7 @@ from .rig import Bytes, Rig
 Boxes = NDArray[np.float64]
 """[..., 4]: left, top, right and bottom."""
 _A_ROUND, _PUSHED_ONE_IN, _PUSH_ROWS, _PLATE_FRAMES = 60, 5, 6, 60
+_SAME_SPRITE = 0.6
 _OPPOSITES = ((Key.LEFT, Key.RIGHT), (Key.JUMP, Key.CROUCH))
 
 
@@ -68,10 +69,19 @@ def survey(rig: Rig, count: int, keep_going: Callable[[float], bool], seed: int 
 
 def _trimmed(sprite: Sighting, frame: Frames, plate: Frames) -> Box:
     """Without the background that the sprite would have moved onto. `plate` is the stage, if that stands still."""
+    import cv2
+
+    drawn = differing(frame, plate)
+    shapes = cv2.connectedComponents(drawn.view(np.uint8))[1]
+    whole = np.isin(shapes, np.unique(shapes[sprite.changed & drawn]))
+    # The shapes that were touched are the sprite, unless they run on into another or into a stage that scrolls.
+    grown = np.array(bounds(whole | sprite.changed), float)
+    if 5 * whole.sum() > sprite.changed.sum() and overlap(grown, np.array(sprite.reach, float)) > _SAME_SPRITE:
+        return bounds(whole)
     left, top, right, bottom = map(int, sprite.box)
     changed = np.zeros_like(sprite.changed)
     changed[top:bottom, left:right] = sprite.changed[top:bottom, left:right]
-    drawn = changed & differing(frame, plate)
+    drawn &= changed
     return bounds(drawn) if 5 * drawn.sum() > changed.sum() else sprite.box
 
 
