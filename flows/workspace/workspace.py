@@ -4,7 +4,7 @@ import json
 import shutil
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,8 +40,8 @@ def game_in(root: Path, game: str) -> str:
 
 
 def check_game(folder: Path, game: str | None) -> None:
-    if game is not None and game_in(folder, game) != (own := params_for(folder, None).game.name):
-        raise WanToFightError(f"{folder} is a workspace for {own}. Use {game} in another --workspace.")
+    if game is not None and game_in(folder, game) != (current := params_for(folder, None).game.name):
+        raise WanToFightError(f"{folder} is a workspace for {current}. Use {game} in another --workspace.")
 
 
 def is_workspace(folder: Path) -> bool:
@@ -60,18 +60,25 @@ def check_folder(folder: Path) -> None:
             )
 
 
-def own_name(game: str) -> str:
+def name_in_episodes(game: str) -> str:
     """What a game calls itself in its episodes."""
     return game if game == ARENA or game in BUILT_IN else read_spec(game).name
 
 
 def _check_same_game(root: Path, game: str) -> None:
-    if (collected := collected_game(root)) is not None and collected != own_name(resolve_stored(root, game)):
+    if (collected := collected_game(root)) is not None and collected != name_in_episodes(resolve_stored(root, game)):
         raise WanToFightError(f"{root} holds data of {collected}. Use {game} in another --workspace.")
 
 
 def params_for(folder: Path, game: str | None, profile: str | None = None, settings: Sequence[str] = ()) -> Params:
     """Those of the workspace, or of a new one, with these changes. Nothing is written."""
+    return parse_params(document_for(folder, game, profile, settings))
+
+
+def document_for(
+    folder: Path, game: str | None, profile: str | None, settings: Sequence[str]
+) -> MutableMapping[str, Any]:
+    """As params.yaml would have them, with no default filled in."""
     document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
     if profile is not None:
         apply_profile(document, profile)
@@ -79,7 +86,7 @@ def params_for(folder: Path, game: str | None, profile: str | None = None, setti
         apply_setting(document, setting)
     name = resolve_stored(folder, parse_params(document).game.name) if game is None else game_in(folder, game)
     assign(document, "game.name", name)
-    return parse_params(document)
+    return document
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ....episodes.errors import WanToFightError
 from ....episodes.frames import Size
 from ....episodes.header import Split
 from ....episodes.keys import PLAYERS
-from ....models.config import CodecConfig
+from ....models.codecs.sprites.config import SpriteConfig
 from ....models.identity import players_of
 from ...rng import BatchRng
 from .labels import Labels
@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
 
 class PosePairs:
     def __init__(
-        self, episodes: Sequence[Episode], identities: dict[str, Tensor], config: CodecConfig, size: Size
+        self, episodes: Sequence[Episode], identities: dict[str, Tensor], config: SpriteConfig, size: Size
     ) -> None:
         self._episodes, self._identities, self._size = episodes, identities, size
         labels = (Labels.of(episode, size, config.health_steps) for episode in episodes)
@@ -58,14 +58,16 @@ class PosePairs:
         rows = np.searchsorted(odds, np.array([random.random() for random in rng.samples]) * odds[-1], side="right")
         episodes = [self._episodes[owner] for owner in self._owners[rows]]
         starts = rows - self._firsts[self._owners[rows]]
-        frames = [own.frames(start, start + 2, self._size) for own, start in zip(episodes, starts, strict=True)]
-        identities = [players_of(own.header.identities, self._identities) for own in episodes]
-        labels = (torch.from_numpy(own[rows[:, None] + [0, 1]]) for own in (self._places, self._actions, self._health))
+        frames = [episode.frames(start, start + 2, self._size) for episode, start in zip(episodes, starts, strict=True)]
+        identities = [players_of(episode.header.identities, self._identities) for episode in episodes]
+        labels = (
+            torch.from_numpy(part[rows[:, None] + [0, 1]]) for part in (self._places, self._actions, self._health)
+        )
         parts = torch.from_numpy(np.stack(frames)), torch.stack(identities), *labels
         return Pairs(*(part.to(rng.device) for part in parts))
 
 
-def _check(sides: NDArray[np.float32], actions: int, config: CodecConfig) -> None:
+def _check(sides: NDArray[np.float32], actions: int, config: SpriteConfig) -> None:
     if np.isnan(sides).any():
         raise WanToFightError(
             "The sprite codec learns from the fighters' boxes, and some episodes have none. Give the game file "

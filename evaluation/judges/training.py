@@ -15,10 +15,10 @@ from ...training.objective import Objective, Update
 from ...training.optimizers import Optimizer
 from ...training.rng import BatchRng
 from ..config import ReaderConfig
-from ..protocols.tracks import Flags, Numbers
+from ..suites.tracks import Flags, Numbers
 from .backdrops import Backdrops, median_frame
 from .examples import Examples
-from .reader import GRID, OWN_CELLS, Reader, ReaderHeader
+from .reader import FIGHTER_CELLS, GRID, Reader, ReaderHeader
 from .spoiling import FAULTS, Spoilt, soften, spoil
 
 _SPOILT_SHARE, _SOFTENED_SHARE = 0.4, 0.6
@@ -26,7 +26,7 @@ _PEAK_SPREAD, _PEAK_REACH = 0.8, 1.2
 """In cells: the width of a map's peak, and how far from the centre the findings may be read."""
 
 
-class _Lesson(NamedTuple):
+class _Example(NamedTuple):
     frame: Frames
     example: int
     whole: Flags
@@ -50,12 +50,12 @@ def new_reader(examples: Examples, identities: Sequence[str], width: int) -> Rea
     return reader
 
 
-class Teaching(Objective):
+class ReaderTraining(Objective[tuple[Tensor, ...]]):
     def __init__(self, reader: Reader, examples: Examples, config: ReaderConfig) -> None:
         super().__init__("reader", reader, config, seed=0)
         self.reader, self.examples = reader, examples
         self.backdrops = Backdrops(examples.frames, examples.telemetry.boxes)
-        self.optimizers = {"loss": Optimizer(reader, config.optimizer, config.rate)}
+        self.optimizers = {"loss": Optimizer(reader, config)}
         header, telemetry = reader.header, examples.telemetry
         self.identities, self.actions, self.boxes, self.health = (
             torch.from_numpy(array).to(self.device)
@@ -70,23 +70,24 @@ class Teaching(Objective):
     def updates(self, step: int) -> Iterator[Update]:
         yield Update("loss", self._loss)
 
-    def _lesson(self, random: Generator) -> _Lesson:
+    def _example(self, random: Generator) -> _Example:
         index, fault = int(random.integers(len(self.examples.frames))), FAULTS[random.integers(len(FAULTS))]
         spoilt = Spoilt(self.examples.frames[index], [])
         if random.random() < _SPOILT_SHARE:
             boxes = self.examples.telemetry.boxes[index]
-            stage = self.backdrops.behind(spoilt.frame, boxes)
-            spoilt = spoil(spoilt.frame, stage, boxes, int(random.integers(PLAYERS)), fault, random)
+            backdrop = self.backdrops.behind(spoilt.frame, boxes)
+            spoilt = spoil(spoilt.frame, backdrop, boxes, int(random.integers(PLAYERS)), fault, random)
         hit = np.array([player in spoilt.players for player in range(PLAYERS)])
         frame = soften(spoilt.frame, random) if random.random() < _SOFTENED_SHARE else spoilt.frame
         shifts = (hit * spoilt.copy_shift * GRID[0]).astype(np.float32)
-        return _Lesson(frame, index, ~hit, ~hit | (fault != "erased"), shifts)
+        return _Example(frame, index, ~hit, ~hit | (fault != "erased"), shifts)
 
-    def _loss(self, rng: BatchRng) -> Tensor:
-        frames, index, whole, present, shifts = (
-            torch.from_numpy(np.stack(part)).to(self.device)
-            for part in zip(*map(self._lesson, rng.samples), strict=True)
-        )
+    def load(self, rng: BatchRng, step: int) -> tuple[Tensor, ...]:
+        parts = zip(*map(self._example, rng.samples), strict=True)
+        return tuple(torch.from_numpy(np.stack(part)).to(self.device) for part in parts)
+
+    def _loss(self, examples: tuple[Tensor, ...], rng: BatchRng) -> Tensor:
+        frames, index, whole, present, shifts = examples
         reader, identities, boxes = self.reader, self.identities[index], self.boxes[index]
         features = reader.features(frames)
         maps = reader.maps(features).mT
@@ -103,7 +104,7 @@ class Teaching(Objective):
         near = (distances <= distances.amin(dim=-1, keepdim=True).clamp_min(_PEAK_REACH)) | ~present[..., None]
         found = reader.findings(features, identities, maps[samples, identities].where(near, -torch.inf).argmax(dim=-1))
         # A distant double is out of sight from the fighter, and is left to the map.
-        in_sight, single = shifts.abs() <= OWN_CELLS + 1.5, present & (shifts == 0)
+        in_sight, single = shifts.abs() <= FIGHTER_CELLS + 1.5, present & (shifts == 0)
         whole_loss = F.binary_cross_entropy_with_logits(found.whole, whole.float(), in_sight.float())
         box_loss = (((found.boxes - boxes) * grid.repeat(2)).abs().mean(dim=-1) * single).mean()
         action_loss = (F.cross_entropy(found.actions.mT, self.actions[index], reduction="none") * single).mean()
