@@ -19,7 +19,8 @@ def import_(
     video: Annotated[Path, typer.Argument(help="A video at 30 or 60 frames a second, or a stable-retro .bk2 movie.")],
     players: Players,
     keys: Annotated[
-        Path | None, typer.Option(help="A video's key trace, with a time column or with 30 rows a second.")
+        Path | None,
+        typer.Option(help="A video's key trace, with a time column or a row for each of the game's frames."),
     ] = None,
     offset: Annotated[
         int | None, typer.Option(help="The video's frame during which the first row is held. By default 0, the first.")
@@ -28,7 +29,8 @@ def import_(
         int | None, typer.Option(min=1, help="Rows count frames, as in an emulator's log: each lasts this many.")
     ] = None,
     rows_per_second: Annotated[
-        float | None, typer.Option(min=1, max=1000, help="The rate of a trace with no time column. By default 30.")
+        float | None,
+        typer.Option(min=1, max=1000, help="The rate of a trace with no time column. By default the game's."),
     ] = None,
     crop: Annotated[
         str | None, typer.Option(help="The game's part of the picture, as WIDTH:HEIGHT:LEFT:TOP in pixels.")

@@ -43,7 +43,7 @@ def generate(
     if start >= len(loaded.starts):
         raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
     frames = play_trace(loaded, loaded.starts[start], trace, seed)
-    write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1)
+    write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1, loaded.bundle.cast.game.rate)
     print(f"Wrote {len(trace) + 1} frames to {out}")
 
 
@@ -72,5 +72,5 @@ def render(
     ).game
     with load_game(config.name, size, stage or (config.stage if game is None else "still")) as opened:
         frames = chain([opened.reset(start).frame], map(opened.step, trace))
-        write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1)
+        write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1, opened.info.rate)
     print(f"Wrote {len(trace) + 1} frames to {out}")

@@ -51,23 +51,26 @@ class Job:
     steering: float = 0
 
 
-def _splits(minutes: float, rows: int) -> list[Split]:
+def _splits(minutes: float, rows: int, rate: int) -> list[Split]:
     """A split for each episode that `minutes` need. Even the smallest batch has both."""
-    count = max(math.ceil(minutes * 60 * FPS / rows), 2)
+    count = max(math.ceil(minutes * 60 * rate / rows), 2)
     return ["validation" if index % VALIDATION_ONE_IN == 1 else "train" for index in range(count)]
 
 
-def bot_jobs(config: RecordingConfig, seed: int) -> list[Job]:
-    splits = enumerate(_splits(config.minutes, config.episode_frames))
+def bot_jobs(config: RecordingConfig, seed: int, rate: int = FPS) -> list[Job]:
+    """`rate` is the game's frames a second."""
+    splits = enumerate(_splits(config.minutes, config.episode_frames, rate))
     return [Job(f"{index:05}", (seed, 0, index), config.episode_frames, "full", split) for index, split in splits]
 
 
-def playback_jobs(config: PlaybackConfig, seed: int, sample: Callable[[int, int, int], Keys]) -> list[Job]:
+def playback_jobs(
+    config: PlaybackConfig, seed: int, sample: Callable[[int, int, int], Keys], rate: int = FPS
+) -> list[Job]:
     """`sample(count, rows, seed)` gives single players' traces [count, rows, 8]."""
     jobs = []
     for stream, lesson in enumerate(CURRICULUM, start=1):
         rows = config.episode_frames[lesson]
-        splits = _splits(config.minutes[lesson], rows)
+        splits = _splits(config.minutes[lesson], rows, rate)
         traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(
             len(splits), PLAYERS, rows, -1
         )

@@ -103,6 +103,12 @@ def load_native(config: GameConfig) -> Game:
     return LibretroGame(_emulated(config.name, config.stage), game_file(config.name).parent)
 
 
+def game_rate(config: GameConfig) -> int:
+    """Its frames a second, which only its core knows."""
+    with load_native(config) as game:
+        return game.info.rate
+
+
 def is_desktop(config: GameConfig) -> bool:
     return config.name != ARENA and read_spec(config.name).backend == "retroarch"
 

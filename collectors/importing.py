@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def import_video(
     """The same import twice gives one batch."""
     (keys, times), footage = read_timed_trace(trace), Footage.of(game, names, "import")
     video = VideoFile(path)
-    pairing = pair(video, keys, times, timing)
+    pairing = pair(video, keys, times, replace(timing, game_rate=footage.info.rate))
     if crop is None:
         crop = find_crop(video, video.pictures(pairing.frames[_SAMPLED]), game_shapes(game, footage.size))
     check_crop(video, crop)

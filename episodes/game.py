@@ -64,6 +64,11 @@ class GameInfo(Config):
     core_hash: str | None = None
     rom_hash: str | None = None
 
+    @property
+    def rate(self) -> int:
+        """Frames a second for clocks and videos: the whole number nearest to `fps`."""
+        return max(round(self.fps), 1)
+
     def change_to(self, other: "GameInfo") -> str | None:
         """Which of an emulated game's files is another in `other`."""
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, cycle
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,8 +25,8 @@ _CLEAR = 255
 """The entry of a GIF's palette that is transparent."""
 
 
-def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
-    """Write `count` frames [H, W, 3]. Only .npy is lossless."""
+def write_video(path: Path, frames: Iterable[Frames], count: int, rate: int = FPS) -> None:
+    """Write `count` frames [H, W, 3], at `rate` a second. Only .npy is lossless."""
     suffix = path.suffix.lower()
     if suffix not in (".mp4", ".gif", ".npy"):
         raise WanToFightError(f"Cannot write {path}: its name must end in .mp4, .gif or .npy.")
@@ -40,21 +40,22 @@ def write_video(path: Path, frames: Iterable[Frames], count: int) -> None:
             )
             file.writelines(picture.tobytes() for picture in pictures)
         elif suffix == ".gif":
-            _write_gif(file, pictures)
+            _write_gif(file, pictures, rate)
         else:
             try:
-                _write_mp4(file, pictures, first)
+                _write_mp4(file, pictures, first, rate)
             except av.FFmpegError as error:
                 if is_disk_full(error):
                     raise
                 raise WanToFightError(f"Cannot write {path} as H.264: {error.strerror}.") from None
 
 
-def _write_gif(file: BinaryIO, frames: Iterator[Frames]) -> None:
+def _write_gif(file: BinaryIO, frames: Iterator[Frames], rate: int) -> None:
     """A frame at a time, since Pillow's `save` keeps them all until the last."""
     before = None
-    # A GIF counts in hundredths of a second, so three frames take 30, 30 and 40 ms.
-    for frame, duration in zip(frames, cycle((30, 30, 40))):
+    # A GIF counts in hundredths of a second, so at 30 a second three frames take 30, 30 and 40 ms.
+    for number, frame in enumerate(frames):
+        duration = 10 * (100 * (number + 1) // rate - 100 * number // rate)
         image = Image.fromarray(frame).quantize(_CLEAR)
         image.putpalette(bytes(image.getpalette() or ()).ljust(3 * 256, b"\0"))
         if before is None:
@@ -72,9 +73,9 @@ def _write_gif(file: BinaryIO, frames: Iterator[Frames]) -> None:
     file.write(b";")
 
 
-def _write_mp4(file: BinaryIO, frames: Iterator[Frames], first: Frames) -> None:
+def _write_mp4(file: BinaryIO, frames: Iterator[Frames], first: Frames, rate: int) -> None:
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"crf": "14", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate=rate, options={"crf": "14", "preset": "veryfast"})
         # Browsers play only 4:2:0, which needs even sides.
         stream.width, stream.height = (side + side % 2 for side in size_of(first))
         stream.pix_fmt = "yuv420p"
@@ -118,7 +119,7 @@ def write_episode_video(path: Path, episode: Episode) -> None:
         episode.frames(first, min(first + _READ_FRAMES, header.frames))
         for first in range(0, header.frames, _READ_FRAMES)
     )
-    write_video(path, annotate_all(chain.from_iterable(parts), caption, keys), header.frames)
+    write_video(path, annotate_all(chain.from_iterable(parts), caption, keys), header.frames, header.game.rate)
 
 
 def annotate_all(frames: Iterable[Frames], caption: str, keys: Keys) -> Iterator[Frames]:

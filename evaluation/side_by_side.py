@@ -1,7 +1,7 @@
 """Real beside generated, with the keys drawn on: the first sequences, with no picking, and the worst."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Video(NamedTuple):
 def write_side_by_side(path: Path, suite: Suite, subject: Subject, traces: int) -> None:
     segments = (segment for shard in suite.shards if shard.kind == "all_keys" for segment in shard.segments())
     each = (segment.only(index) for segment in segments for index in range(len(segment.seeds)))
-    write_video(path, _frames(islice(each, traces), subject), 0)
+    _write(path, islice(each, traces), subject)
 
 
 def first_videos(shards: Sequence[Shard], subject: Subject, scratch: Path) -> list[Video]:
@@ -56,8 +56,13 @@ def worst_videos(
 
 def _video(shard: Shard, index: int, subject: Subject, scratch: Path) -> bytes:
     segments = (segment.only(index) for segment in islice(shard.segments(), _MOST_SEGMENTS))
-    write_video(scratch / "film.mp4", _frames(segments, subject), 0)
+    _write(scratch / "film.mp4", segments, subject)
     return (scratch / "film.mp4").read_bytes()
+
+
+def _write(path: Path, segments: Iterator[Segment], subject: Subject) -> None:
+    first = next(segments)
+    write_video(path, _frames(chain([first], segments), subject), 0, first.rate)
 
 
 def _frames(segments: Iterable[Segment], subject: Subject) -> Iterator[Frames]:

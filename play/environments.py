@@ -42,6 +42,7 @@ class Environment(ABC):
         cast, names = self.cast, list(self.cast.portraits)
         description = {
             "game": cast.game.name,
+            "rate": cast.game.rate,
             "neural": isinstance(self, EngineEnvironment),
             "has_game": self.open_game is not None,
             "has_policy": self.policy is not None,
@@ -95,7 +96,7 @@ class EngineEnvironment(Environment):
                 self.forbidden = game.forbidden
 
     def _screen(self, start: Start, request: Begin) -> Screen:
-        return NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds)
+        return NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds, self.cast.game.rate)
 
 
 class GameEnvironment(Environment):

@@ -25,7 +25,7 @@ def write_replay(folder: Path, environment: EngineEnvironment, trace: Trace) -> 
     with ZipFile(folder / "match.zip", "w") as archive:
 
         def add(video: str, frames: Iterable[Frames], command: str, again: str) -> None:
-            write_video(folder / video, map(enlarge, frames), len(keys) + 1)
+            write_video(folder / video, map(enlarge, frames), len(keys) + 1, environment.cast.game.rate)
             archive.write(folder / video, video)
             options = ["--keys", "keys.csv", "--start", str(trace.start), *environment.options[command]]
             commands.append(_command_line(["wantofight", command, *options, "--enlarge", "--out", again]) + "\n")

@@ -27,10 +27,10 @@ _TIMINGS = 15
 
 
 class NeuralScreen(Screen):
-    def __init__(self, match: "Match", chunks: Chunks, chunk_seconds: float) -> None:
+    def __init__(self, match: "Match", chunks: Chunks, chunk_seconds: float, rate: int = FPS) -> None:
         """`chunk_seconds` is what a chunk is expected to cost, until this screen has timed its own."""
-        self._match, self._auto = match, chunks == "auto"
-        has_headroom = chunk_seconds * FPS <= _ROLLBACK_BELOW
+        self._match, self._auto, self.rate = match, chunks == "auto", rate
+        has_headroom = chunk_seconds * rate <= _ROLLBACK_BELOW
         self.mode = "rollback" if chunks == "rollback" or (self._auto and has_headroom) else "plain"
         self._timings = deque([chunk_seconds] * _TIMINGS, _TIMINGS)
         self._rows, self._filled = np.zeros((CHUNK_FRAMES, *ROW), dtype=bool), 0
@@ -41,7 +41,7 @@ class NeuralScreen(Screen):
 
     @property
     def pace(self) -> float:
-        return max(1 / FPS, median(self._timings) / CHUNK_FRAMES)
+        return max(1 / self.rate, median(self._timings) / CHUNK_FRAMES)
 
     def advance(self, row: Keys) -> list[Frames]:
         index, self._filled = self._filled, (self._filled + 1) % CHUNK_FRAMES
@@ -68,7 +68,7 @@ class NeuralScreen(Screen):
     def _draw_on(self, row: Keys) -> None:
         """Between ticks: the chunk that has just been collected, or with rollback a guess at the next."""
         if self.mode == "rollback":
-            if self._auto and median(self._timings) * FPS > _PLAIN_ABOVE:
+            if self._auto and median(self._timings) * self.rate > _PLAIN_ABOVE:
                 self.mode = "plain"
                 return
             self._before, self._rows[:] = self._match.snapshot(), row

@@ -14,11 +14,13 @@ class Screen(ABC):
     mode: Mode
     over = False
     """Whether the last frame ended the match."""
+    rate = FPS
+    """The game's frames a second."""
 
     @property
     def pace(self) -> float:
         """Seconds from one tick to the next."""
-        return 1 / FPS
+        return 1 / self.rate
 
     @abstractmethod
     def advance(self, row: Keys) -> list[Frames]:
@@ -32,7 +34,7 @@ class GameScreen(Screen):
     mode = "real"
 
     def __init__(self, game: Game) -> None:
-        self.game = game
+        self.game, self.rate = game, game.info.rate
 
     def advance(self, row: Keys) -> list[Frames]:
         return [self.game.step(row)]

@@ -45,7 +45,7 @@ class Setup(Screen):
 
     @property
     def pace(self) -> float:
-        return 1 / self._console.info.fps
+        return 1 / self._console.info.rate
 
     def starts(self) -> dict[str, SavedStart]:
         """By id."""

@@ -53,7 +53,7 @@ def sequences(episodes: Iterable[Episode]) -> list[Chords]:
 
 def active_minutes(episodes: Iterable[Episode]) -> float:
     """Minutes of two players' worth of active play."""
-    return sum(len(sequence) for sequence in sequences(episodes)) / (2 * 60 * FPS)
+    return sum(sum(map(len, sequences([episode]))) / episode.header.game.rate for episode in episodes) / (2 * 60)
 
 
 def windows(all_sequences: Iterable[Chords], window: int) -> Chords:

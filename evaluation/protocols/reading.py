@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...episodes.frames import Frames, resize, size_of
-from ...episodes.keys import FPS, PLAYERS
+from ...episodes.keys import PLAYERS
 from ..config import CATEGORIES
 from ..judges.backdrops import Backdrops
 from ..judges.examples import READER_SIZE
@@ -67,7 +67,7 @@ def read_sessions(reader: Reader, drawn: Videos) -> Iterator[Sample]:
     least_loss = reader.header.least_loss
     for number, (segment, videos) in enumerate(drawn):
         rows = segment.keys.shape[1]
-        time = time_part((segment.row + rows) / FPS)
+        time = time_part((segment.row + rows) / segment.rate)
         for index, (video, cue) in enumerate(zip(videos, segment.cues, strict=True)):
             seen, sequence = reader.read(video, segment.names(index)), segment.sequence(index)
             health[sequence].append(seen.health[1:])
@@ -75,10 +75,10 @@ def read_sessions(reader: Reader, drawn: Videos) -> Iterator[Sample]:
             bound[sequence] = bound.get(sequence, True) and (obeyed or number >= BINDING_PERIODS)
             yield Sample("drift/obeys", time, sequence, obeyed)
             yield Sample("drift/whole", time, sequence, seen.whole[1:].all(axis=1).mean())
-            yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * FPS / rows)
+            yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * segment.rate / rows)
             if least_loss:
                 mid_round = glitches(seen, ~between_rounds(seen.health, least_loss))
-                yield Sample("drift/glitches_mid_round", time, sequence, mid_round * 60 * FPS / rows)
+                yield Sample("drift/glitches_mid_round", time, sequence, mid_round * 60 * segment.rate / rows)
     if segment.kind != "long":
         return
     yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())

@@ -31,6 +31,7 @@ class Quota(NamedTuple):
     sequences: int
     scene: Scene
     segments: int = 1
+    """At 30 frames a second. A slower game fills the same time with fewer."""
 
 
 Quotas = dict[SequenceKind, Quota]
@@ -68,6 +69,9 @@ class _Take(NamedTuple):
 
 def render_suite(game: Game, suite: SuiteName, quotas: Quotas, folder: Path) -> None:
     remove(folder)
+    quotas = {
+        kind: one._replace(segments=math.ceil(one.segments * game.info.rate / FPS)) for kind, one in quotas.items()
+    }
     shards: list[ShardHeader] = []
     unstaged: dict[SequenceKind, str] = {}
     with progress("ground truth", sum(quota.sequences for quota in quotas.values()), unit="sequence") as bar:

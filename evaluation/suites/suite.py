@@ -7,7 +7,7 @@ from pathlib import Path
 from ...episodes.cast import Cast
 from ...episodes.frames import Frames
 from ...episodes.game import Start
-from ...episodes.keys import Keys
+from ...episodes.keys import FPS, Keys
 from ...episodes.stored import Config, Document, load_arrays, save_arrays, short_hash, tree_hash
 from ..config import SequenceKind
 from .tracks import Cue, Track
@@ -32,6 +32,8 @@ class Segment:
     swapped: Frames
     telemetry: Track
     cues: Sequence[Cue | None]
+    rate: int = FPS
+    """The game's frames a second."""
 
     def sequence(self, index: int) -> str:
         return f"{self.kind}/{self.seeds[index]}"
@@ -79,11 +81,13 @@ class Shard:
         self.version = short_hash(suite_version, self._folder.name)
 
     def segments(self) -> Iterator[Segment]:
-        starts, row = Cast.load(self._folder).starts, 0
+        cast, row = Cast.load(self._folder), 0
         for number, cues in enumerate(self._cues):
             arrays = load_arrays(self._folder / f"{number:03}.npz")
             keys, truth, swapped = (arrays.pop(name) for name in ("keys", "truth", "swapped"))
-            yield Segment(self.kind, self.seeds, starts, row, keys, truth, swapped, Track(**arrays), cues)
+            yield Segment(
+                self.kind, self.seeds, cast.starts, row, keys, truth, swapped, Track(**arrays), cues, cast.game.rate
+            )
             row += keys.shape[1]
 
 

@@ -7,8 +7,8 @@ from typing import get_args
 from pydantic import NonNegativeInt
 
 from ...collectors.collection import Job, bot_jobs, collect, playback_jobs
-from ...collectors.config import RecordingConfig
-from ...collectors.game_file import ARENA
+from ...collectors.config import GameConfig, RecordingConfig
+from ...collectors.game_file import ARENA, game_rate
 from ...collectors.recording import at_size
 from ...episodes.dataset import BATCH_FILE, BATCHES, BatchName, Manifest, finished_batches, in_split
 from ...episodes.errors import WanToFightError
@@ -42,14 +42,14 @@ class Order(Document):
             if params.operations.role == "trainer":
                 raise WanToFightError(f"A trainer cannot play batch {self.batch}. `wantofight run` asks a host for it.")
             game = params.game.model_copy(update={"size": self.recipe.size, "stage": self.recipe.stage})
-            collect(self.folder(root), "bots" if self.bots else "playback", game, lambda: self.jobs(root), report)
+            collect(self.folder(root), "bots" if self.bots else "playback", game, lambda: self.jobs(root, game), report)
         return self.folder(root)
 
-    def jobs(self, root: Path) -> list[Job]:
+    def jobs(self, root: Path, game: GameConfig) -> list[Job]:
         if self.bots is not None:
-            return bot_jobs(self.bots, self.seed)
+            return bot_jobs(self.bots, self.seed, game_rate(game))
         sampler = Sampler.load(Ledger(root).policy(str(self.recipe.policy)))
-        return playback_jobs(self.recipe.playback, self.seed, sampler.sample)
+        return playback_jobs(self.recipe.playback, self.seed, sampler.sample, game_rate(game))
 
 
 def recipe_of(params: Params, policy: str | None = None) -> Recipe:
@@ -60,7 +60,7 @@ def _in_service(root: Path, params: Params, order: Order) -> Order:
     """The pipeline needs its own batches, so one that is retired is played again from other seeds."""
     ledger = Ledger(root)
     if order.batch not in ledger.aliases() and (params.operations.role != "trainer" or params.game.name == ARENA):
-        adopt_batch(root, order.batch, params.game, lambda: order.jobs(root))
+        adopt_batch(root, order.batch, params.game, lambda: order.jobs(root, params.game))
     order = order.model_copy(update={"batch": ledger.aliases().get(order.batch, order.batch)})
     retired = ledger.retired()
     while order.batch in retired:

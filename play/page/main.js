@@ -16,7 +16,7 @@ const BANNERS = {
   paused: ["Paused", "Press Enter to go on"],
   over: ["Round over", "Press Enter for the next"],
 };
-const FULL_RATE = 30, SLOW_BELOW = 27, STORED = "wantofight.choices.2";
+const SLOW_BELOW = 0.9, STORED = "wantofight.choices.2";
 
 const cast = await insist("cast");
 if (!cast.starts.length) await new Promise(() => location.replace("setup.html"));
@@ -77,12 +77,12 @@ function showButtons() {
 }
 
 function showFigures() {
-  const { rate, delay } = link, slow = rate !== null && rate < SLOW_BELOW;
+  const { rate, delay } = link, slow = rate !== null && rate < SLOW_BELOW * cast.rate;
   $("#rate").textContent = rate?.toFixed(0) ?? "–";
   $("#delay").textContent = delay === null ? "–" : `${delay.toFixed(0)} ms`;
   $("#mode").textContent = mode ?? "–";
   $("#slow").hidden = !slow;
-  if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / FULL_RATE)}% of full speed`;
+  if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / cast.rate)}% of full speed`;
 }
 
 function remember(changes) {

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from wantofight import open_game
@@ -107,6 +108,7 @@ def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, reco
     expect(page.locator("nav button:enabled, aside button:enabled")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_discover_gives_a_bare_game_file_boxes_that_follow_the_fighters(page, recording, boxing_file, monkeypatch):
     monkeypatch.setattr("wantofight.play.discovery.EFFORT", 0.05)
     path = Path(boxing_file(starts=None, players=None, round_over=None))
