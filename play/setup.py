@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from threading import Lock
 
@@ -14,7 +14,7 @@ from ..collectors.libretro.game import read_start
 from ..collectors.libretro.machine import Button
 from ..collectors.libretro.ram import read_memory
 from ..collectors.libretro.setup import Fighter, add_start, remove_start
-from ..collectors.libretro.spec import SavedStart
+from ..collectors.libretro.spec import LibretroSpec, SavedStart
 from ..collectors.libretro.states import State
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, size_of
@@ -25,6 +25,12 @@ from .discovery import Search
 from .screens import Screen
 
 _PRESS_ROWS = 3
+
+
+@lru_cache(maxsize=1)
+def _spec_of(path: Path, text: bytes) -> LibretroSpec:
+    """Boxes are asked for on every frame, so the file is parsed again only when its `text` changes."""
+    return read_spec(str(path))
 
 
 class Setup(Screen):
@@ -85,7 +91,7 @@ class Setup(Screen):
 
     def boxes(self) -> list[list[float]]:
         """Each player's now, as shares of the frame: by what a search proposes, or else by the game file."""
-        spec = (self._search and self._search.proposed) or read_spec(str(self._source))
+        spec = (self._search and self._search.proposed) or _spec_of(self._source, self._source.read_bytes())
         with self._lock:
             core = self._console.core
             core.check_offsets(offsets := spec.offsets())

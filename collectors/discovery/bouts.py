@@ -6,15 +6,16 @@ from itertools import islice, repeat
 
 import numpy as np
 
-from ...episodes.keys import PLAYERS, ROW, Keys
-from ..reactions import Moment
+from ...episodes.keys import ROW, Key, Keys
+from ..reactions import REACTION_ROWS, Moment, holding
 from ..sparring import spar
 from .rig import Bytes, Rig
 
 SAMPLE_ROWS = 4
 _PLAN = (((0,), 0.4), ((1,), 0.4), ((0, 1), 1), ((), 1), ((0,), 0.4), ((1,), 0.4), ((0, 1), 0.4))
 """Who spars in each bout, and for what share of the longest time. One alone shows whose points are whose."""
-_PROBE_SECONDS, _DEAD_PROBES, _MOST_BYTES = 3, 3, 512 << 20
+_CHORDS = ((Key.LEFT, Key.JUMP, Key.LIGHT_PUNCH), (Key.RIGHT, Key.CROUCH))
+_PROBE_SECONDS, _REPROBE_SECONDS, _DEAD_PROBES, _MOST_BYTES = 3, 0.8, 8, 512 << 20
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,27 @@ def play_bouts(rig: Rig, seconds: float, keep_going: Callable[[float], bool]) ->
 
 def _play(rig: Rig, sparrers: tuple[int, ...], keys: Iterator[Keys], in_time: Callable[[int], bool]) -> Bout:
     samples, live, silent = [rig.ram()], 1, list[int]()
-    probe_rows = SAMPLE_ROWS * round(_PROBE_SECONDS * rig.info.fps / SAMPLE_ROWS)
+    due = _PROBE_SECONDS * rig.info.fps
     for number, row in enumerate(keys, start=1):
         rig.step(row)
         if not number % SAMPLE_ROWS:
             samples.append(rig.ram())
-        if not number % probe_rows:
+        if number >= due and not number % SAMPLE_ROWS:
             if _pads_work(rig):
                 live, silent = len(samples), []
             else:
                 silent.append(len(samples))
+            due = number + (_REPROBE_SECONDS if silent else _PROBE_SECONDS) * rig.info.fps
             # A stun or a point takes the pads away too, but not for this long.
             if len(silent) == _DEAD_PROBES or not in_time(number):
                 break
-    return Bout(sparrers, np.array(samples), live, silent[1] if len(silent) == _DEAD_PROBES else len(samples))
+    return Bout(sparrers, np.array(samples), live, silent[_DEAD_PROBES // 2] if len(silent) == _DEAD_PROBES else len(samples))
 
 
 def _pads_work(rig: Rig) -> bool:
     moment = Moment(rig)
-    works = any(moment.reaction(player, key) for key in rig.keys for player in range(PLAYERS))
+    chords = [[key for key in keys if key in rig.keys] for keys in _CHORDS]
+    held = (moment.hold(holding(0, *keys) | holding(1, *keys), REACTION_ROWS) for keys in chords)
+    works = any(not all(map(np.array_equal, frames, moment.frames)) for frames in held)
     rig.reset(state=moment.state)
     return works

@@ -31,7 +31,7 @@ from .survey import Track, survey
 
 TELEMETRY = ("players", "in_fight", "round_over", "ko_rows")
 _SIGHTINGS, _BOUT_SECONDS, _PORTRAIT_SIGHTINGS = 260, 200, 8
-_SURVEY_CPU_SECONDS, _BOUTS_CPU_SECONDS = 70, 100
+_SURVEY_CPU_SECONDS, _BOUTS_CPU_SECONDS = 60, 80
 """A slow core gets fewer trials, and not a longer wait."""
 _CROSSINGS: tuple[list[Fields], ...] = (
     [{"rows": 30, "p1": ["right"], "p2": ["left"]}],
@@ -102,12 +102,13 @@ class _Experiments:
         with Rig(self.found.document | changes, self.folder) as rig:
             yield rig
 
-    def paced(self, doing: str, cpu_seconds: float) -> Callable[[float], bool]:
+    def paced(self, doing: str, cpu_seconds: float, in_parts: bool = False) -> Callable[[float], bool]:
+        """Says whether there is time to go on. `in_parts` keeps each part's share of the time for it."""
         began = time.thread_time()
 
         def keep_going(share: float) -> bool:
             self.progress(doing, share)
-            return time.thread_time() - began < cpu_seconds * max(self.effort, 1) * (share + 0.1)
+            return time.thread_time() - began < cpu_seconds * max(self.effort, 1) * (share + 0.1 if in_parts else 1)
 
         return keep_going
 
@@ -164,7 +165,9 @@ class _Experiments:
     def fight(self) -> None:
         found, offered = self.found, self.offers.get("health")
         with self.rig("sparring") as rig:
-            found.bouts = play_bouts(rig, _BOUT_SECONDS * self.effort, self.paced("sparring", _BOUTS_CPU_SECONDS))
+            found.bouts = play_bouts(
+                rig, _BOUT_SECONDS * self.effort, self.paced("sparring", _BOUTS_CPU_SECONDS, in_parts=True)
+            )
             searched = find_health(rig, found.bouts) if found.spec.players else None
         nothing = Finding("health", "not found", "it needs `players`")
         is_usable = offered and searched and _in_ram(offered, found)

@@ -146,8 +146,11 @@ def _player(search: _Search, body: _Body, layout: RamLayout) -> Fields:
     if (~covered).sum() >= _FEWEST_SIGHTINGS:
         gained = search.covered(other := search.body(~covered))
         test, holds = telling_test(memory, gained & ~covered, covered & ~gained, search.variables, layout)
-        if test and other[0].variable and np.where(holds, gained, covered).mean() > covered.mean() + _WORTH_A_SWITCH:
-            when, switched, bodies = test, holds, [body, other]
+        if min(holds.sum(), (~holds).sum()) >= _FEWEST_SIGHTINGS // 2:
+            # The first fit may have mixed the two sprites, so each is fitted again on its own side of the test.
+            pair = [body if body[0].camera else search.body(~holds), search.body(holds)]
+            if np.where(holds, *map(search.covered, pair[::-1])).mean() > covered.mean() + _WORTH_A_SWITCH:
+                when, switched, bodies = test, holds, pair
     centres = np.array([[line.predict(memory) for line in lines] for lines in bodies])
     sprites = np.stack([search.track.boxes, search.track.reaches])
     size, shifts = fit_box(centres[switched.astype(int), :, np.arange(len(memory))], switched.astype(int), sprites)

@@ -13,6 +13,7 @@ from .files import locate, locate_core
 from .machine import Button, Machine, Pads
 from .spec import LibretroSpec
 from .states import State, core_state
+from .trial_load import loads_safely
 
 
 @lru_cache(maxsize=16)
@@ -64,12 +65,11 @@ class Console:
         return self.enter(core_state(data, path), path)
 
     def enter(self, state: bytes, source: Path) -> State:
-        try:
-            self.core.load(state)
-        except WanToFightError:
+        if not loads_safely(self.library, self.rom, self.system, tuple(self.spec.options.items()), state):
             raise WanToFightError(
                 f"{self.library.name} refused the saved state in {source}. Use the core and ROM that saved it."
-            ) from None
+            )
+        self.core.load(state)
         self.core.run([])
         return State(self.core.save(), self.core.frame(), ())
 
