@@ -107,7 +107,7 @@ class Moment:
         changed &= patches == np.lexsort((pixels.sum(axis=0), (pixels > 0).sum(axis=0)))[-1]
         reach = bounds(changed)
         edges = np.sort([bounds(mask & changed) for mask in masks if (mask & changed).any()], axis=0)
-        left, top, right, bottom = *edges[:2][-1, :2].tolist(), *edges[-2:][0, 2:].tolist()
+        (left, top), (right, bottom) = edges[:2][-1, :2].tolist(), edges[-2:][0, 2:].tolist()
         # A key may change only a small part of the sprite.
         is_whole = min((right - left) / (reach[2] - reach[0]), (bottom - top) / (reach[3] - reach[1])) > 0.4
         row = min(reaction.row for reaction in reactions)

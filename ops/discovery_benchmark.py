@@ -22,7 +22,7 @@ from wantofight.episodes.frames import Frames
 from wantofight.episodes.game import Box
 
 GAMES = ("boxing", "combat", "ice_hockey", "joust", "space_war", "tennis", "duel")
-MOMENTS, A_ROUND, SEED = 150, 50, 1000
+MOMENTS, A_ROUND, SEED = 120, 60, 1000
 
 
 def run_discover(game: str, out: Path) -> str:

@@ -30,8 +30,8 @@ def _shifts(moment: Moment, pad: int, turn: int) -> NDArray[np.float64]:
     keys = [*groups[0], *groups[1], *([key for key in moment.game.keys if key in ATTACK_KEYS][:1] * (turn % 3 == 2))]
     shifts = np.zeros((PLAYERS, 2))
     for _, idle in zip(moment.hold(holding(pad, *keys), REACTION_ROWS), moment.telemetry, strict=True):
-        centres = ([fighter.centre for fighter in state.players] for state in (moment.game.telemetry, idle))
-        shifts = np.maximum(shifts, np.abs(np.subtract(*centres)))
+        held, still = ([fighter.centre for fighter in state.players] for state in (moment.game.telemetry, idle))
+        shifts = np.maximum(shifts, np.abs(np.subtract(held, still)))
     return shifts
 
 
@@ -70,4 +70,4 @@ def _correlation(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
     """Of the ranks, so that a sprite that wraps round the screen does little harm."""
     if not (np.ptp(one) and np.ptp(other)):
         return 0
-    return float(np.corrcoef([np.sort(values).searchsorted(values) for values in (one, other)])[0, 1])
+    return float(np.ravel(np.corrcoef([np.sort(values).searchsorted(values) for values in (one, other)]))[1])

@@ -61,7 +61,9 @@ def _play(rig: Rig, sparrers: tuple[int, ...], keys: Iterator[Keys], in_time: Ca
             # A stun or a point takes the pads away too, but not for this long.
             if len(silent) == _DEAD_PROBES or not in_time(number):
                 break
-    return Bout(sparrers, np.array(samples), live, silent[_DEAD_PROBES // 2] if len(silent) == _DEAD_PROBES else len(samples))
+    return Bout(
+        sparrers, np.array(samples), live, silent[_DEAD_PROBES // 2] if len(silent) == _DEAD_PROBES else len(samples)
+    )
 
 
 def _pads_work(rig: Rig) -> bool:

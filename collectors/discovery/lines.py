@@ -50,7 +50,7 @@ class Line:
 
 def closeness(errors: NDArray[np.floating], tolerance: float) -> NDArray[np.floating]:
     """From 1 for no error to 0 at the tolerance."""
-    return np.maximum(1 - np.square(errors / np.float32(tolerance)), 0)
+    return np.asarray(np.maximum(1 - np.square(errors / np.float32(tolerance)), 0))
 
 
 def merit(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: float) -> float:
@@ -132,8 +132,10 @@ def _centred(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: 
     errors = target - line.predict(memory)
     apart = _wrapped(errors[:, None] - errors) if line.wraps else errors[:, None] - errors
     anchor = int(closeness(apart, tolerance).sum(axis=0).argmax())
-    near = apart[np.abs(apart[:, anchor]) < tolerance, anchor]
-    offset = float(round(line.offset + errors[anchor] + np.median(near)))
+    # A sprite that faces two ways has two centres, and the best offset lies between them.
+    nudges = np.linspace(-tolerance, tolerance, 17)
+    nudge = nudges[closeness(apart[:, anchor, None] - nudges, tolerance).sum(axis=0).argmax()]
+    offset = float(round(line.offset + errors[anchor] + nudge))
     return replace(line, offset=float(_wrapped(np.array(offset))) if line.wraps else offset)
 
 

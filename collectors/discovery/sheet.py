@@ -35,7 +35,7 @@ def contact_sheet(spec: LibretroSpec, tracks: Sequence[Track]) -> Frames | None:
 
 def portraits(spec: LibretroSpec, tracks: Sequence[Track], earliest: int) -> list[Frames]:
     """Each player's best fitting box among its `earliest` sightings, or none if there are no boxes."""
-    pictures = []
+    pictures: list[Frames] = []
     for player, track in zip(spec.players or (), tracks, strict=False):
         boxes = boxes_of(player, track.memory[:earliest], spec.ram)
         others = boxes_of((spec.players or ())[1 - len(pictures)], track.memory[:earliest], spec.ram)

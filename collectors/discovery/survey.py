@@ -15,7 +15,7 @@ from .rig import Bytes, Rig
 Boxes = NDArray[np.float64]
 """[..., 4]: left, top, right and bottom."""
 _A_ROUND, _PUSHED_ONE_IN, _PUSH_ROWS, _PLATE_FRAMES = 60, 5, 6, 60
-_SAME_SPRITE = 0.6
+_SAME_SPRITE, _MOST_DRAWN = 0.6, 0.05
 _OPPOSITES = ((Key.LEFT, Key.RIGHT), (Key.JUMP, Key.CROUCH))
 
 
@@ -76,7 +76,8 @@ def _trimmed(sprite: Sighting, frame: Frames, plate: Frames) -> Box:
     whole = np.isin(shapes, np.unique(shapes[sprite.changed & drawn]))
     # The shapes that were touched are the sprite, unless they run on into another or into a stage that scrolls.
     grown = np.array(bounds(whole | sprite.changed), float)
-    if 5 * whole.sum() > sprite.changed.sum() and overlap(grown, np.array(sprite.reach, float)) > _SAME_SPRITE:
+    is_sprite = 5 * whole.sum() > sprite.changed.sum() and overlap(grown, np.array(sprite.reach, float)) > _SAME_SPRITE
+    if is_sprite and drawn.mean() < _MOST_DRAWN:
         return bounds(whole)
     left, top, right, bottom = map(int, sprite.box)
     changed = np.zeros_like(sprite.changed)

@@ -18,6 +18,7 @@ from ...episodes.yaml_file import write_yaml
 from ..libretro.files import portable
 from ..libretro.spec import LibretroSpec
 from .experiments import Discovery
+from .findings import Fields
 
 _UNDER_PLAYERS = ("camera", "health")
 _BLOCKS = {"buttons": 1, "boot": 1, "starts": 1, "cross": 1, "players": 2, "in_fight": 1, "round_over": 1}
@@ -42,8 +43,8 @@ def check_free(game_file: Path) -> None:
 def write_game(found: Discovery, path: Path, names: Mapping[str, str], notes: str = "") -> None:
     """`names` are the core, ROM and BIOS as the user gave them. The game file comes last, so it is never partial."""
     check_free(path)
-    document = found.document | {field: portable(name, path.parent) for field, name in names.items()}
-    folder, files, starts = starts_folder(path).name, dict[str, bytes](), []
+    document: Fields = found.document | {field: portable(name, path.parent) for field, name in names.items()}
+    folder, files, starts = starts_folder(path).name, dict[str, bytes](), list[Fields]()
     for number, start in enumerate(document["starts"], start=1):
         starts.append({"players": list(start.get("players", ("p1", "p2")))})
         if start.get("state"):

@@ -12,7 +12,8 @@ from ...episodes.episode import Step, split_by_count, write_episode
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import resize
 from ...episodes.game import Game, Start, Telemetry, check_identities
-from ...episodes.keys import PLAYERS, ROW, cancel_opposites
+from ...episodes.header import Source
+from ...episodes.keys import ROW, cancel_opposites
 from ...episodes.stored import file_hash, remove, short_hash
 from ..config import GameConfig
 from ..footage import EPISODE_ROWS
@@ -20,6 +21,8 @@ from ..game_file import ARENA, game_file, game_version, load_native, read_spec
 from ..libretro.game import LibretroGame
 from ..libretro.machine import Pads
 from .movie import Movie, read_movie
+
+_SOURCES: tuple[Source, ...] = ("import", "import")
 
 
 def import_movie(root: Path, config: GameConfig, path: Path, names: Sequence[str]) -> tuple[Path, str]:
@@ -48,9 +51,9 @@ def _write(batch: Path, game: Game, fights: Iterator[tuple[Start, Telemetry, lis
             # A movie's keys may change within a row. Only an episode whose rows give its frames keeps its state.
             game.reset(state=start.state)
             is_exact = all(np.array_equal(game.step(keys), frame) for keys, frame, _ in steps)
-            folder, sources = batch / f"{batch.name}-{index:05}", ("import",) * PLAYERS
+            folder = batch / f"{batch.name}-{index:05}"
             start = start if is_exact else replace(start, state=b"")
-            write_episode(folder, game.info, start, telemetry, steps, sources=sources, split=split_by_count(index))
+            write_episode(folder, game.info, start, telemetry, steps, sources=_SOURCES, split=split_by_count(index))
         if not batch.exists():
             raise WanToFightError(f"{path} has no fight in which a key is pressed. Check `in_fight` and `round_over`.")
         seal_batch(batch, "recorded")

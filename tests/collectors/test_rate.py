@@ -27,13 +27,14 @@ def test_a_minute_of_collection_is_a_minute_of_the_game(slow_game, smoke_params,
     assert sum(job.rows for job in order.jobs(tmp_path, params.game)) == 15 * 60
 
 
-def test_an_episode_its_video_and_live_play_keep_the_games_time(slow_game, record, random_keys, tmp_path):
+def test_an_episode_its_video_and_live_play_keep_the_games_time(slow_game, record, tmp_path):
     with closing(GameScreen(open_game(slow_game))) as screen:
-        episode = record(tmp_path / "one", random_keys(59), game=screen.game)
+        episode = record(tmp_path / "one", rows=599, game=screen.game)
+        short = record(tmp_path / "two", rows=14, game=screen.game)
         assert screen.pace == 1 / 15
-    assert active_minutes([episode]) * 60 == pytest.approx(4, abs=0.3)
-    write_episode_video(tmp_path / "one.gif", episode)
-    assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(Image.open(tmp_path / "one.gif"))) == 4000
+    assert active_minutes([episode]) * 60 == pytest.approx(40, abs=1)
+    write_episode_video(tmp_path / "one.gif", short)
+    assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(Image.open(tmp_path / "one.gif"))) == 1000
 
 
 def test_a_rendered_video_imports_again_with_a_row_for_each_frame(slow_game, cli, tmp_path):

@@ -66,6 +66,7 @@ def workspace(tmp_path, cli):
     return "--workspace", tmp_path, "--players", "white", "black"
 
 
+@pytest.mark.slow
 def test_an_integration_gives_its_two_player_state_its_scores_and_its_end(recorded, cli, tmp_path):
     output = cli("import-game", recorded / "Mine-Atari2600", "--out", tmp_path / "game.yaml", "--effort", 0.05)
     assert "1 of the integration's 2 states" in output and "score1 and score2 of data.json pass" in output

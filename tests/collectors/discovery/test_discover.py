@@ -85,6 +85,7 @@ def test_a_row_lasts_as_long_as_the_game_takes_to_read_its_pads(tmp_path):
         assert find_frame_skip(rig).fields == {"frame_skip": 4}
 
 
+@pytest.mark.slow
 def test_check_names_each_fault_and_its_copy_has_the_known_addresses(boxing_file, cli, capsys, tmp_path):
     players = read_yaml(game_file("boxing"))["players"]
     players[0]["left"]["address"], players[1]["health"]["address"] = 34, 60
@@ -114,7 +115,7 @@ def test_check_names_each_fault_and_its_copy_has_the_known_addresses(boxing_file
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(tmp_path, monkeypatch, cli, boxing_file, options, cause):
-    with open_game(boxing_file(boot=[{"frames": 60}])) as alone:
+    with open_game(boxing_file(boot=[{"frames": 30}, {"frames": 4, "hold": ["START"]}, {"frames": 40}])) as alone:
         (tmp_path / "alone.state").write_bytes(alone.save_state())
     (tmp_path / "taken.yaml").write_text("mine")
     monkeypatch.chdir(tmp_path)
