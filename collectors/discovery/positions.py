@@ -144,7 +144,7 @@ def _player(search: _Search, body: _Body, layout: RamLayout) -> Fields:
     when: Fields = {}
     switched = np.zeros(len(memory), bool)
     if (~covered).sum() >= _FEWEST_SIGHTINGS:
-        gained = search.covered(other := search.body(~covered))
+        gained = search.covered(search.body(~covered))
         test, holds = telling_test(memory, gained & ~covered, covered & ~gained, search.variables, layout)
         if min(holds.sum(), (~holds).sum()) >= _FEWEST_SIGHTINGS // 2:
             # The first fit may have mixed the two sprites, so each is fitted again on its own side of the test.
