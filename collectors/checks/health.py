@@ -10,7 +10,7 @@ from ...episodes.game import Game
 from ...episodes.keys import PLAYERS, ROW
 from ..sparring import spar
 
-_BOUT_SECONDS, _USUAL_BOUTS, _MOST_BOUTS, _SETTLE_ROWS, _ENOUGH_FALLS = 45, 5, 12, 30, 3
+_BOUT_SECONDS, _USUAL_BOUTS, _MOST_BOUTS, _SETTLE_ROWS, _ENOUGH_FALLS = 45, 3, 9, 30, 3
 _SPARRERS = ((0,), (1,), (0, 1))
 _FIX = "Correct `health` in the game file, or take it out; `wantofight discover --check` proposes how."
 
@@ -51,15 +51,18 @@ def check_health(game: Game) -> str:
 def _bout(game: Game, bout: int, idle_rows: int | None = None) -> NDArray[np.float64]:
     """Health [rows, players] until a few hits have settled. With `idle_rows`, from the same start with no keys."""
     game.reset(2 * bout)
-    sparrers, rows = _SPARRERS[bout % len(_SPARRERS)], round(_BOUT_SECONDS * game.info.fps)
+    sparrers = _SPARRERS[bout % len(_SPARRERS)]
+    rows = round(_BOUT_SECONDS * len(sparrers) * game.info.fps)
     sparring = islice(spar(game, sparrers, np.random.default_rng(bout)), rows)
-    health, changes = [[fighter.health for fighter in game.telemetry.players]], list[int]()
+    health, hits, last_row = [[fighter.health for fighter in game.telemetry.players]], list[int](), rows
     for row in sparring if idle_rows is None else np.zeros((idle_rows, *ROW), dtype=bool):
         game.step(row)
         health.append([fighter.health for fighter in game.telemetry.players])
-        changes += [len(health)] * (health[-1] != health[-2])
-        settled = len(changes) >= _ENOUGH_FALLS and len(health) > changes[_ENOUGH_FALLS - 1] + 2 * _SETTLE_ROWS
-        if idle_rows is None and (settled or game.telemetry.round_over):
+        # With two, it goes on until each has been hit, since points may go to one of them for a long time.
+        if not (len(hits) >= _ENOUGH_FALLS and len(set(hits)) >= len(sparrers)):
+            hits += [player for player in range(PLAYERS) if health[-1][player] != health[-2][player]]
+            last_row = len(health) + 2 * _SETTLE_ROWS
+        if idle_rows is None and (len(health) > last_row or game.telemetry.round_over):
             break
     return np.array(health, float)
 
