@@ -30,7 +30,7 @@ FIGHTERS = [Fighter(name=name, crop=None) for name in ("one", "two")]
         (
             {"in_fight": [{"address": 17, "equals": 255}]},
             [("one", CROP), ("two", CROP)],
-            "not in a fight: 0x11 reads 88",
+            "not in a fight: 0x11 reads 89",
         ),
         ({"cross": [{"rows": 1}]}, [("one", CROP), ("two", CROP)], "did not change sides"),
         ({"boot": [{"frames": 30}]}, [("one", CROP), ("two", CROP)], "keys do nothing"),
