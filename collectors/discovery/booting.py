@@ -14,6 +14,7 @@ from .findings import Finding
 
 _DIRECTIONS: tuple[Button, ...] = ("LEFT", "RIGHT", "UP", "DOWN")
 _HELD_FRAMES, _TAP_FRAMES, _MOST_VARIANTS, _TITLE_FRAMES = 24, 4, 36, 600
+_SLOW_FRAMES, _SLOW_VARIANTS = 20, 8
 _WAITS = (40, 80, 160, 240)
 """After the last press, while a game brings its players on."""
 
@@ -55,6 +56,11 @@ def _sequences() -> Iterator[list[Press]]:
     for lead in (title, title + tap("START", rest=90)):
         yield from (lead + menu + tap("START") for menu in ([], tap("SELECT"), tap("DOWN"), tap("DOWN") * 2))
     yield title + tap("SELECT", True, 30) * 2 + tap("START", True, 90) + tap("B", True, 90) * 12
+    # Some games want each press held, and begin on the fire button.
+    for number in range(_SLOW_VARIANTS):
+        held: list[Button] = ["SELECT"] * number
+        held += ["START", "B"]
+        yield [Press(frames=_SLOW_FRAMES, hold=hold) for button in held for hold in (frozenset([button]), frozenset())]
     yield from map(variant, range(5, _MOST_VARIANTS))
 
 

@@ -46,7 +46,23 @@ def find_frame_skip(rig: Rig) -> Finding:
     skip = usual if period <= usual else min(period, _LONGEST_SKIP)
     often = "on every frame" if period == 1 else f"once in {period} frames"
     evidence = f"the game heeds its pads {often}, of {rig.info.fps:.4g} a second"
+    if not skip % 2 and _players_alternate(rig):
+        skip += 1
+        evidence += ", and draws the players on alternate frames, so that an even step would hide one"
     return Finding("frame_skip", sure_if(gaps), evidence, {"frame_skip": skip})
+
+
+def _players_alternate(rig: Rig) -> bool:
+    """Whether one pad shows only on even frames and the other only on odd ones."""
+    votes = []
+    for _ in scatter(rig, _PHASES, _PHASES, seed=2):
+        moment, parities = Moment(rig), []
+        for player in range(PLAYERS):
+            courses = (moment.hold(holding(player, key), REACTION_ROWS) for key in rig.keys if key not in ATTACK_KEYS)
+            shown = ((row, frame) for course in courses for row, frame in enumerate(course))
+            parities.append({row % 2 for row, frame in shown if not np.array_equal(frame, moment.frames[row])})
+        votes += [parities[0].isdisjoint(parities[1])] * all(parities)
+    return 2 * sum(votes) > len(votes)
 
 
 def _taps_heard(rig: Rig, player: int) -> list[int]:

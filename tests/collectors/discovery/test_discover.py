@@ -72,17 +72,18 @@ def test_the_file_says_how_sure_it_is_and_moves_with_its_folder(duel, tmp_path):
     assert red[0] > green[0] and red[1] < green[1]
 
 
-def test_a_row_lasts_as_long_as_the_game_takes_to_read_its_pads(tmp_path):
-    boot = read_yaml(game_file("boxing"))["boot"]
+@pytest.mark.parametrize(("rom", "frame_skip"), [("ice_hockey", 4), ("wizard_of_wor", 3)])
+def test_a_row_loses_no_press_and_hides_no_player(tmp_path, rom, frame_skip):
+    boot = [*read_yaml(game_file("boxing"))["boot"], {"frames": 240}]
     game = {
         "core": "stella",
-        "rom": "package:ale_py/roms/ice_hockey.bin",
+        "rom": f"package:ale_py/roms/{rom}.bin",
         "boot": boot,
         "starts": [{}],
         "frame_skip": 1,
     }
     with Rig(game, tmp_path) as rig:
-        assert find_frame_skip(rig).fields == {"frame_skip": 4}
+        assert find_frame_skip(rig).fields == {"frame_skip": frame_skip}
 
 
 @pytest.mark.slow
