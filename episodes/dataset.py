@@ -15,7 +15,7 @@ from .stored import Config, Document, file_hash, short_hash
 
 BATCHES = Path("data/batches")
 BATCH_FILE = "batch.json"
-Kind = Literal["recorded", "redrawn", "bots", "playback"]
+BatchKind = Literal["recorded", "redrawn", "bots", "playback"]
 BatchName = Annotated[str, Field(pattern=r"^[^./\\:][^/\\:]*$")]
 """It names a folder, and may come from another machine."""
 
@@ -23,7 +23,7 @@ BatchName = Annotated[str, Field(pattern=r"^[^./\\:][^/\\:]*$")]
 class Batch(Document):
     """Written last: a folder without it is a collection job that has not finished."""
 
-    kind: Kind
+    kind: BatchKind
     episodes: dict[str, str]
     """The hash of each episode's header, which holds the hashes of its other files."""
 
@@ -59,12 +59,12 @@ class Manifest(Document):
         return episodes
 
 
-def seal_batch(folder: Path, kind: Kind) -> None:
+def seal_batch(folder: Path, kind: BatchKind) -> None:
     headers = sorted(folder.glob(f"[!.]*/{HEADER_FILE}"))
     Batch(kind=kind, episodes={path.parent.name: file_hash(path) for path in headers}).write(folder / BATCH_FILE)
 
 
-def finished_batches(root: Path, kind: Kind | None = None) -> list[Path]:
+def finished_batches(root: Path, kind: BatchKind | None = None) -> list[Path]:
     paths = sorted((root / BATCHES).glob(f"*/{BATCH_FILE}"))
     return [path.parent for path in paths if kind in (None, Batch.read(path).kind)]
 
@@ -75,7 +75,8 @@ def batch_episodes(folder: Path) -> list[Episode]:
             f"Batch {folder} is missing. Fetch it with `wantofight data fetch`, restore it with `dvc checkout`, "
             f"or take it back with `wantofight data retire {folder.name}`."
         )
-    return [Episode.with_hash(folder / name, own) for name, own in Batch.read(folder / BATCH_FILE).episodes.items()]
+    hashes = Batch.read(folder / BATCH_FILE).episodes
+    return [Episode.with_hash(folder / name, header_hash) for name, header_hash in hashes.items()]
 
 
 def check_uniform(episodes: Sequence[Episode]) -> None:

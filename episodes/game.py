@@ -64,6 +64,11 @@ class GameInfo(Config):
     core_hash: str | None = None
     rom_hash: str | None = None
 
+    @property
+    def rate(self) -> int:
+        """Frames a second for clocks and videos: the whole number nearest to `fps`."""
+        return max(round(self.fps), 1)
+
     def change_to(self, other: "GameInfo") -> str | None:
         """Which of an emulated game's files is another in `other`."""
         return (
@@ -78,11 +83,14 @@ class Game(ABC):
     """Whether jump and crouch walk up and down a ring that is seen from above."""
     keys: tuple[Key, ...] = tuple(Key)
     """Those that the game has a use for."""
-    lag: int = 0
-    """Frames between the one that a row produces and the first that shows its keys."""
     forbidden: Forbidden = Forbidden()
     matchups: int
     """How many pairs of identities, or saved starts, the seeds go round."""
+
+    @property
+    def lag(self) -> int:
+        """Frames between the one that a row produces and the first that can show its keys."""
+        return 0
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ import pytest
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.collection import bot_jobs, collect, play, play_all
 from wantofight.collectors.game_file import game_file, read_spec
-from wantofight.collectors.libretro.spec import locate
+from wantofight.collectors.libretro.files import locate, locate_core
 from wantofight.collectors.verification import verify
 from wantofight.episodes.yaml_file import read_yaml
 
@@ -100,7 +100,11 @@ def test_an_episode_that_fails_its_spot_check_is_not_kept(tmp_path, smoke_params
 
 @pytest.mark.parametrize(("field", "name"), [("rom", "ROM or BIOS"), ("core", "core")])
 def test_a_changed_file_stops_collection_and_finished_episodes_stay(tmp_path, smoke_params, boxing_file, field, name):
-    own = Path(shutil.copy(locate(getattr(read_spec("boxing"), field), tmp_path), tmp_path))
+    own = Path(
+        shutil.copy(
+            (locate_core if field == "core" else locate)(getattr(read_spec("boxing"), field), tmp_path), tmp_path
+        )
+    )
     params, batch = smoke_params(f"game.name={boxing_file(**{field: str(own)})}"), tmp_path / "data/batches/one"
     episodes = play_all(params.game, batch, bot_jobs(params.recordings, 0), 1)
     first = next(episodes)
@@ -139,3 +143,12 @@ def test_the_collection_benchmark_reports_its_ratios(tmp_path, cli):
     cli("init", "--workspace", tmp_path, "--profile", "smoke", "--game", "boxing")
     figures = json.loads(cli("bench", "--collection", "--seconds", 2, "--workspace", tmp_path, "--json"))["collection"]
     assert figures["one_against_bare"] == figures["one_process"] / figures["bare_loop"]
+
+
+@pytest.mark.parametrize(("rom", "frame_skip"), [("ice_hockey", 4), ("tennis", 2), ("fishing_derby", 2)])
+def test_a_game_that_is_not_left_against_right_passes_until_its_pads_are_swapped(boxing_file, rom, frame_skip):
+    blind = dict.fromkeys(("players", "round_over", "cross", "junk"))
+    with open_game(boxing_file(rom=f"package:ale_py/roms/{rom}.bin", frame_skip=frame_skip, **blind)) as game:
+        assert failed(game) == set()
+        swap_pads(game)
+        assert failed(game) == {"pads"}
