@@ -46,3 +46,9 @@ lint: .venv/.developing
 	$(INSTALL) '.[boxing,dev,s3]'
 	"$(BIN)/pip" install --disable-pip-version-check --no-deps lpips==0.1.4
 	touch $@ .venv/.installed
+
+# Under Wine, and not part of .ci/run. It needs micromamba too.
+.PHONY: test-windows
+test-windows: .venv/.developing
+	.ci/packages g++-mingw-w64-x86-64-win32 wine wine64 xauth xvfb
+	PYTHON="$(BIN)/python" .ci/windows/test $(ARGS)

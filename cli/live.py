@@ -74,7 +74,10 @@ def record(
     port: Port = _PORT,
     window: Annotated[str | None, typer.Option(help="Serve no page, and record the window with this title.")] = None,
     players: Players = None,
-    keyboard: Annotated[Literal["keypad", "laptop"], typer.Option(help="The keys to log, with --window.")] = "keypad",
+    keyboard: Annotated[
+        Literal["keypad", "laptop"] | None,
+        typer.Option(help="The keys to log, with --window. By default the game file's, or else keypad."),
+    ] = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Serve the same page on the real game, and save each round for the next run."""

@@ -9,7 +9,9 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ..collectors.arena.game import Stage
-from ..collectors.desktop.recorder import find_window, record_window
+from ..collectors.desktop.finding import window_titled
+from ..collectors.desktop.keyboard import PRESETS
+from ..collectors.desktop.recorder import record_window
 from ..collectors.footage import Footage
 from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, workspace_copy
 from ..episodes.dataset import check_same_files
@@ -85,15 +87,16 @@ def recording_venue(workspace: Workspace) -> Iterator[GameVenue]:
 
 
 def record_in_background(
-    workspace: Workspace, title: str, names: Sequence[str], keyboard: str, confirm: Callable[[str], bool]
+    workspace: Workspace, title: str, names: Sequence[str], preset: str | None, confirm: Callable[[str], bool]
 ) -> None:
     """Until Ctrl-C. A browser's tab can hold any words, so a title that is not the whole one is to be confirmed."""
     footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
+    keyboard = PRESETS[preset or "keypad"]
 
     def saved(episode: Episode) -> None:
         print(f"Saved {episode.header.id}: {episode.header.frames} frames, {len(episode.header.gaps)} gaps", flush=True)
 
-    with closing(find_window(title)) as window:
+    with closing(window_titled(title)) as window:
         if window.title != title and not confirm(window.title):
             raise WanToFightError(
                 f"The one window with those words is {window.title!r}. If that is the emulator, give its whole title."

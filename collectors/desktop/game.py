@@ -1,5 +1,6 @@
 """A libretro game whose every step is played in RetroArch's window. Starts are made in process, which is faster."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,17 +10,20 @@ from ...episodes.frames import Frames
 from ...episodes.game import Start
 from ..libretro.game import LibretroGame
 from ..libretro.spec import LibretroSpec
-from .remote import check_installed
+from .by_commands import CommandStepper
+from .by_hotkey import HotkeyStepper
+
+Stepper: type[CommandStepper | HotkeyStepper] = HotkeyStepper if sys.platform == "win32" else CommandStepper
 
 
 class DesktopGame(LibretroGame):
     def __init__(self, spec: LibretroSpec, folder: Path) -> None:
-        check_installed()
         super().__init__(spec, folder)
-        # Only now, since Windows has no X11 library.
-        from .retroarch import RetroArch
-
-        self._retroarch = RetroArch(self._console, self.size)
+        try:
+            self._retroarch = Stepper(self._console, self.size)
+        except BaseException:
+            super().close()
+            raise
 
     def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
         self._machine = self._console.core

@@ -40,6 +40,9 @@ class Window(ABC):
     def has_focus(self) -> bool: ...
 
     @abstractmethod
+    def take_focus(self) -> None: ...
+
+    @abstractmethod
     def is_covered(self) -> bool: ...
 
     @abstractmethod
@@ -53,7 +56,7 @@ class Window(ABC):
 
 def only_match(title: str, titles: Sequence[str]) -> int:
     """The index of the one title that equals `title`, or else of the one that holds it."""
-    found = [index for index, own in enumerate(titles) if title.casefold() in own.casefold()]
+    found = [index for index, whole in enumerate(titles) if title.casefold() in whole.casefold()]
     found = [index for index in found if titles[index] == title] or found
     if len(found) != 1:
         raise WanToFightError(

@@ -1,6 +1,6 @@
 """A window under X11, through python-xlib."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from Xlib import X
@@ -40,18 +40,20 @@ class X11Window(Window):
     def titled(cls, title: str) -> "X11Window":
         display = connect()
         handles, name = list(_visible(display.screen().root)), display.intern_atom("_NET_WM_NAME")
-        titles = [str(own.get_full_text_property(name) or own.get_wm_name() or "") for own in handles]
+        titles = [str(handle.get_full_text_property(name) or handle.get_wm_name() or "") for handle in handles]
         window = cls(display, handles[index := only_match(title, titles)])
         window.title = titles[index]
         return window
 
     @classmethod
-    def of_process(cls, display: Display, process: int) -> "X11Window | None":
+    def of_process(cls, ids: Collection[int]) -> "X11Window | None":
+        display = connect()
         for handle in _visible(display.screen().root):
             with suppress(XError):
                 owner = handle.get_full_property(display.intern_atom("_NET_WM_PID"), X.AnyPropertyType)
-                if owner is not None and owner.value[0] == process:
+                if owner is not None and owner.value[0] in ids:
                     return cls(display, handle)
+        display.close()
         return None
 
     def bounds(self) -> Bounds | None:
@@ -67,11 +69,11 @@ class X11Window(Window):
 
     def is_covered(self) -> bool:
         # The root lists its children from the bottom up, and a window manager puts its frame between.
-        stack, own, ancestry = self._root.query_tree().children, self.bounds(), self._ancestry(self._handle)
-        if own is None or not ancestry or ancestry[-1] not in stack:
+        stack, bounds, ancestry = self._root.query_tree().children, self.bounds(), self._ancestry(self._handle)
+        if bounds is None or not ancestry or ancestry[-1] not in stack:
             return True
         above = map(self._bounds_of, stack[stack.index(ancestry[-1]) + 1 :])
-        return any(other is not None and own.overlaps(other) for other in above)
+        return any(other is not None and bounds.overlaps(other) for other in above)
 
     def held(self, codes: Sequence[int]) -> list[bool]:
         bits = int.from_bytes(self._display.query_keymap(), "little")

@@ -128,7 +128,7 @@ def test_doctor_passes_a_sound_host_and_names_the_fix_for_a_fault(tmp_path, cli,
     assert "xvfb-run" in finding(boxing_file(backend="retroarch"))
     monkeypatch.setenv("PATH", "")
     assert "apt-get install retroarch" in finding(boxing_file(backend="retroarch"))
-    monkeypatch.setattr("wantofight.collectors.desktop.remote.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("wantofight.collectors.desktop.process.sys", SimpleNamespace(platform="darwin"))
     assert "Write `backend: libretro`" in finding(boxing_file(backend="retroarch"))
     monkeypatch.setattr("wantofight.flows.doctor._LEAST_FREE_GB", 1e9)
     assert "GB free" in finding("arena")
