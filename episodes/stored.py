@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -67,8 +69,11 @@ def atomic(target: Path) -> Iterator[Path]:
     try:
         yield partial
         for file in filter(Path.is_file, partial.iterdir() if partial.is_dir() else [partial]):
+            # A copy of one of DVC's links is read-only, as they are.
+            _make_writable(file)
             with file.open("rb+") as handle:
                 os.fsync(handle.fileno())
+        _allow_removal([target])
         partial.replace(target)
     finally:
         remove(partial)
@@ -85,10 +90,23 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
 
 
 def remove(path: Path) -> None:
+    _allow_removal(path.rglob("*") if path.is_dir() else [path])
     if path.is_dir():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def _allow_removal(paths: Iterable[Path]) -> None:
+    """Windows neither deletes nor replaces a file that is read-only, as DVC's links are."""
+    if sys.platform == "win32":
+        for file in filter(Path.is_file, paths):
+            _make_writable(file)
+
+
+def _make_writable(file: Path) -> None:
+    if not (mode := file.stat().st_mode) & stat.S_IWUSR:
+        file.chmod(mode | stat.S_IWUSR)
 
 
 def remove_partials(folder: Path) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from ...episodes.errors import WanToFightError
+from ...episodes.stored import remove
 from ..workspace.kept import keep_report
 from ..workspace.workspace import Workspace
 from .cluster import SHARED_STAGES, run_on_cluster, under_torchrun
@@ -28,6 +29,9 @@ def _unpack_render(name: str, context: Context, outputs: list[str]) -> None:
         for path in map(Path, files):
             if ".." in path.parts or not any(map(path.is_relative_to, outputs)):
                 raise WanToFightError(f"The render of {name} holds {path}, which that stage does not make.")
+        for path in files:
+            # An older output may be a read-only link into DVC's cache, which must not be written through.
+            remove(context.root / path)
         archive.extractall(context.root, files)
 
 
