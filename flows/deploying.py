@@ -19,7 +19,7 @@ from prefect.workers.process import ProcessWorker
 
 from ..episodes.errors import WanToFightError
 from . import deployed
-from .hosts.server import INTERNAL, QUEUES, Host, Job, deployment_name, deployment_title, pool_name, server
+from .hosts.server import INTERNAL, QUEUES, Host, Job, deployment_name, deployment_title, pool_name, server, work_queue
 from .workspace.config import OperationsConfig
 
 _FLOWS: dict[Job, Flow[Any, Any]] = {
@@ -55,23 +55,33 @@ def deploy(config: OperationsConfig) -> list[str]:
             except ObjectAlreadyExists:
                 continue
         for job, flow in _FLOWS.items():
-            (role, queue), options = QUEUES[job], dict[str, Any]()
+            role, options = QUEUES[job][0], dict[str, Any]()
             if job == "retrain":
                 parameters = {"hours": config.hours}
                 schedules = [Cron(config.cron, timezone=config.timezone, parameters=parameters)] if config.cron else []
-                options = {"concurrency_limit": 1, "schedules": schedules}
+                options = {"schedules": schedules}
             deployment: Any = flow.to_deployment(
                 deployment_title(config.name, job),
                 tags=["internal"] if job in INTERNAL else [],
                 work_pool_name=pool_name(config.name, role),
-                work_queue_name=queue,
+                work_queue_name=work_queue(job),
                 entrypoint_type=EntrypointType.MODULE_PATH,
                 **options,
             )
             deployment.apply()
+        _retrain_one_at_a_time(client, config.name)
         _drop_untitled(client, config.name)
         _crash_the_silent(client, config.name)
     return [deployment_name(config.name, job) for job in _FLOWS]
+
+
+def _retrain_one_at_a_time(client: SyncPrefectClient, name: str) -> None:
+    """By a limit on the queue, for which the server counts the runs in its database.
+
+    A limit on the deployment is a lease in the server's memory, and a run that outlives a restart is cancelled.
+    """
+    queue = client.read_work_queue_by_name(work_queue("retrain"), pool_name(name, "trainer"))
+    client.update_work_queue(queue.id, concurrency_limit=1)
 
 
 def _drop_untitled(client: SyncPrefectClient, name: str) -> None:

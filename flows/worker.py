@@ -21,7 +21,7 @@ from .data.remote import Remote
 from .data.stale_batches import retire_stale
 from .deployed import WORKSPACE_VARIABLE
 from .hosts.dispatch import WORKER_LABEL, requeue
-from .hosts.server import QUEUES, Host, hosts_online, pool_name, server
+from .hosts.server import QUEUES, Host, hosts_online, pool_name, server, work_queue
 from .workspace.processes import ownership, stop_family
 from .workspace.workspace import Workspace
 
@@ -59,18 +59,18 @@ def serve(workspace: Workspace, role: Host) -> None:
         retire_stale(root, params)
         publish(root, remote)
     stem = f"{socket.gethostname()}-{short_hash(str(root))[:6]}"
-    names = {queue: f"{stem}-{queue}" for own, queue in QUEUES.values() if own == role}
+    names = {queue: f"{stem}-{queue}" for host, queue in QUEUES.values() if host == role}
     _take_up_again(name, role, list(names.values()))
     os.environ.update(ownership() | {WORKSPACE_VARIABLE: str(root)})
     workers = [
         _Worker(
             pool_name(name, role),
-            [queue],
-            own,
+            sorted({work_queue(job) for job in QUEUES if QUEUES[job] == (role, queue)}),
+            worker,
             limit=_COLLECTIONS_AT_ONCE if queue == QUEUES["collect"][1] else 1,
             heartbeat_interval_seconds=_HEARTBEAT_SECONDS,
         )
-        for queue, own in names.items()
+        for queue, worker in names.items()
     ]
     # A script that starts it in the background has it ignore SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)

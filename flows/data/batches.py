@@ -95,7 +95,7 @@ def _settle(remote: Remote) -> None:
     """Two hosts can both play a batch, and a core can make their bytes differ. The remote's copy is the batch."""
     root = remote.root
     with _one_at_a_time(root):
-        for name in sorted(own for own in _marked(root, "unsettled") if is_published(remote, own)):
+        for name in sorted(batch for batch in _marked(root, "unsettled") if is_published(remote, batch)):
             remote.get(_LEDGER, [f"{_RECORDS}/{name}.json"], root / LEDGER)
             published, folder = BatchRecord.read(Ledger(root).record_of(name)), root / BATCHES / name
             if not is_here(root, name) or file_hash(folder / BATCH_FILE) != published.hash:
@@ -115,7 +115,7 @@ def publish(root: Path, remote: Remote | None) -> list[str]:
     _settle(remote)
     new = _local_facts(root) - read_ledger(remote)
     records = {name for name in new if name.startswith(f"{_RECORDS}/")}
-    if names := sorted(own for name in records if is_here(root, own := Path(name).stem)):
+    if names := sorted(batch for record in records if is_here(root, batch := Path(record).stem)):
         remote.push([str(_pointer(root, name)) for name in names])
     policies = {name for name in new if name.endswith(".safetensors")}
     remote.put(root / LEDGER, {f"{_RECORDS}/{name}.json" for name in names} | policies, _LEDGER)

@@ -52,9 +52,12 @@ class History:
 
     def versions(self) -> Rows:
         return [
-            {"version": own.manifest.version, "time": f"{own.time:%Y-%m-%d %H:%M} UTC"}
-            | {"batches": len(own.manifest.batches), **self._totals(entry.name for entry in own.manifest.batches)}
-            for own in self.ledger.all(Version)
+            {"version": version.manifest.version, "time": f"{version.time:%Y-%m-%d %H:%M} UTC"}
+            | {
+                "batches": len(version.manifest.batches),
+                **self._totals(entry.name for entry in version.manifest.batches),
+            }
+            for version in self.ledger.all(Version)
         ]
 
     def batches(self) -> Rows:
@@ -67,7 +70,9 @@ class History:
         ]
 
     def difference(self, old: str, new: str) -> Rows:
-        before, after = ({entry.name for entry in self.ledger.version(own).manifest.batches} for own in (old, new))
+        before, after = (
+            {entry.name for entry in self.ledger.version(version).manifest.batches} for version in (old, new)
+        )
         changes = {"removed": before - after, "added": after - before}
         return [
             {"change": change, "batch": name, **self._totals([name])}

@@ -160,7 +160,10 @@ class Ledger:
             for name, record in sorted(self.batches().items())
             if name.startswith(COLLECTED) and (record.game, record.size) == (game, size)
         )
-        entries, retired = [*(own for own in base if not own.name.startswith(COLLECTED)), *collected], self.retired()
+        entries, retired = (
+            [*(entry for entry in base if not entry.name.startswith(COLLECTED)), *collected],
+            self.retired(),
+        )
         return Manifest(batches=tuple(entry for entry in entries if entry.name not in retired))
 
     def advance(self, recipe: Recipe | None = None) -> str | None:
@@ -173,7 +176,7 @@ class Ledger:
             base, recipe = latest.manifest.batches, latest.recipe
             like = records.get(base[-1].name) if base else None
         else:
-            base, like = (), next((own for name, own in records.items() if name.startswith(COLLECTED)), None)
+            base, like = (), next((record for name, record in records.items() if name.startswith(COLLECTED)), None)
         if like is None or recipe is None:
             return None
         self.add_version(manifest := self.with_collected(base, like.game, like.size), recipe)

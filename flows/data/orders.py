@@ -111,7 +111,7 @@ def hourly_orders(root: Path, params: Params, hours: float, label: str, hosts: i
     """
     recipe, parts = latest_recipe(root, params), max(math.ceil(hours), hosts)
     minutes, mix = 60 * hours / parts, recipe.playback.minutes
-    shares = {lesson: minutes * own / sum(mix.values()) for lesson, own in mix.items()}
+    shares = {lesson: minutes * weight / sum(mix.values()) for lesson, weight in mix.items()}
     recipe = recipe.model_copy(update={"playback": recipe.playback.model_copy(update={"minutes": shares})})
     bots = None if recipe.policy else params.recordings.model_copy(update={"minutes": minutes})
     names = (f"{COLLECTED}{label}-{part:03}" for part in range(parts))

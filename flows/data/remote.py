@@ -1,7 +1,7 @@
 """The workspace's DVC remote. Beside DVC's own objects it holds a few plain files, under `wantofight/`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 
 from ...episodes.errors import WanToFightError, is_disk_full
 from ...episodes.stored import Document, atomic
+from ..workspace import paths
 from .versioning import repository
 
 NAME = "wantofight"
-_MARKER, _TRANSFERS = "remote.json", 8
+_MARKER = "remote.json"
 Stored = TypeVar("Stored", bound=Document)
 
 
@@ -74,29 +75,44 @@ class Remote:
     def names(self, folder: str) -> set[str]:
         """Every whole file below `folder`, relative to it."""
         with self.reached():
-            paths = self.files.fs.find(start := self.path(folder))
-            parts = (self.files.parts(self.files.relpath(path, start)) for path in paths)
-            return {"/".join(own) for own in parts if not any(part.startswith(".") for part in own)}
+            found = self.files.fs.find(start := self.path(folder))
+            keys = (self.files.parts(self.files.relpath(path, start)) for path in found)
+            return {"/".join(key) for key in keys if not any(part.startswith(".") for part in key)}
 
     def has(self, key: str) -> bool:
         with self.reached():
             return bool(self.files.exists(self.path(key)))
 
     def put(self, folder: Path, names: Iterable[str], target: str) -> None:
-        self._each(lambda name: self.files.put_file(str(folder / name), self.path(f"{target}/{name}")), names)
+        from dvc_objects.fs import generic, localfs
+
+        if names := sorted(names):
+            with self.reached():
+                generic.copy(localfs, [str(folder / name) for name in names], self.files, self._paths(target, names))
 
     def get(self, source: str, names: Iterable[str], folder: Path) -> None:
-        def one(name: str) -> None:
+        from dvc_objects.fs import generic, localfs
+
+        if not (names := sorted(names)):
+            return
+        for name in names:
             # A name may have been read from the remote, to which every host can write.
             if Path(name).anchor or ".." in Path(name).parts:
                 raise WanToFightError(f"The remote lists {name!r}, which would lie outside {folder}.")
-            with atomic(folder / name) as partial:
-                self.files.get_file(self.path(f"{source}/{name}"), str(partial))
-
-        self._each(one, names)
+        (self.root / paths.WORK).mkdir(exist_ok=True)
+        with TemporaryDirectory(prefix=".arriving-", dir=self.root / paths.WORK) as scratch:
+            copies = [str(Path(scratch, name)) for name in names]
+            with self.reached():
+                generic.copy(self.files, self._paths(source, names), localfs, copies)
+            # DVC does not wait for the disk, so after a power cut its copy could be there and empty.
+            for name, copy in zip(names, copies, strict=True):
+                with atomic(folder / name) as partial:
+                    shutil.move(copy, partial)
 
     def delete(self, folder: str, names: Iterable[str]) -> None:
-        self._each(lambda name: self.files.fs.rm_file(self.path(f"{folder}/{name}")), names)
+        if names := sorted(names):
+            with self.reached():
+                self.files.remove(self._paths(folder, names))
 
     def write(self, document: Document, key: str, marked: bool = True) -> None:
         with self.reached(marked), TemporaryDirectory() as scratch:
@@ -116,7 +132,5 @@ class Remote:
         with self.reached(), repository(self.root) as opened:
             opened.pull(targets, remote=NAME, force=True, allow_missing=allow_missing)
 
-    def _each(self, transfer: Callable[[str], object], names: Iterable[str]) -> None:
-        if names := sorted(names):
-            with self.reached(), ThreadPoolExecutor(_TRANSFERS) as pool:
-                list(pool.map(transfer, names))
+    def _paths(self, folder: str, names: Iterable[str]) -> list[str]:
+        return [self.path(f"{folder}/{name}") for name in names]

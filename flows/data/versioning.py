@@ -121,21 +121,15 @@ def stage_needs(root: Path) -> dict[str, list[str]]:
 
 
 def stages_until(root: Path, *wanted: str) -> list[str]:
-    """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
+    """The `wanted` stages and those that they need, in the order of dvc.yaml as far as its graph allows."""
+    import networkx
+
     needs = stage_needs(root)
-    ordered: dict[str, None] = {}
-
-    def visit(name: str) -> None:
-        if name not in ordered:
-            for other in needs[name]:
-                visit(other)
-            ordered[name] = None
-
-    for name in needs:
-        # DVC names the members of a `foreach` stage NAME@ITEM.
-        if name.partition("@")[0] in wanted:
-            visit(name)
-    return list(ordered)
+    graph = networkx.DiGraph(needs)
+    # DVC names the members of a `foreach` stage NAME@ITEM.
+    named = {name for name in needs if name.partition("@")[0] in wanted}
+    needed = graph.subgraph(named.union(*(networkx.descendants(graph, name) for name in named)))
+    return list(networkx.lexicographical_topological_sort(needed.reverse(), key=list(needs).index))
 
 
 def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: None) -> bool:

@@ -26,7 +26,7 @@ def _is_old(name: str, current: dict[str, Path]) -> bool:
 
 def _old_folders(root: Path, current: dict[str, Path]) -> Iterator[Path]:
     for folder in (paths.WORK, paths.ENCODED, paths.SCORED):
-        yield from (own for own in (root / folder).glob("*") if _is_old(own.relative_to(root).as_posix(), current))
+        yield from (path for path in (root / folder).glob("*") if _is_old(path.relative_to(root).as_posix(), current))
     for leftover in (".champion-*", ".arriving-*"):
         yield from (root / paths.WORK).glob(leftover)
 

@@ -16,6 +16,7 @@ from prefect.deployments import run_deployment
 from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import AwaitingRetry, Cancelled, Cancelling
+from tenacity import Retrying, retry_if_exception_type, retry_if_result, wait_fixed
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
@@ -50,8 +51,12 @@ def remembered(name: str, count: Callable[[], int]) -> int:
 def share_done(client: SyncPrefectClient, run: FlowRun) -> float:
     if run.state and run.state.is_completed():
         return 1
-    own = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[run.id]), type=ArtifactFilterType(any_=["progress"]))
-    return max((cast(float, artifact.data) / 100 for artifact in client.read_artifacts(artifact_filter=own)), default=0)
+    progress = ArtifactFilter(
+        flow_run_id=ArtifactFilterFlowRunId(any_=[run.id]), type=ArtifactFilterType(any_=["progress"])
+    )
+    return max(
+        (cast(float, artifact.data) / 100 for artifact in client.read_artifacts(artifact_filter=progress)), default=0
+    )
 
 
 def progress_report() -> Report:
@@ -98,15 +103,18 @@ def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool
 def follow(runs: Sequence[UUID], report: Report = lambda _: None, retry: bool = True) -> None:
     """Until all have completed. Ctrl-C, or cancelling the flow that follows them, cancels them."""
     waiting, tries = list(runs), dict.fromkeys(runs, 0)
+
+    def still_waiting(client: SyncPrefectClient) -> list[UUID]:
+        seen = [client.read_flow_run(run) for run in waiting]
+        report((len(runs) - len(seen) + sum(share_done(client, run) for run in seen)) / len(runs))
+        waiting[:] = [run.id for run in seen if not _has_ended(client, run, tries if retry else None)]
+        return waiting
+
     with server() as client:
         try:
-            while waiting:
-                time.sleep(_POLL_SECONDS)
-                # The work goes on while the server is away.
-                with suppress(httpx.TransportError):
-                    seen = [client.read_flow_run(own) for own in waiting]
-                    report((len(runs) - len(seen) + sum(share_done(client, run) for run in seen)) / len(runs))
-                    waiting = [run.id for run in seen if not _has_ended(client, run, tries if retry else None)]
+            # The work goes on while the server is away.
+            unfinished = retry_if_result(bool) | retry_if_exception_type(httpx.TransportError)
+            Retrying(retry=unfinished, wait=wait_fixed(_POLL_SECONDS))(still_waiting, client)
         except (KeyboardInterrupt, TerminationSignal) as stop:
             if isinstance(stop, KeyboardInterrupt) or is_cancelled():
                 cancel(client, waiting)

@@ -50,7 +50,7 @@ def fill_orders(workspace: Workspace, orders: list[Order], report: Report = lamb
         read_ledger(remote)
     for order in orders:
         order.write(_note(root, order))
-    for order in {own.batch: own for own in unfinished + orders}.values():
+    for order in {order.batch: order for order in unfinished + orders}.values():
         if remote is None or not is_published(remote, order.batch):
             order.fill(root, params, report if order in orders else lambda _: None)
         elif not order.is_filled(root):

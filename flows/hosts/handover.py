@@ -86,7 +86,7 @@ class Handover:
             folder = self._latents()
             names = self.remote.names(folder.as_posix())
             self.remote.get(
-                folder.as_posix(), (own for own in names if not (root / folder / own).exists()), root / folder
+                folder.as_posix(), (name for name in names if not (root / folder / name).exists()), root / folder
             )
         (root / _ADOPTING).unlink()
         return True
@@ -113,9 +113,9 @@ class Handover:
         if ran:
             self._send_checkpoint(folder)
         if stage == "latents":
-            own = self._latents()
-            names = {path.name for path in (root / own).glob("[!.]*")}
-            self.remote.put(root / own, names - self.remote.names(own.as_posix()), own.as_posix())
+            latents = self._latents()
+            names = {path.name for path in (root / latents).glob("[!.]*")}
+            self.remote.put(root / latents, names - self.remote.names(latents.as_posix()), latents.as_posix())
         state = TrainerState(
             params=(root / paths.PARAMS).read_text("utf-8-sig"),
             lock=(root / paths.LOCK).read_text("utf-8"),
@@ -124,9 +124,12 @@ class Handover:
         )
         if state != self._state:
             with repository(root) as opened:
-                stages = (own for own in opened.index.stages if not own.is_data_source)
+                stages = (step for step in opened.index.stages if not step.is_data_source)
                 made = [
-                    out.fs_path for own in stages for out in own.outs if out.use_cache and out.hash_info and out.exists
+                    out.fs_path
+                    for step in stages
+                    for out in step.outs
+                    if out.use_cache and out.hash_info and out.exists
                 ]
             if made:
                 self.remote.push(made)

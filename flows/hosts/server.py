@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -11,6 +10,7 @@ import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import WorkerStatus
 from prefect.exceptions import ObjectNotFound
+from tenacity import RetryError, retry, retry_if_not_result, stop_after_attempt, wait_fixed
 
 from ...episodes.errors import WanToFightError
 
@@ -27,11 +27,17 @@ QUEUES: dict[Job, tuple[Host, str]] = {
 """A collection only waits for its batches. In their queue, it would hold the one place that they need."""
 INTERNAL: tuple[Job, ...] = ("batch", "render")
 """Other flows start these, and people do not."""
+RETRAINING_QUEUE = "retraining"
+"""Retraining alone waits in this one, which lets one run through at a time. The worker for `training` serves it."""
 _PATIENCE_SECONDS = 90
 
 
 def pool_name(name: str, role: Host) -> str:
     return f"{name}-{role}"
+
+
+def work_queue(job: Job) -> str:
+    return RETRAINING_QUEUE if job == "retrain" else QUEUES[job][1]
 
 
 def deployment_title(name: str, job: Job) -> str:
@@ -72,11 +78,18 @@ def hosts_online(client: SyncPrefectClient, name: str, job: Job) -> int:
 
 def require_hosts(client: SyncPrefectClient, name: str, job: Job) -> int:
     """A worker that has just been started takes a while to report, so this waits for one."""
-    role, deadline = QUEUES[job][0], time.monotonic() + _PATIENCE_SECONDS
-    if not hosts_online(client, name, job):
-        print(f"Waiting for the {role} worker to come online.", file=sys.stderr, flush=True)
-    while not (count := hosts_online(client, name, job)):
-        if time.monotonic() > deadline:
-            raise WanToFightError(f"No {role} worker is online. Start one with `wantofight worker --role {role}`.")
-        time.sleep(1)
-    return count
+    role = QUEUES[job][0]
+    if count := hosts_online(client, name, job):
+        return count
+    print(f"Waiting for the {role} worker to come online.", file=sys.stderr, flush=True)
+    try:
+        return _await_hosts(client, name, job)
+    except RetryError:
+        raise WanToFightError(
+            f"No {role} worker is online. Start one with `wantofight worker --role {role}`."
+        ) from None
+
+
+@retry(retry=retry_if_not_result(bool), wait=wait_fixed(1), stop=stop_after_attempt(_PATIENCE_SECONDS))
+def _await_hosts(client: SyncPrefectClient, name: str, job: Job) -> int:
+    return hosts_online(client, name, job)

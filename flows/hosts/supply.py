@@ -38,7 +38,10 @@ def _hosts(workspace: Workspace) -> int:
 def _order_from_hosts(workspace: Workspace, orders: list[Order], report: Report = lambda _: None) -> None:
     name, code = workspace.params().operations.name, game_code(workspace)
     follow(
-        [submit(name, "batch", {"order": own.model_dump(mode="json"), "code": code}, own.batch) for own in orders],
+        [
+            submit(name, "batch", {"order": order.model_dump(mode="json"), "code": code}, order.batch)
+            for order in orders
+        ],
         report,
     )
 

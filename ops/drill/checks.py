@@ -3,10 +3,12 @@
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from uuid import UUID
 
 import psutil
 from mlflow import MlflowClient
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, State
 
 from wantofight import Engine, WanToFightError
 from wantofight.episodes.dataset import BATCHES
@@ -32,6 +34,13 @@ def flow_runs() -> list[FlowRun]:
         return runs
 
 
+def state_of(run: UUID) -> State[Any]:
+    with server() as client:
+        state = client.read_flow_run(run).state
+    assert state is not None
+    return state
+
+
 def unfinished() -> list[str]:
     """A run that the schedule has put in the queue for later is not."""
     runs = (run for run in flow_runs() if run.state and not run.state.is_final())
@@ -40,14 +49,18 @@ def unfinished() -> list[str]:
 
 class Auditor:
     def __init__(self, stack: Stack) -> None:
-        self._stack, self.seen = stack, dict[str, str]()
+        self._stack, self.seen, self.engines = stack, dict[str, str](), 0
 
-    def note_episodes(self) -> None:
-        """Those that have been finished on any host."""
+    def note_episodes(self) -> dict[str, set[str]]:
+        """Gives, by host, those that it has finished."""
+        finished = {host: set[str]() for host in HOSTS}
         for host in HOSTS:
             for path in (self._stack.folder / host / BATCHES).glob(f"collected-*/[!.]*/{HEADER_FILE}"):
                 with suppress(FileNotFoundError):
-                    self.seen.setdefault(path.parent.name, file_hash(path))
+                    if path.parent.name not in self.seen:
+                        self.seen[path.parent.name] = file_hash(path)
+                    finished[host].add(path.parent.name)
+        return finished
 
     def check(self) -> dict[str, list[str]]:
         self.note_episodes()
@@ -66,14 +79,18 @@ class Auditor:
             return {"episodes_lost": list(self.seen)}
         fetch(history.remote, (entry.name for entry in version.manifest.batches))
         episodes = version.manifest.episodes(history.root)
-        whole = {own.header.id: file_hash(own.folder / HEADER_FILE) for own in episodes if own.checked(STEPS_FILE)}
-        played = Counter((own.header.start_state, file_hash(own.checked(FRAMES_FILE))) for own in episodes)
+        whole = {one.header.id: file_hash(one.folder / HEADER_FILE) for one in episodes if one.checked(STEPS_FILE)}
+        played = Counter((one.header.start_state, file_hash(one.checked(FRAMES_FILE))) for one in episodes)
         return {
             "episodes_lost": [name for name, content in self.seen.items() if whole.get(name) != content],
             "episodes_counted_twice": [key[1] for key, count in played.items() if count > 1],
         }
 
     def _champion(self) -> list[str]:
+        """The first engine is always promoted."""
+        self.engines = len(MlflowClient().search_model_versions())
+        if not self.engines:
+            return []
         try:
             engine = Engine.load(CHAMPION)
             engine.start(engine.starts[0]).step([[[False] * 8] * 2] * 8)
@@ -88,9 +105,9 @@ class Auditor:
         broken = {run.data.tags.get("mlflow.parentRunId") for run in runs if run.info.status != "FINISHED"}
         parents = [run.info for run in runs if "mlflow.parentRunId" not in run.data.tags]
         false = [
-            f"MLflow's {own.run_id}"
-            for own in parents
-            if own.status == "FINISHED" and (own.run_id in broken or own.run_id not in registered)
+            f"MLflow's {parent.run_id}"
+            for parent in parents
+            if parent.status == "FINISHED" and (parent.run_id in broken or parent.run_id not in registered)
         ]
         published = History(self._stack.folder / AUDITOR).ledger.batches()
         for run in flow_runs():
@@ -106,15 +123,17 @@ class Auditor:
     def _orphans(self) -> list[str]:
         """With no run in hand, a worker has no children."""
         processes = self._stack.processes
-        expected = {own.pid for own in processes.values()}
+        expected = {process.pid for process in processes.values()}
         expected |= {child.pid for name in SERVERS for child in processes[name].children(recursive=True)}
-        marked = (own for own in psutil.process_iter(["environ", "cmdline"]) if own.pid not in expected)
-        others = [own for own in marked if (own.info["environ"] or {}).get(MARK) == str(self._stack.folder)]
-        return [" ".join(own.info["cmdline"]) for own in psutil.wait_procs(others, 20)[1]]
+        marked = (process for process in psutil.process_iter(["environ", "cmdline"]) if process.pid not in expected)
+        others = [process for process in marked if (process.info["environ"] or {}).get(MARK) == str(self._stack.folder)]
+        return [" ".join(process.info["cmdline"]) for process in psutil.wait_procs(others, 20)[1]]
 
     def _secrets(self) -> list[str]:
         folder, secret = self._stack.folder, self._stack.secret.encode()
-        files: list[Path] = [own for pattern in ("*.log", "*/params.yaml", "mlflow.db") for own in folder.glob(pattern)]
+        files: list[Path] = [
+            file for pattern in ("*.log", "*/params.yaml", "mlflow.db") for file in folder.glob(pattern)
+        ]
         return [
-            str(own) for own in files + list(folder.glob("share/wantofight/*/*.json")) if secret in own.read_bytes()
+            str(file) for file in files + list(folder.glob("share/wantofight/*/*.json")) if secret in file.read_bytes()
         ]

@@ -1,7 +1,6 @@
-"""The faults. Each starts a job, strikes at a seeded moment in it, and lifts the fault. Nothing is repaired by hand."""
+"""The scripted faults. Each starts a job and strikes at a seeded moment in it. Nothing is repaired by hand."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -12,25 +11,30 @@ from random import Random
 from typing import Any
 from uuid import UUID
 
+import psutil
 from safetensors.numpy import load
 
 from wantofight.episodes.dataset import BATCH_FILE, BATCHES
 from wantofight.episodes.stored import remove
 from wantofight.flows.hosts.dispatch import submit
-from wantofight.flows.hosts.server import Job, server
+from wantofight.flows.hosts.server import Job
 from wantofight.flows.workspace.workspace import Workspace
 
-from .checks import Auditor, unfinished
+from .checks import Auditor, flow_runs, state_of, unfinished
+from .rehearsal import let_the_schedule_fire
 from .stack import HOSTS, TRAINER, Stack
+from .strikes import Strikes
 
 HOURS = 0.03
 _LONG_STEPS = {"codec": 150, "bidirectional": 150, "causal": 100, "distill": 20, "decoder": 200}
+_LEASE_SECONDS = 300
 _CHECKPOINT = "checkpoint.safetensors"
 
 
 class Faults:
     def __init__(self, stack: Stack, auditor: Auditor, seed: int) -> None:
         self.stack, self.auditor, self.random = stack, auditor, Random(seed)
+        self.strikes = Strikes(stack, auditor, self.random)
         self.not_resumed: list[str] = []
         self.second_runs = self._changes = self._checkpoint = 0
 
@@ -44,20 +48,24 @@ class Faults:
                 if stage != "causal"
             ),
             ("kill during causal, and lose the disk", self.lose_trainer),
-            ("MLflow away", partial(self.while_training, partial(self._server_away, "mlflow"))),
-            ("Prefect away in collection", partial(self.while_collecting, lambda _: self._server_away("prefect"))),
-            ("remote away in training", partial(self.while_training, self._remote_away)),
-            ("remote away in collection", partial(self.while_collecting, lambda _: self._remote_away())),
-            ("disk full in training", partial(self.while_training, partial(self._disk_full, TRAINER))),
-            ("disk full in collection", partial(self.while_collecting, self._disk_full)),
-            ("edit params.yaml", partial(self.while_training, self._edit_params)),
+            ("MLflow away", partial(self.while_training, partial(self.strikes.server_away, "mlflow"))),
+            (
+                "Prefect away in collection",
+                partial(self.while_collecting, lambda _: self.strikes.server_away("prefect")),
+            ),
+            ("remote away in training", partial(self.while_training, self.strikes.remote_away)),
+            ("remote away in collection", partial(self.while_collecting, lambda _: self.strikes.remote_away())),
+            ("disk full in training", partial(self.while_training, partial(self.strikes.disk_full, TRAINER))),
+            ("disk full in collection", partial(self.while_collecting, self.strikes.disk_full)),
+            ("edit params.yaml", partial(self.while_training, self.strikes.edit_params)),
+            ("Prefect restarted in a scheduled retraining", self.restart_prefect),
             ("two runs at once", self.two_at_once),
         ]
         self.random.shuffle(faults)
         return faults
 
     def kill_collecting(self) -> None:
-        self.while_collecting(self._kill)
+        self.while_collecting(self.strikes.kill)
 
     def kill_pushing(self) -> None:
         objects = self.stack.remote / "files"
@@ -66,14 +74,14 @@ class Faults:
             if sum(1 for _ in objects.rglob("*")) <= before:
                 return None
             published = self.stack.remote / "wantofight/ledger/batches"
-            sealed = ((host, own) for host in HOSTS for own in self._batches(host, f"*/{BATCH_FILE}"))
-            return next((host for host, own in sealed if not (published / f"{own.parent.name}.json").exists()), None)
+            sealed = ((host, path) for host in HOSTS for path in self._batches(host, f"*/{BATCH_FILE}"))
+            return next((host for host, path in sealed if not (published / f"{path.parent.name}.json").exists()), None)
 
         with self._job("collect", {"hours": HOURS}):
-            self._kill(self.stack.wait("a push", pushing, every=0.01))
+            self.strikes.kill(self.stack.wait("a push", pushing, every=0.01))
 
     def kill_training(self, stage: str) -> None:
-        self.while_training(partial(self._kill, TRAINER), stage)
+        self.while_training(partial(self.strikes.kill, TRAINER), stage)
 
     def lose_trainer(self) -> None:
         """Prefect must notice by itself, and a blank trainer must carry on from the remote's checkpoint."""
@@ -99,6 +107,25 @@ class Faults:
         ):
             self.not_resumed.append("the blank trainer began causal again")
 
+    def restart_prefect(self, outlast_leases: bool = True) -> None:
+        """The run itself must complete. It is held up until it would have renewed a lease that the server forgot."""
+        if outlast_leases:
+            self.strikes.edit_params()
+        let_the_schedule_fire(self.stack)
+        (run,) = (run for run in flow_runs() if run.auto_scheduled and run.state and run.state.is_running())
+        if state_of(run.id).state_details.deployment_concurrency_lease_id:
+            self.not_resumed.append("the retraining holds a lease, which a restart of the server ends")
+        stage = self.stack.wait("a stage", lambda: next(iter(self.stack.stages().values()), None), every=0.05)
+        if outlast_leases:
+            stage.suspend()
+        self.strikes.restart_prefect()
+        if outlast_leases:
+            time.sleep(_LEASE_SECONDS)
+            with suppress(psutil.NoSuchProcess):
+                stage.resume()
+        if not self._completes(run.id):
+            self.not_resumed.append(f"the scheduled retraining ended as {state_of(run.id).name}")
+
     def two_at_once(self) -> None:
         before = len(json.loads(self.stack.command(TRAINER, "engines", "--json")))
 
@@ -112,11 +139,13 @@ class Faults:
             raise RuntimeError("Runs that were started together did not give exactly one engine.")
 
     def while_collecting(self, strike: Callable[[str], None]) -> None:
-        known, count = {own for host in HOSTS for own in self._batches(host, "*")}, self.random.randint(1, 6)
+        known, count = {batch for host in HOSTS for batch in self._batches(host, "*")}, self.random.randint(1, 6)
 
         def under_way() -> str | None:
-            new = ((host, own) for host in HOSTS for own in self._batches(host, "collected-*/") if own not in known)
-            return next((host for host, own in new if len(list(own.glob("[!.]*/"))) >= count), None)
+            new = (
+                (host, batch) for host in HOSTS for batch in self._batches(host, "collected-*/") if batch not in known
+            )
+            return next((host for host, batch in new if len(list(batch.glob("[!.]*/"))) >= count), None)
 
         with self._job("collect", {"hours": HOURS}):
             host = self.stack.wait("episodes", under_way, every=0.02)
@@ -158,9 +187,7 @@ class Faults:
 
     def _completes(self, run: UUID) -> bool:
         self.stack.wait("all runs to end", lambda: not unfinished(), every=3)
-        with server() as client:
-            state = client.read_flow_run(run).state
-        return state is not None and state.is_completed()
+        return state_of(run).is_completed()
 
     def _workspace(self) -> Workspace:
         return Workspace(self.stack.folder / TRAINER)
@@ -171,40 +198,3 @@ class Faults:
     @staticmethod
     def _steps_in(folder: Path) -> int:
         return int(load((folder / _CHECKPOINT).read_bytes())["done"])
-
-    def _kill(self, name: str) -> None:
-        """The worker alone, which leaves its children to notice, or all of them as a power cut would."""
-        self.stack.kill(name, family=self.random.random() < 0.5)
-        self.auditor.note_episodes()
-        time.sleep(self.random.uniform(1, 5))
-        self.stack.start(name)
-
-    def _a_while(self) -> None:
-        time.sleep(self.random.uniform(10, 25))
-
-    def _server_away(self, name: str) -> None:
-        self.stack.kill(name)
-        self._a_while()
-        self.stack.start(name)
-        self.stack.await_server(name)
-
-    def _remote_away(self) -> None:
-        (share := self.stack.folder / "share").rename(away := share.with_name("unmounted"))
-        self._a_while()
-        away.rename(share)
-
-    def _disk_full(self, name: str) -> None:
-        """The workspace must be a small file system of its own."""
-        if not (folder := self.stack.folder / name).is_mount():
-            raise RuntimeError(f"{folder} has no disk of its own to fill.")
-        with (path := folder / "ballast").open("wb", buffering=0) as ballast:
-            for _ in range(self.random.randint(100, 200)):
-                with suppress(OSError):
-                    free = os.statvfs(folder)
-                    os.posix_fallocate(ballast.fileno(), path.stat().st_size, free.f_bavail * free.f_frsize)
-                time.sleep(0.1)
-        path.unlink()
-
-    def _edit_params(self) -> None:
-        workspace = self._workspace()
-        Workspace.prepare(workspace.root, settings=[f"decoder.rate={workspace.params().decoder.rate * 1.1}"])

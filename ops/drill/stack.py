@@ -7,15 +7,15 @@ import socket
 import subprocess
 import sys
 import sysconfig
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import httpx
 import psutil
+from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
 from wantofight.flows.workspace.environment import configure
 from wantofight.flows.workspace.processes import stop_family
@@ -66,8 +66,8 @@ class Stack:
 
     def variables(self, name: str) -> dict[str, str]:
         if name in SERVERS:
-            own = {"PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
-            return os.environ | own | {MARK: str(self.folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+            secret = {"PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
+            return os.environ | secret | {MARK: str(self.folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
         blind = self.folder / "blind" / ("emulator" if name in HOSTS else "trainer")
         return self._variables | {"PYTHONPATH": os.pathsep.join([str(blind), *filter(None, [os.getenv("PYTHONPATH")])])}
 
@@ -83,8 +83,8 @@ class Stack:
         command = [_COMMAND, "worker", "--role", "emulator" if name in HOSTS else "trainer", "--workspace", name]
         if name in SERVERS:
             mlflow = ["--workers=1", "--backend-store-uri=sqlite:///mlflow.db", "--artifacts-destination=mlartifacts"]
-            own = ["start", "--no-ui"] if name == "prefect" else mlflow
-            command = [sys.executable, "-m", name, "server", *own, "--host=127.0.0.1", f"--port={self.ports[name]}"]
+            options = ["start", "--no-ui"] if name == "prefect" else mlflow
+            command = [sys.executable, "-m", name, "server", *options, "--host=127.0.0.1", f"--port={self.ports[name]}"]
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = psutil.Popen(
                 command, cwd=self.folder, env=self.variables(name), stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -100,7 +100,7 @@ class Stack:
 
     def kill(self, name: str, family: bool = True) -> None:
         """`kill -9`. It stays down until it is started."""
-        process = self.processes.pop(name)
+        process, self.struck = self.processes.pop(name), True
         members = [process, *(process.children(recursive=True) if family else ())]
         for ending in (psutil.Process.suspend, psutil.Process.kill):
             for member in members:
@@ -108,20 +108,35 @@ class Stack:
                     ending(member)
         process.wait()
 
+    def stages(self) -> dict[str, psutil.Process]:
+        """Those that the trainer is running, by name."""
+        running = {}
+        for process in self.processes[TRAINER].children(recursive=True):
+            with suppress(psutil.Error):
+                if (words := process.cmdline())[2:3] == ["stage"]:
+                    running[words[3]] = process
+        return running
+
     def wait(self, what: str, found: Callable[[], Found | None], seconds: float = 900, every: float = 1) -> Found:
         """Meanwhile a worker that has exited is started again, as its service file would."""
-        deadline = time.monotonic() + seconds
-        while not (result := found()):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Waited {seconds} s for {what}. The logs are in {self.folder}.")
-            for name, process in list(self.processes.items()):
-                if process.poll() is not None:
-                    if not self.struck:
-                        raise RuntimeError(f"{name} stopped by itself. See {self.folder / name}.log.")
-                    self.start(name)
-            time.sleep(every)
-        return result
+        waiting = Retrying(
+            retry=retry_if_not_result(bool),
+            stop=stop_after_delay(seconds),
+            wait=wait_fixed(every),
+            before_sleep=lambda _: self._restart_exited(),
+        )
+        try:
+            return cast(Found, waiting(found))
+        except RetryError:
+            raise TimeoutError(f"Waited {seconds} s for {what}. The logs are in {self.folder}.") from None
 
-    def stop(self) -> None:
+    def _restart_exited(self) -> None:
+        for name, process in list(self.processes.items()):
+            if process.poll() is not None:
+                if not self.struck:
+                    raise RuntimeError(f"{name} stopped by itself. See {self.folder / name}.log.")
+                self.start(name)
+
+    def close(self) -> None:
         for process in reversed(self.processes.values()):
             stop_family(process)

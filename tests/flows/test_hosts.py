@@ -78,9 +78,8 @@ def test_an_order_waits_for_a_worker_that_is_starting_and_not_for_ever(monkeypat
     from wantofight import WanToFightError
     from wantofight.flows.hosts import server
 
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(server, "time", clock)
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr("time.sleep", lambda seconds: setattr(clock, "now", clock.now + seconds))
     monkeypatch.setattr(server, "hosts_online", lambda *_: int(clock.now == 40))
     assert server.require_hosts(None, "wantofight", "collect") == 1
     clock.now = 41

@@ -1,13 +1,23 @@
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from Xlib.display import Display
+
+if sys.platform == "win32":
+    # These need X11. Those in windows/ are their counterparts.
+    collect_ignore = ["test_hotkey.py", "test_recorder.py", "test_retroarch.py"]
+else:
+    collect_ignore = ["windows"]
+FAKES = Path(__file__).parent / "fakes"
 
 
 @pytest.fixture
 def display(monkeypatch):
     """A screen of the test's own."""
+    from Xlib.display import Display
+
     assert shutil.which("Xvfb"), "These tests need: apt-get install xvfb retroarch libgl1-mesa-dri"
     options = ["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "640x480x24"]
     with subprocess.Popen(["Xvfb", *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
@@ -30,3 +40,13 @@ def open_window(display):
         return window
 
     return make
+
+
+@pytest.fixture
+def gamepad_bus(tmp_path, monkeypatch):
+    """`vgamepad` is the fake, whose pads are files in this folder."""
+    (tmp_path / "bus").mkdir()
+    monkeypatch.setenv("FAKE_VIGEM_BUS", str(tmp_path / "bus"))
+    monkeypatch.syspath_prepend(FAKES)
+    yield tmp_path / "bus"
+    sys.modules.pop("vgamepad", None)

@@ -12,6 +12,8 @@ from Xlib.ext import xtest
 
 from wantofight import WanToFightError
 from wantofight.collectors.desktop import recorder
+from wantofight.collectors.desktop.finding import window_titled
+from wantofight.collectors.desktop.keyboard import PRESETS
 from wantofight.collectors.footage import Footage
 from wantofight.episodes.keys import Key
 from wantofight.training.frame_clips import ClipIndex
@@ -47,11 +49,11 @@ def scene(display, open_window, tmp_path, smoke_params, monkeypatch):
             scene.now += seconds + 1e-9
 
         monkeypatch.setattr(recorder, "watch", scripted)
-        monkeypatch.setattr(recorder, "time", SimpleNamespace(monotonic=lambda: scene.now, sleep=sleep))
+        monkeypatch.setattr(recorder, "time", SimpleNamespace(perf_counter=lambda: scene.now, sleep=sleep))
         monkeypatch.setattr(recorder, "_WAITING_SHOTS", 1000)
-        with closing(recorder.find_window("my EMULATOR")) as window:
+        with closing(window_titled("my EMULATOR")) as window:
             footage = Footage.of(smoke_params().game, ["moss", "reed"], "bot")
-            recorder.record_window(tmp_path, footage, window, "keypad", stop, scene.saved.append)
+            recorder.record_window(tmp_path, footage, window, PRESETS["keypad"], stop, scene.saved.append)
         return scene.saved
 
     scene.record = record

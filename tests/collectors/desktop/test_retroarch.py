@@ -12,6 +12,8 @@ from Xlib import X
 
 from wantofight import WanToFightError
 from wantofight.collectors.collection import bot_jobs, collect, play_all
+from wantofight.collectors.desktop import pads
+from wantofight.collectors.desktop.key_pads import KeyPads
 from wantofight.collectors.game_file import load_native, load_on_backend
 from wantofight.episodes.dataset import batch_episodes
 
@@ -24,6 +26,13 @@ def params(display, boxing_file, smoke_params):
 
 def emulators():
     return [child for child in psutil.Process().children() if child.name() == "retroarch"]
+
+
+def test_without_uinput_keys_are_used_unless_gamepads_were_asked_for(gamepad_bus, tmp_path, display, monkeypatch):
+    monkeypatch.setattr(pads, "UINPUT", tmp_path / "absent")
+    assert isinstance(pads.open_pads("auto"), KeyPads)
+    with pytest.raises(WanToFightError, match="pads: xtest"):
+        pads.open_pads("vgamepad")
 
 
 def test_a_thousand_frames_equal_those_in_process_while_another_core_is_busy(params, random_keys):
@@ -64,7 +73,7 @@ def test_a_disturbed_window_stops_collection_with_the_cause(tmp_path, params, di
     elif cause == "lost the focus":
         open_window("note", 400, 300).set_input_focus(X.RevertToParent, X.CurrentTime)
     else:
-        monkeypatch.setattr("wantofight.collectors.desktop.remote.PATIENCE_SECONDS", 2)
+        monkeypatch.setattr("wantofight.collectors.desktop.by_commands.PATIENCE_SECONDS", 2)
         emulator.send_signal(signal.SIGSTOP if cause == "frozen" else signal.SIGKILL)
     display.sync()
     with pytest.raises(WanToFightError, match=cause):
