@@ -10,7 +10,7 @@ import numpy as np
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, Size, size_of
 from .config import GameConfig
-from .game_file import ARENA, read_spec
+from .game_file import ARENA, coreless_spec, read_spec
 from .video_file import VideoFile
 
 _TELEVISION = 4 / 3
@@ -50,7 +50,7 @@ def game_shapes(config: GameConfig, size: Size) -> list[float]:
     stored = size[0] / size[1]
     if config.name == ARENA:
         return [stored, _TELEVISION]
-    display = read_spec(config.name).display
+    display = size if coreless_spec(config.name) else read_spec(config.name).display
     shapes = [*([display[0] / display[1]] if display else []), _TELEVISION, stored]
     # Emulators draw the narrow picture of a console such as the Atari 2600 with each pixel twice.
     return [*shapes, 2 * stored] if stored < 1 else shapes

@@ -11,6 +11,7 @@ from ..episodes.stored import file_hash, short_hash
 from ..episodes.yaml_file import read_yaml
 from .arena.game import DEFAULT_SIZE, Arena, Stage
 from .config import GameConfig
+from .desktop.coreless import CorelessGame, CorelessSpec
 from .libretro.game import LibretroGame
 from .libretro.spec import LibretroSpec
 
@@ -55,7 +56,13 @@ def resolve_stored(root: Path, name: str) -> str:
     return str(path) if name != ARENA and path.is_file() else name
 
 
+def coreless_spec(name: str) -> CorelessSpec | None:
+    return None if name == ARENA else CorelessSpec.parse(read_yaml(game_file(name)), game_file(name))
+
+
 def read_spec(name: str) -> LibretroSpec:
+    if coreless := coreless_spec(name):
+        coreless.refuse()
     return LibretroSpec.parse(read_yaml(game_file(name)), game_file(name))
 
 
@@ -69,9 +76,10 @@ def game_version(name: str) -> str:
     if name == ARENA:
         return ARENA
     # Without the defaults, so that a release with one more option does not make it another game.
-    local = {"core", "rom", "bios", "backend", "pads"}
+    local = {"core", "rom", "bios", "backend", "pads", "equal_cores"}
     settings = read_spec(name).model_dump(mode="json", exclude=local, exclude_defaults=True)
-    return short_hash(settings, [file_hash(file) for file in game_sources(name)[1:]])
+    equal = read_spec(name).equal_cores
+    return short_hash(settings, [equal.get(digest, digest) for digest in map(file_hash, game_sources(name)[1:])])
 
 
 def load_game(name: str, size: Size | None = None, stage: Stage = "still") -> Game:
@@ -91,6 +99,8 @@ def load_native(config: GameConfig) -> Game:
     """In this process, as it is stored. Arena has no pixels of its own, so it is drawn at the model's size."""
     if config.name == ARENA:
         return Arena(config.size, config.stage)
+    if coreless := coreless_spec(config.name):
+        return CorelessGame(coreless)
     return LibretroGame(_emulated(config.name, config.stage), game_file(config.name).parent)
 
 

@@ -1,6 +1,7 @@
 """A game that has no libretro core. Nothing can step it, but people can be recorded playing it in its own window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Literal, NoReturn, Self
 
 import numpy as np
@@ -36,12 +37,12 @@ class CorelessSpec(Config):
         return self
 
     @classmethod
-    def parse(cls, document: object, path: object) -> Self | None:
+    def parse(cls, document: Mapping[str, object], path: Path) -> Self | None:
         """None for any other kind of game file."""
-        if not (isinstance(document, dict) and str(document.get("backend")).lower() == _BACKEND):
+        if str(document.get("backend")).lower() != _BACKEND:
             return None
         try:
-            return cls.model_validate({**document, "backend": _BACKEND})
+            return cls.model_validate({"name": path.stem, **document, "backend": _BACKEND})
         except ValidationError as error:
             raise WanToFightError(f"{path}: {explain(error)}.") from None
 

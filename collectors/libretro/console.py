@@ -51,4 +51,5 @@ class Console:
     def _info(self) -> GameInfo:
         rom = _hash(self.rom) if self._bios is None else f"{_hash(self.rom)}+{short_hash(_hash(self._bios))}"
         fps = round(self.core.fps / self.spec.frame_skip, 3)
-        return GameInfo(name=self.spec.name, fps=fps, core_hash=_hash(self.library), rom_hash=rom)
+        core = self.spec.equal_cores.get(build := _hash(self.library), build)
+        return GameInfo(name=self.spec.name, fps=fps, core_hash=core, rom_hash=rom)

@@ -82,6 +82,8 @@ class LibretroSpec(Config):
     core: str
     rom: str
     bios: str | None = None
+    equal_cores: dict[str, str] = Field(default_factory=dict)
+    """For the hash of a build of the core, that of the build which it replays alike and stands for."""
     options: dict[str, str] = Field(default_factory=dict)
     junk: tuple[Span, ...] = ()
     frame_skip: Annotated[int, Field(ge=1, le=8)]
