@@ -13,7 +13,7 @@ from ..collectors.desktop.finding import window_titled
 from ..collectors.desktop.keyboard import PRESETS
 from ..collectors.desktop.recorder import record_window
 from ..collectors.footage import Footage
-from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, workspace_copy
+from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, load_native, workspace_copy
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
@@ -95,7 +95,8 @@ def record_in_background(
 ) -> None:
     """Until Ctrl-C. A browser's tab can hold any words, so a title that is not the whole one is to be confirmed."""
     footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
-    keyboard = PRESETS[preset or "keypad"]
+    coreless = None if preset else coreless_spec(workspace.params().game.name)
+    keyboard = (coreless and coreless.keyboard) or PRESETS[preset or "keypad"]
 
     def saved(episode: Episode) -> None:
         print(f"Saved {episode.header.id}: {episode.header.frames} frames, {len(episode.header.gaps)} gaps", flush=True)

@@ -16,7 +16,8 @@ from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import tree_hash
 from ..evaluation.results import Results
-from .data.batches import publish, report_game
+from .data.batches import publish
+from .data.hosted_game import report_game
 from .data.remote import Remote
 from .data.versioning import dvc, mend_lock, stage_needs, stages_until, status
 from .hosts.handover import Handover

@@ -16,11 +16,13 @@ from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, Proc
 from ..collectors.game_file import load_native
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import short_hash
-from .data.batches import publish, read_ledger, report_game
+from .data.batches import publish
+from .data.hosted_game import report_game
 from .data.remote import Remote
 from .data.stale_batches import retire_stale
 from .deployed import WORKSPACE_VARIABLE
 from .hosts.dispatch import WORKER_LABEL, requeue
+from .hosts.emulator import catch_up
 from .hosts.server import QUEUES, Host, hosts_online, pool_name, server, work_queue
 from .workspace.processes import ownership, stop_family
 from .workspace.workspace import Workspace
@@ -53,8 +55,7 @@ def serve(workspace: Workspace, role: Host) -> None:
         raise WanToFightError("A host needs a remote. Give it one with `wantofight init --remote ADDRESS`.")
     if role == "emulator":
         load_native(params.game).close()
-        if remote is not None:
-            read_ledger(remote)
+        params = catch_up(workspace, remote)
         report_game(root, params)
         retire_stale(root, params)
         publish(root, remote)

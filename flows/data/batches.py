@@ -5,14 +5,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ...collectors.probes import game_identity
 from ...episodes.dataset import BATCH_FILE, BATCHES
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import file_hash, remove
 from ...episodes.yaml_file import read_yaml, write_yaml
 from ..workspace import paths
 from ..workspace.params import Params
-from .ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, HostedGame, Ledger, Recipe, Version
+from .ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, Ledger, Recipe, Version
 from .remote import Remote
 from .versioning import mend_claims, repository
 
@@ -131,13 +130,6 @@ def publish_version(root: Path, remote: Remote | None, recipe: Recipe | None = N
         known, version = ledger.latest(Version), ledger.advance(recipe)
         if ledger.latest(Version) == known:
             return version
-
-
-def report_game(root: Path, params: Params) -> None:
-    """Put in the ledger which game this machine has, for a trainer that has none."""
-    ledger, version = Ledger(root), game_identity(params.game.name)
-    if (latest := ledger.latest(HostedGame)) is None or latest.version != version:
-        ledger.add(HostedGame(version=version), version)
 
 
 def fetch(remote: Remote, wanted: Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from ...collectors.arena.game import Stage
 from ...collectors.config import PlaybackConfig
+from ...collectors.libretro.builds import Sample
 from ...episodes.dataset import BATCH_FILE, Batch, BatchEntry, BatchName, Kind, Manifest, batch_episodes
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Size
@@ -70,7 +71,9 @@ class Alias(Fact):
 
 
 class HostedGame(Fact):
+    format: int = 2
     version: str
+    sample: Sample | None = None
 
 
 AnyFact = TypeVar("AnyFact", bound=Fact)

@@ -8,6 +8,8 @@ from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
 from ...episodes.stored import remove
 from ..data.batches import is_published, publish, read_ledger
+from ..data.hosted_game import match_core, report_game
+from ..data.ledger import HostedGame, Ledger
 from ..data.orders import Order
 from ..data.remote import Remote
 from ..stages.context import Context
@@ -25,7 +27,17 @@ def game_code(workspace: Workspace) -> str:
     return host_fingerprint(workspace.root, workspace.params())
 
 
+def catch_up(workspace: Workspace, remote: Remote | None) -> Params:
+    """Read what other hosts have published, and hold this one's core to theirs. That may change the game file."""
+    if remote is not None:
+        read_ledger(remote)
+        match_core(Ledger(workspace.root), workspace.root, workspace.params().game.name)
+    return workspace.params()
+
+
 def check_game_code(workspace: Workspace, expected: str) -> None:
+    # Of two hosts that start together, neither has seen the other's core.
+    catch_up(workspace, Remote.of(workspace.root))
     if game_code(workspace) != expected:
         raise WanToFightError(
             "This host has another release of wantofight, or other game files, than the machine that asked. "
@@ -44,10 +56,10 @@ def drop_order(root: Path, order: Order) -> None:
 
 def fill_orders(workspace: Workspace, orders: list[Order], report: Report = lambda _: None) -> None:
     """Collect and publish these, after any that this host began and did not finish."""
-    root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
+    params = catch_up(workspace, remote := Remote.of(root := workspace.root))
     unfinished = [Order.read(path) for path in sorted((root / _ORDERS).glob("[!.]*.json"))]
-    if remote is not None:
-        read_ledger(remote)
+    if remote is not None and Ledger(root).latest(HostedGame) is None:
+        report_game(root, params)
     for order in orders:
         order.write(_note(root, order))
     for order in {order.batch: order for order in unfinished + orders}.values():

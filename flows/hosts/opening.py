@@ -9,6 +9,7 @@ from ...collectors.game_file import ARENA, BUILT_IN
 from ...episodes.errors import WanToFightError
 from ...episodes.yaml_file import read_yaml, write_yaml
 from ..data.batches import mend, read_ledger
+from ..data.hosted_game import match_core
 from ..data.ledger import Ledger
 from ..data.remote import connect
 from ..data.versioning import initialise, mend_lock
@@ -18,6 +19,7 @@ from ..workspace.locking import locked
 from ..workspace.params import assign
 from ..workspace.processes import leaving_no_orphans
 from ..workspace.workspace import Workspace, check_folder, is_workspace, own_name, params_for
+from .emulator import catch_up
 from .handover import latest_state
 
 _NOT_FROM_A_REMOTE: dict[str, dict[str, object]] = {
@@ -70,6 +72,9 @@ def joined(
         theirs = {record.game.name for record in Ledger(scratch).batches().values()}
         if theirs and params.operations.role != "trainer" and own_name(game or params.game.name) not in theirs:
             raise WanToFightError(f"That remote holds {', '.join(theirs)}. Pass that --game, or use another remote.")
+        if game not in (None, *BUILT_IN) and params.operations.role != "trainer":
+            # Before the game is opened, since its saved starts carry the other core's hash.
+            match_core(Ledger(scratch), folder, str(game))
         if state:
             document = read_yaml(scratch / paths.PARAMS)
             for section in _NOT_FROM_A_REMOTE.keys() & document.keys():
@@ -77,7 +82,9 @@ def joined(
                     assign(document, f"{section}.{key}", value)
             write_yaml(folder / paths.PARAMS, document)
     with initialised(folder, profile, game, settings, files) as workspace:
-        connect(workspace.root, address)
+        remote = connect(workspace.root, address)
+        if workspace.params().operations.role != "trainer":
+            catch_up(workspace, remote)
         yield workspace
 
 

@@ -14,6 +14,7 @@ from ...collectors.game_file import (
     ARENA,
     BUILT_IN,
     GAMES,
+    coreless_spec,
     load_native,
     portable_name,
     read_spec,
@@ -62,7 +63,7 @@ def check_folder(folder: Path) -> None:
 
 def own_name(game: str) -> str:
     """What a game calls itself in its episodes."""
-    return game if game == ARENA or game in BUILT_IN else read_spec(game).name
+    return game if game == ARENA or game in BUILT_IN else (coreless_spec(game) or read_spec(game)).name
 
 
 def _check_same_game(root: Path, game: str) -> None:

@@ -12,7 +12,7 @@ from wantofight.collectors.game_file import BUILT_IN, game_version
 from wantofight.collectors.libretro.game import LibretroGame
 from wantofight.collectors.libretro.spec import Press
 from wantofight.episodes.dataset import finished_batches
-from wantofight.flows.data.batches import report_game
+from wantofight.flows.data.hosted_game import report_game
 from wantofight.flows.stages import fingerprints
 from wantofight.flows.stages.definitions import Source
 from wantofight.flows.stages.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints

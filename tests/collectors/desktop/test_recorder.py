@@ -15,6 +15,7 @@ from wantofight.collectors.desktop import recorder
 from wantofight.collectors.desktop.finding import window_titled
 from wantofight.collectors.desktop.keyboard import PRESETS
 from wantofight.collectors.footage import Footage
+from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import Key
 from wantofight.training.frame_clips import ClipIndex
 
@@ -30,7 +31,7 @@ def scene(display, open_window, tmp_path, smoke_params, monkeypatch):
     scene.focus(scene.window)
     display.sync()
 
-    def record(script, ticks):
+    def prepare(script, ticks):
         stop, watch = Event(), recorder.watch
 
         def scripted(*arguments):
@@ -51,12 +52,16 @@ def scene(display, open_window, tmp_path, smoke_params, monkeypatch):
         monkeypatch.setattr(recorder, "watch", scripted)
         monkeypatch.setattr(recorder, "time", SimpleNamespace(perf_counter=lambda: scene.now, sleep=sleep))
         monkeypatch.setattr(recorder, "_WAITING_SHOTS", 1000)
+        return stop
+
+    def record(script, ticks):
+        stop = prepare(script, ticks)
         with closing(window_titled("my EMULATOR")) as window:
             footage = Footage.of(smoke_params().game, ["moss", "reed"], "bot")
             recorder.record_window(tmp_path, footage, window, PRESETS["keypad"], stop, scene.saved.append)
         return scene.saved
 
-    scene.record = record
+    scene.prepare, scene.record = prepare, record
     return scene
 
 
@@ -129,3 +134,45 @@ def test_the_command_needs_one_window_and_stops_on_ctrl_c(scene, open_window, sp
     process.send_signal(signal.SIGINT)
     assert (process.communicate()[1], process.returncode) == ("", 0)
     assert not list(tmp_path.rglob("*.parquet"))
+
+
+CORELESS = """
+backend: window
+size: [32, 24]
+characters: [ryu, ken, guile]
+keyboard:
+  p1: {jump: space, light_punch: Z}
+  p2: {heavy_kick: keypad_0}
+"""
+
+
+def test_a_game_with_no_core_is_recorded_with_its_own_characters_and_keys(scene, cli, tmp_path, monkeypatch):
+    (game := tmp_path / ".brawl.yaml").write_text(CORELESS)
+    space, keypad_0, options = 65, 90, ("--game", game, "--workspace", tmp_path)
+
+    def script(tick):
+        for code, down in ((space, tick == 2), (keypad_0, tick == 4), (W, True)):
+            scene.key(code, down)
+
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr("wantofight.flows.live.Event", lambda: scene.prepare(script, 8))
+    said = cli("record", "--window", "My emulator 1.0", "--players", "guile", "ken", *options)
+    (episode,) = batch_episodes(*finished_batches(tmp_path))
+    assert episode.header.id in said
+    assert np.argwhere(episode.keys()).tolist() == [[2, 0, Key.JUMP], [4, 1, Key.HEAVY_KICK]]
+    assert (episode.header.identities, episode.header.size) == (("guile", "ken"), (32, 24))
+    assert episode.frames()[:, 0, 0, 2].tolist() == list(range(9))
+    assert "guile" in cli("data", "stats", "--workspace", tmp_path)
+    assert "ryu, ken, guile" in cli("record", "--window", "x", "--players", "moss", "ken", *options, fails=True)
+    for command in (["verify"], ["record"], ["stage", "code"]):
+        assert "has no core" in cli(*command, "--workspace", tmp_path, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("space", "f13", "has no key f13"), ("keypad_0", "z", "z is given twice"), ("guile", "ken", "a name of its own")],
+)
+def test_a_bad_file_for_a_game_with_no_core_names_its_fault(cli, tmp_path, old, new, cause):
+    (game := tmp_path / "brawl.yaml").write_text(CORELESS.replace(old, new))
+    assert cause in cli("record", "--window", "x", "--game", game, "--workspace", tmp_path / "new", fails=True)
+    assert not (tmp_path / "new").exists()
