@@ -190,7 +190,7 @@ def spawn():
         local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         # A shell that runs the tests in the background makes its children deaf to Ctrl-C.
-        command = ["env", "--default-signal=INT", COMMAND, *map(str, arguments)]
+        command = [*(() if sys.platform == "win32" else ("env", "--default-signal=INT")), COMMAND, *map(str, arguments)]
         return subprocess.Popen(command, env=local, start_new_session=True, **pipes)
 
     return start

@@ -35,7 +35,7 @@ def test_the_wheel_passes_the_short_drill(tmp_path):
     assert Path(where.decode().strip()).is_relative_to(packages)
     assert len(list(packages.glob("wantofight/models/graphs/*.onnx"))) == 1
     counts = json.loads(run("-m", "ops.drill", tmp_path / "drill", "--short"))
-    assert sum(counts["faults"].values()) == 1 and counts["episodes"] > 0
+    assert sum(counts["faults"].values()) == 2 and counts["episodes"] > 0 and counts["engines"] == 2
     assert len(counts["broken"]) == 8 and not any(counts["broken"].values())
 
 

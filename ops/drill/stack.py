@@ -138,5 +138,5 @@ class Stack:
                 self.start(name)
 
     def close(self) -> None:
-        for process in reversed(self.processes.values()):
-            stop_family(process)
+        for name in sorted(self.processes, key=SERVERS.__contains__):
+            stop_family(self.processes[name])

@@ -10,6 +10,8 @@ from wantofight.flows.workspace.workspace import Workspace
 from .checks import Auditor
 from .stack import TRAINER, Stack
 
+_READY = b"Serving wantofight-"
+
 
 class Strikes:
     def __init__(self, stack: Stack, auditor: Auditor, random: Random) -> None:
@@ -20,7 +22,11 @@ class Strikes:
         self._stack.kill(name, family=self._random.random() < 0.5)
         self._auditor.note_episodes()
         time.sleep(self._random.uniform(1, 5))
+        log = self._stack.folder / f"{name}.log"
+        before = log.read_bytes().count(_READY)
         self._stack.start(name)
+        # Until then, a run that it will take up again looks like one that has crashed for good.
+        self._stack.wait(f"{name} to serve again", lambda: log.read_bytes().count(_READY) > before)
 
     def server_away(self, name: str, seconds: float | None = None) -> None:
         self._stack.kill(name)
