@@ -1,12 +1,14 @@
 """The random mode: a seed picks each fault, and the moment of a collection or a retraining at which it strikes.
 
-Several faults strike one job, so that they also meet the recovery from those before them.
+Up to three strike at once, and several times in one job, so that they also meet the recovery from each other.
 """
 
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import call
 from random import Random
 from typing import Any
 from uuid import UUID
@@ -17,11 +19,14 @@ from wantofight.flows.hosts.server import Job
 from .checks import state_of, unfinished
 from .faults import Faults
 from .stack import HOSTS, TRAINER
+from .strikes import Strikes
 
-_HOURS, _STRUCK_SHARE = 0.1, 0.6
-_MOST_FAULTS: dict[Job, int] = {"collect": 6, "retrain": 10}
+_HOURS, _STRUCK_SHARE = 0.05, 0.5
+_MOST_FAULTS: dict[Job, int] = {"collect": 6, "retrain": 20}
+_MOST_AT_ONCE = 3
 _MOST_FAILURES = 2
 """Of runs in a row that no fault struck. The first may have met what a fault left, and the second must not."""
+_Strike = Callable[[Strikes], None]
 
 
 class RandomFaults:
@@ -45,10 +50,7 @@ class RandomFaults:
         self._struck_stages = set()
         while True:
             if len(struck) < most and (moment := self._await_moment(job, run)):
-                name, strike = self._random.choice(self._choices(job, moment))
-                print(f"  {name}, during {moment}", file=sys.stderr, flush=True)
-                strike()
-                struck, failures = [*struck, f"{name} in {'collection' if job == 'collect' else 'training'}"], 0
+                struck, failures = struck + self._strike(job, moment, most - len(struck)), 0
                 continue
             self._stack.wait("all runs to end", lambda: not unfinished(), every=3)
             if (state := state_of(run)).is_completed():
@@ -60,21 +62,33 @@ class RandomFaults:
             self._faults.second_runs += 1
             run = submit("wantofight", job, parameters)
 
-    def _choices(self, job: Job, moment: str) -> list[tuple[str, Callable[[], None]]]:
-        strikes, machine = self._faults.strikes, moment if job == "collect" else TRAINER
-        choices: list[tuple[str, Callable[[], None]]] = [
-            *[("kill", partial(strikes.kill, machine))] * 2,
-            ("Prefect restarted", strikes.restart_prefect),
-            ("Prefect away", partial(strikes.server_away, "prefect")),
-            ("remote away", strikes.remote_away),
-            ("disk full", partial(strikes.disk_full, machine)),
+    def _strike(self, job: Job, moment: str, most: int) -> list[str]:
+        machine, random = moment if job == "collect" else TRAINER, self._random
+        prefect: dict[str, _Strike] = {
+            "Prefect restarted": Strikes.restart_prefect,
+            "Prefect away": partial(Strikes.server_away, name="prefect"),
+        }
+        choices: list[tuple[str, _Strike]] = [
+            random.choice(list(prefect.items())),
+            ("kill", partial(Strikes.kill, name=machine)),
+            ("remote away", Strikes.remote_away),
         ]
-        if job == "retrain":
-            choices += [
-                ("MLflow away", partial(strikes.server_away, "mlflow")),
-                ("edit params.yaml", strikes.edit_params),
-            ]
-        return choices
+        if job == "collect":
+            choices += [("disk full", partial(Strikes.disk_full, name=machine))]
+        else:
+            # Nobody can edit a file on a disk that is full.
+            disk: dict[str, _Strike] = {
+                "disk full": partial(Strikes.disk_full, name=machine),
+                "edit params.yaml": Strikes.edit_params,
+            }
+            choices += [random.choice(list(disk.items())), ("MLflow away", partial(Strikes.server_away, name="mlflow"))]
+        chosen = dict(random.sample(choices, min(most, random.randint(1, _MOST_AT_ONCE))))
+        print(f"  During {moment}: {', '.join(chosen)}", file=sys.stderr, flush=True)
+        with ThreadPoolExecutor(len(chosen)) as pool:
+            # Each has its own generator, since threads would draw from one in any order.
+            strikers = [Strikes(self._stack, self._faults.auditor, Random(random.random())) for _ in chosen]
+            list(pool.map(call, chosen.values(), strikers))
+        return [f"{name} in {'collection' if job == 'collect' else 'training'}" for name in chosen]
 
     def _await_moment(self, job: Job, run: UUID) -> str | None:
         """The host that is collecting, or the stage that is running. None if the run ends first."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar, cast
 
 import httpx
@@ -46,7 +47,7 @@ class Stack:
     def __init__(self, folder: Path, game: str) -> None:
         self.folder, self.game, self.secret = folder, game, secrets.token_hex(12)
         self.remote, self.processes = folder / "remote", dict[str, psutil.Popen]()
-        self.struck = False
+        self.struck, self._starting = False, Lock()
         self.ports = {name: _free_port() for name in SERVERS}
         if not self.remote.exists():
             (folder / "share").mkdir(parents=True)
@@ -100,7 +101,8 @@ class Stack:
 
     def kill(self, name: str, family: bool = True) -> None:
         """`kill -9`. It stays down until it is started."""
-        process, self.struck = self.processes.pop(name), True
+        with self._starting:
+            process, self.struck = self.processes.pop(name), True
         members = [process, *(process.children(recursive=True) if family else ())]
         for ending in (psutil.Process.suspend, psutil.Process.kill):
             for member in members:
@@ -131,11 +133,12 @@ class Stack:
             raise TimeoutError(f"Waited {seconds} s for {what}. The logs are in {self.folder}.") from None
 
     def _restart_exited(self) -> None:
-        for name, process in list(self.processes.items()):
-            if process.poll() is not None:
-                if not self.struck:
-                    raise RuntimeError(f"{name} stopped by itself. See {self.folder / name}.log.")
-                self.start(name)
+        with self._starting:
+            for name, process in list(self.processes.items()):
+                if process.poll() is not None:
+                    if not self.struck:
+                        raise RuntimeError(f"{name} stopped by itself. See {self.folder / name}.log.")
+                    self.start(name)
 
     def close(self) -> None:
         for name in sorted(self.processes, key=SERVERS.__contains__):
