@@ -1,11 +1,11 @@
 """Commands that score engines and set them side by side."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..flows.workspace import paths
-from .options import EngineSource, Folder, Json, Port, Settings, chosen_engine
+from .options import Device, EngineSource, Folder, Json, Port, Settings, chosen_engine
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
@@ -25,21 +25,23 @@ def evaluate(
     game: Annotated[str | None, typer.Option(help="For a new workspace, the engine's game file.")] = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
+    backend: Annotated[Literal["auto", "torch"] | None, typer.Option(help="By default engine.backend.")] = None,
     as_json: Json = False,
+    device: Device = None,
 ) -> None:
     """Score an engine by the paper's protocols, and on control, combat and drift."""
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import PAGE_FILE, Results
     from ..flows.launch import launch_evaluation
 
-    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or ())
+    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or (), backend)
     results = Results.of(folder)
     if as_json:
         print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})
         return
     rows = [
         {"measure": name}
-        | {subject: own[name].text() if name in own else "" for subject, own in results.figures.items()}
+        | {subject: row[name].text() if name in row else "" for subject, row in results.figures.items()}
         for name in MEASURES
     ]
     print_table([row for row in rows if any(list(row.values())[1:])])
@@ -56,6 +58,7 @@ def ablate(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
     as_json: Json = False,
+    device: Device = None,
 ) -> None:
     """Train and score the paper's ablations at equal steps, on the workspace's data and codec."""
     from ..evaluation.ablations import ABLATIONS_FILE, Ablations
@@ -90,17 +93,17 @@ def compare(
     scored = [Scored.find(workspace.resolve(), name) for name in runs]
     settings = differing(scored)
     if not as_json:
-        print_table([{"differs in": name, **dict(zip(runs, own, strict=True))} for name, own in settings.items()])
+        print_table([{"differs in": name, **dict(zip(runs, values, strict=True))} for name, values in settings.items()])
     changed = dict(zip(runs[1:], changes(scored), strict=True))
     said = dict(zip(changed, judged(scored, list(changed.values())), strict=True))
     if as_json:
         figures = {
-            run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in own.items()}
-            for run, own in changed.items()
+            run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in by_measure.items()}
+            for run, by_measure in changed.items()
         }
         print_json({"runs": runs, "parameters": settings, "differences": figures})
         return
-    for (run, own), other in zip(changed.items(), scored[1:], strict=True):
+    for (run, by_measure), other in zip(changed.items(), scored[1:], strict=True):
         print_table(
             [
                 {
@@ -110,7 +113,7 @@ def compare(
                     "difference [95%]": change.text(signed=True),
                     "": said[run][name],
                 }
-                for name, change in own.items()
+                for name, change in by_measure.items()
                 if name in MEASURES
             ]
         )

@@ -1,6 +1,7 @@
 """python -m ops.drill FOLDER: set the machines up, strike them with faults, and check that nothing was lost."""
 
 import json
+import signal
 import sys
 import time
 from collections import Counter
@@ -56,6 +57,8 @@ def main(
     if short + bool(random) + bool(only) > 1:
         raise typer.BadParameter("Give one of --short, --random and --only.")
     restart_unprivileged([] if short else [folder / name for name in (*HOSTS, TRAINER)])
+    # So that the servers and workers are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     is_new, broken, struck = not (folder / "mlflow.db").exists(), Counter[str](), Counter[str]()
     with closing(Stack(folder.resolve(), game)) as stack:
         # Prefect reads its settings on import, so these wait for the stack's.

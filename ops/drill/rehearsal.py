@@ -12,6 +12,7 @@ from .stack import HOSTS, SERVERS, TRAINER, Stack
 _PROMOTION = "promotion={gain: psnr, least_gain: 0.001, floors: {}, guards: {}, slowdown: 0.9}"
 _SETTINGS = (
     _PROMOTION, "cluster.checkpoint_minutes=0.01", "protocols.contact=1", "examples.frames=100", "decoder.steps=0",
+    "engine.backend=torch", "reader.steps=1",
     # A decoder of blocks draws the whole picture, so a few steps of it show in any score.
     "codec_model.kind=small", "codec_model.channels=8", "transformer.patch=[1, 6]", "transformer.weigh_input=false",
     "sampler.levels=[1, 0.7, 0.2, 0.1]", "codec.latent_noise=0.2", "decoder.latent_noise=0.4",

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import packages_distributions, requires
+from importlib.metadata import packages_distributions
 from pathlib import Path
 from threading import Lock
 from typing import TypeVar, cast
@@ -32,14 +32,10 @@ def _free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def _names(requirements: list[str]) -> set[str]:
-    return {re.split(r"[^\w.-]", line)[0] for line in requirements if "extra ==" not in line}
-
-
 def _training_modules() -> list[str]:
     """Those of wantofight's dependencies that an emulator host does not install, nor get along with Prefect."""
-    host = (Path(__file__).parents[1] / "emulator-requirements.txt").read_text().splitlines()
-    absent = _names(requires("wantofight") or []) - _names(host) - {"jinja2"}
+    lines = (Path(__file__).parents[2] / "requirements/train.txt").read_text().splitlines()
+    absent = {re.split(r"[^\w.-]", line)[0] for line in lines} - {"jinja2"}
     return [module for module, owners in packages_distributions().items() if absent & set(owners)]
 
 

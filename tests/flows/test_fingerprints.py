@@ -30,7 +30,7 @@ TRANSFORMER = {"bidirectional", "causal", "distill"}
 def package(tmp_path):
     """A copy of the source to edit."""
     for folder in (path.parent for path in TEMPLATES.glob("[!.]*/__init__.py")):
-        skipped = shutil.ignore_patterns("__pycache__", "shipped", "graphs")
+        skipped = shutil.ignore_patterns("__pycache__", "shipped")
         shutil.copytree(folder, tmp_path / "package" / folder.name, ignore=skipped)
     shutil.copy(TEMPLATES / "dvc.yaml", tmp_path / "package")
     return tmp_path / "package"
@@ -72,10 +72,15 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
         ("training/config.py", "DistillationTraining", {"distill"}, CODEC | {"bidirectional", "causal"}),
         ("models/transformer.py", "Transformer", TRANSFORMER | {"engine", "evaluate"}, CODEC),
         ("models/config.py", "TransformerConfig", TRANSFORMER, CODEC),
-        ("models/config.py", "CodecConfig", CODEC, {"policy"}),
+        ("models/codecs/layered/config.py", "LayeredConfig", CODEC, {"policy"}),
         ("models/codecs/blocks/codec.py", "BlockCodec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
         ("training/codecs/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
-        ("evaluation/suite.py", "render_suite", {"ground_truth", "validation"}, CODEC | TRANSFORMER | {"cast"}),
+        (
+            "evaluation/suites/staging.py",
+            "render_suite",
+            {"ground_truth", "validation"},
+            CODEC | TRANSFORMER | {"cast"},
+        ),
         ("episodes/game.py", "Game", set(RENDERED), CODEC | TRANSFORMER),
         ("flows/workspace/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
     ],
@@ -148,7 +153,12 @@ def faster(attack):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("BLOCK_FRAMES", 7), ("KO_FRAMES", 41), ("HALF_BODY", 5), *(("ATTACKS", faster(own)) for own in rules.ATTACKS)],
+    [
+        ("BLOCK_FRAMES", 7),
+        ("KO_FRAMES", 41),
+        ("HALF_BODY", 5),
+        *(("ATTACKS", faster(attack)) for attack in rules.ATTACKS),
+    ],
 )
 def test_a_changed_rule_changes_arena_s_digest(monkeypatch, name, value):
     before = probes.arena_digest("still")
@@ -157,9 +167,9 @@ def test_a_changed_rule_changes_arena_s_digest(monkeypatch, name, value):
 
 
 def test_arena_s_digest_sees_the_drawing_of_its_own_stage(monkeypatch):
-    before, compose = {own: probes.arena_digest(own) for own in ("still", "scrolling")}, scenery.Scenery._compose
+    before, compose = {name: probes.arena_digest(name) for name in ("still", "scrolling")}, scenery.Scenery._compose
     monkeypatch.setattr(scenery.Scenery, "_compose", lambda self, camera, tick: compose(self, camera, 2 * tick))
-    assert [probes.arena_digest.__wrapped__(own) == before[own] for own in before] == [True, False]
+    assert [probes.arena_digest.__wrapped__(name) == before[name] for name in before] == [True, False]
 
 
 @pytest.mark.parametrize("arena", ["still", None])
@@ -171,7 +181,7 @@ def test_changed_players_change_only_their_own_batch(monkeypatch, arena, name, v
     before = fingerprints.collection_fingerprints(arena)
     monkeypatch.setattr(bots, name, value)
     after = fingerprints.collection_fingerprints.__wrapped__(arena)
-    assert [own for own in before if before[own] != after[own]] == [stage]
+    assert [name for name in before if before[name] != after[name]] == [stage]
 
 
 def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(tmp_path, monkeypatch):
@@ -181,8 +191,8 @@ def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(
     written = {path.name: path.read_text() for path in (tmp_path / paths.CODE).iterdir()}
     assert written == stage_fingerprints(tmp_path, workspace.params())
     for name, stage in workspace.stages().items():
-        own = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code/")]
-        assert own == ([f"artifacts/code/{name}"] if name in written else [])
+        fingerprint = [dep for dep in stage.get("deps", ()) if dep.startswith("artifacts/code/")]
+        assert fingerprint == ([f"artifacts/code/{name}"] if name in written else [])
     run_stage(workspace, "recordings")
     monkeypatch.setattr(fingerprints, "arena_digest", lambda _: "another")
     run_stage(workspace, "code")
