@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, nullcontext, suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
 from typing import Any
@@ -35,8 +35,10 @@ def repository(root: Path) -> Iterator[Any]:
 
     # Its remarks are about commands that the user did not give, and some go to standard output.
     logging.getLogger("dvc").setLevel(logging.ERROR)
+    # DVC makes paths relative to the working folder, which Windows cannot do from another drive.
+    is_elsewhere = bool(root.drive) and root.drive.lower() != Path.cwd().drive.lower()
     try:
-        with Repo(str(root), _wait_for_lock=True) as opened:
+        with chdir(root) if is_elsewhere else nullcontext(), Repo(str(root), _wait_for_lock=True) as opened:
             yield opened
     except DvcException as error:
         if is_disk_full(error):

@@ -45,6 +45,9 @@ def _watch(pid: int) -> None:
         while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
             time.sleep(1)
     os.kill(os.getpid(), signal.SIGTERM)
+    # Tidying up can wait minutes for a server that is away, and the workspace's lock would turn the next run away.
+    time.sleep(_GRACE_SECONDS)
+    os._exit(1)
 
 
 @contextmanager

@@ -1,4 +1,7 @@
 import os
+import socket
+import subprocess
+import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -85,3 +88,17 @@ def test_an_order_waits_for_a_worker_that_is_starting_and_not_for_ever(monkeypat
     clock.now = 41
     with pytest.raises(WanToFightError, match="No emulator worker is online"):
         server.require_hosts(None, "wantofight", "collect")
+
+
+def test_a_process_whose_owner_is_gone_ends_though_its_tidying_up_hangs():
+    script = """if True:
+        import signal, threading
+        from wantofight.flows.workspace import processes
+        processes._GRACE_SECONDS = 0.1
+        signal.signal(signal.SIGTERM, lambda *_: threading.Event().wait())
+        processes.end_with_owner()
+        threading.Event().wait()
+    """
+    with subprocess.Popen([sys.executable, "-c", ""]) as owner:
+        variables = os.environ | {"WANTOFIGHT_OWNER": f"{owner.pid}@{socket.gethostname()}"}
+    assert subprocess.run([sys.executable, "-c", script], env=variables, timeout=300).returncode == 1
