@@ -1,6 +1,7 @@
 """Starts the drill again with an ordinary user's rights, and with small disks that only it can see."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,8 @@ _DROP_RIGHTS = ["setpriv", "--inh-caps=-all", "--ambient-caps=-all", "--bounding
 
 def restart_unprivileged(disks: Sequence[Path]) -> None:
     """Root ignores a file's mode, and so would miss what read-only files do to everyone else."""
-    if _RESTARTED in os.environ or not (disks or os.geteuid() == 0):
+    is_privileged = not re.search(r"^CapEff:\s0+$", Path("/proc/self/status").read_text(), re.MULTILINE)
+    if _RESTARTED in os.environ or not (disks or is_privileged):
         return
     command = [*_DROP_RIGHTS, sys.executable, *sys.orig_argv[1:]]
     if disks:
