@@ -92,7 +92,7 @@ class Auditor:
         if not self.engines:
             return []
         try:
-            engine = Engine.load(CHAMPION)
+            engine = Engine.load(CHAMPION, backend="torch")
             engine.start(engine.starts[0]).step([[[False] * 8] * 2] * 8)
         except WanToFightError as error:
             return [str(error)]

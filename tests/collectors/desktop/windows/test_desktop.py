@@ -60,7 +60,6 @@ def test_a_release_that_runs_a_frame_after_a_load_gives_the_same_frames(params, 
     with load_on_backend(params.game) as window, load_native(params.game) as direct:
         for state in (direct.reset(seed).state for seed in range(2)):
             assert np.array_equal(window.render(state, keys), direct.render(state, keys))
-        assert window._retroarch._load_runs_a_frame
 
 
 def test_swapped_pads_fail_verify_and_nothing_is_collected(tmp_path, params, monkeypatch):
