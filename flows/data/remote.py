@@ -84,14 +84,16 @@ class Remote:
             return bool(self.files.exists(self.path(key)))
 
     def put(self, folder: Path, names: Iterable[str], target: str) -> None:
-        from dvc_objects.fs import generic, localfs
+        from dvc_objects.fs import generic
+        from dvc_objects.fs.local import localfs
 
         if names := sorted(names):
             with self.reached():
                 generic.copy(localfs, [str(folder / name) for name in names], self.files, self._paths(target, names))
 
     def get(self, source: str, names: Iterable[str], folder: Path) -> None:
-        from dvc_objects.fs import generic, localfs
+        from dvc_objects.fs import generic
+        from dvc_objects.fs.local import localfs
 
         if not (names := sorted(names)):
             return

@@ -29,9 +29,9 @@ def _unpack_render(name: str, context: Context, outputs: list[str]) -> None:
         for path in map(Path, files):
             if ".." in path.parts or not any(map(path.is_relative_to, outputs)):
                 raise WanToFightError(f"The render of {name} holds {path}, which that stage does not make.")
-        for path in files:
+        for file in files:
             # An older output may be a read-only link into DVC's cache, which must not be written through.
-            remove(context.root / path)
+            remove(context.root / file)
         archive.extractall(context.root, files)
 
 
