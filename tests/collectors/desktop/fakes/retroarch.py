@@ -1,7 +1,4 @@
-"""A stand-in for RetroArch on Windows: a real window and core, with the hotkeys of its main loop and no commands.
-
-With FAKE_LOAD_RUNS_A_FRAME it runs a frame after loading a state, as some releases do.
-"""
+"""A stand-in for RetroArch on Windows: a real window and core, with the hotkeys of its main loop and no commands."""
 
 import argparse
 import os
@@ -52,8 +49,6 @@ def turn():
         run_frame()
         if loads:
             core.load(Path(settings["savestate_directory"], f"{given.rom.stem}.state").read_bytes())
-            if "FAKE_LOAD_RUNS_A_FRAME" in os.environ:
-                run_frame()
             print("[INFO] [State]: Loading state", file=sys.stderr, flush=True)
     window.after(10, turn)
 

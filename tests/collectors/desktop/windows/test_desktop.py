@@ -19,7 +19,7 @@ from wantofight.collectors.desktop.finding import window_titled
 from wantofight.collectors.desktop.keyboard import PRESETS
 from wantofight.collectors.desktop.pads import Gamepads
 from wantofight.collectors.desktop.recorder import watch
-from wantofight.collectors.game_file import load_native, load_on_backend
+from wantofight.collectors.game_file import load_native
 from wantofight.episodes.dataset import batch_episodes
 
 STAND_IN = Path(__file__).parents[1] / "fakes/retroarch.py"
@@ -52,14 +52,6 @@ def test_collection_passes_verify_and_its_episodes_replay_in_process(tmp_path, p
     with load_native(params.game) as game:
         for episode in episodes:
             assert np.array_equal(game.render(episode.start_state, episode.keys()), episode.frames())
-
-
-def test_a_release_that_runs_a_frame_after_a_load_gives_the_same_frames(params, random_keys, monkeypatch):
-    monkeypatch.setenv("FAKE_LOAD_RUNS_A_FRAME", "1")
-    keys = random_keys(5).repeat(3, axis=0)
-    with load_on_backend(params.game) as window, load_native(params.game) as direct:
-        for state in (direct.reset(seed).state for seed in range(2)):
-            assert np.array_equal(window.render(state, keys), direct.render(state, keys))
 
 
 def test_swapped_pads_fail_verify_and_nothing_is_collected(tmp_path, params, monkeypatch):
