@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_passes_the_short_drill(tmp_path):
-    leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, tmp_path / "source", ignore=leave)
+    leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=lambda at, names: leave(at, names) if Path(at) == ROOT else ())
     for folder in ("ops", "requirements"):
         shutil.copytree(ROOT / folder, tmp_path / "elsewhere" / folder)
     pip, python = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"], tmp_path / "venv/bin/python"
