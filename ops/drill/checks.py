@@ -63,12 +63,14 @@ class Auditor:
         return finished
 
     def check(self) -> dict[str, list[str]]:
+        # First, since a batch that was wrongly taken for crashed is played twice, and the second may still be starting.
+        orphans = self._orphans()
         self.note_episodes()
         return {
             **self._episodes(),
             "champion_does_not_load": self._champion(),
             **self._runs(),
-            "orphaned_processes": self._orphans(),
+            "orphaned_processes": orphans,
             "secrets_shown": self._secrets(),
         }
 
@@ -127,7 +129,7 @@ class Auditor:
         expected |= {child.pid for name in SERVERS for child in processes[name].children(recursive=True)}
         marked = (process for process in psutil.process_iter(["environ", "cmdline"]) if process.pid not in expected)
         others = [process for process in marked if (process.info["environ"] or {}).get(MARK) == str(self._stack.folder)]
-        return [" ".join(process.info["cmdline"]) for process in psutil.wait_procs(others, 20)[1]]
+        return [" ".join(process.info["cmdline"]) for process in psutil.wait_procs(others, 60)[1]]
 
     def _secrets(self) -> list[str]:
         folder, secret = self._stack.folder, self._stack.secret.encode()
