@@ -11,6 +11,7 @@ from ..episodes.stored import file_hash, short_hash
 from ..episodes.yaml_file import read_yaml
 from .arena.game import DEFAULT_SIZE, Arena, Stage
 from .config import GameConfig
+from .desktop.coreless import CorelessGame, CorelessSpec
 from .libretro.game import LibretroGame
 from .libretro.spec import LibretroSpec
 
@@ -55,7 +56,13 @@ def resolve_stored(root: Path, name: str) -> str:
     return str(path) if name != ARENA and path.is_file() else name
 
 
+def coreless_spec(name: str) -> CorelessSpec | None:
+    return None if name == ARENA else CorelessSpec.parse(read_yaml(game_file(name)), game_file(name))
+
+
 def read_spec(name: str) -> LibretroSpec:
+    if coreless := coreless_spec(name):
+        coreless.refuse()
     return LibretroSpec.parse(read_yaml(game_file(name)), game_file(name))
 
 
@@ -70,7 +77,7 @@ def game_version(name: str) -> str:
         return ARENA
     # Without the defaults, so that a release with one more option does not make it another game. The fields that
     # every stored version holds are then put back.
-    local = {"core", "rom", "bios", "backend", "pads"}
+    local = {"core", "rom", "bios", "backend", "pads", "equal_cores"}
     spec = read_spec(name)
     settings = spec.model_dump(mode="json", exclude=local, exclude_defaults=True)
     settings |= spec.model_dump(mode="json", include={"format", "frame_skip", "buttons", "warm_up"})
@@ -80,7 +87,8 @@ def game_version(name: str) -> str:
     ]
     if not spec.starts:
         del settings["starts"]
-    return short_hash(settings, [file_hash(file) for file in game_sources(name)[1:]])
+    digests = map(file_hash, game_sources(name)[1:])
+    return short_hash(settings, [spec.equal_cores.get(digest, digest) for digest in digests])
 
 
 def load_game(name: str, size: Size | None = None, stage: Stage = "still") -> Game:
@@ -100,6 +108,8 @@ def load_native(config: GameConfig) -> Game:
     """In this process, as it is stored. Arena has no pixels of its own, so it is drawn at the model's size."""
     if config.name == ARENA:
         return Arena(config.size, config.stage)
+    if coreless := coreless_spec(config.name):
+        return CorelessGame(coreless)
     return LibretroGame(_emulated(config.name, config.stage), game_file(config.name).parent)
 
 

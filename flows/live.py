@@ -9,8 +9,9 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ..collectors.arena.game import Stage
+from ..collectors.desktop.keyboard import PRESETS
 from ..collectors.footage import Footage
-from ..collectors.game_file import ARENA, BUILT_IN, load_game, load_native, workspace_copy
+from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, load_native, workspace_copy
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
@@ -89,17 +90,20 @@ def recording_environment(workspace: Workspace) -> Iterator[GameEnvironment]:
 
 
 def record_in_background(
-    workspace: Workspace, title: str, names: Sequence[str], keyboard: str, confirm: Callable[[str], bool]
+    workspace: Workspace, title: str, names: Sequence[str], preset: str | None, confirm: Callable[[str], bool]
 ) -> None:
     """Until Ctrl-C. A browser's tab can hold any words, so a title that is not the whole one is to be confirmed."""
-    from ..collectors.desktop.recorder import find_window, record_window
+    from ..collectors.desktop.finding import window_titled
+    from ..collectors.desktop.recorder import record_window
 
     footage, stop = Footage.of(workspace.params().game, names, "human"), Event()
+    coreless = None if preset else coreless_spec(workspace.params().game.name)
+    keyboard = (coreless and coreless.keyboard) or PRESETS[preset or "keypad"]
 
     def saved(episode: Episode) -> None:
         print(f"Saved {episode.header.id}: {episode.header.frames} frames, {len(episode.header.gaps)} gaps", flush=True)
 
-    with closing(find_window(title)) as window:
+    with closing(window_titled(title)) as window:
         if window.title != title and not confirm(window.title):
             raise WanToFightError(
                 f"The one window with those words is {window.title!r}. If that is the emulator, give its whole title."

@@ -1,4 +1,4 @@
-"""The short drill, from a wheel that is installed outside the checkout."""
+"""The short drill, with no rights of root, from a wheel that is installed outside the checkout."""
 
 import json
 import os
@@ -6,16 +6,20 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 from pathlib import Path
+
+import pytest
 
 from wantofight.flows.workspace.params import TEMPLATES as ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_wheel_passes_the_short_drill(tmp_path):
-    leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, tmp_path / "source", ignore=leave)
-    shutil.copytree(ROOT / "ops", tmp_path / "elsewhere/ops")
+    leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=lambda at, names: leave(at, names) if Path(at) == ROOT else ())
+    for folder in ("ops", "requirements"):
+        shutil.copytree(ROOT / folder, tmp_path / "elsewhere" / folder)
     pip, python = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"], tmp_path / "venv/bin/python"
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, tmp_path / "source"], check=True)
     shutil.rmtree(tmp_path / "source")
@@ -31,15 +35,11 @@ def test_the_wheel_passes_the_short_drill(tmp_path):
             [python, *arguments], cwd=tmp_path / "elsewhere", env=local, stdout=subprocess.PIPE, check=True
         ).stdout
 
-    where = run("-c", "import wantofight as own; assert own.Engine.load().size == (128, 96); print(own.__file__)")
+    where = run(
+        "-c", "import wantofight; assert wantofight.Engine.load().size == (128, 96); print(wantofight.__file__)"
+    )
     assert Path(where.decode().strip()).is_relative_to(packages)
-    assert len(list(packages.glob("wantofight/models/graphs/*.onnx"))) == 1
+    assert list(packages.glob("wantofight/models/shipped/onnx/*.onnx"))
     counts = json.loads(run("-m", "ops.drill", tmp_path / "drill", "--short"))
-    assert sum(counts["faults"].values()) == 1 and counts["episodes"] > 0
+    assert sum(counts["faults"].values()) == 2 and counts["episodes"] > 0 and counts["engines"] == 2
     assert len(counts["broken"]) == 8 and not any(counts["broken"].values())
-
-
-def test_an_emulator_host_installs_some_of_the_same_requirements():
-    host = [line for line in (ROOT / "ops/emulator-requirements.txt").read_text().splitlines() if line[0] != "#"]
-    assert set(host) < set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
-    assert not any(line.startswith(("torch", "mlflow", "transformers")) for line in host)

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, nullcontext, suppress
 from pathlib import Path
 from subprocess import DEVNULL, TimeoutExpired
 from typing import Any
@@ -35,8 +35,10 @@ def repository(root: Path) -> Iterator[Any]:
 
     # Its remarks are about commands that the user did not give, and some go to standard output.
     logging.getLogger("dvc").setLevel(logging.ERROR)
+    # DVC makes paths relative to the working folder, which Windows cannot do from another drive.
+    is_elsewhere = bool(root.drive) and root.drive.lower() != Path.cwd().drive.lower()
     try:
-        with Repo(str(root), _wait_for_lock=True) as opened:
+        with chdir(root) if is_elsewhere else nullcontext(), Repo(str(root), _wait_for_lock=True) as opened:
             yield opened
     except DvcException as error:
         if is_disk_full(error):
@@ -121,21 +123,15 @@ def stage_needs(root: Path) -> dict[str, list[str]]:
 
 
 def stages_until(root: Path, *wanted: str) -> list[str]:
-    """The `wanted` stages and those that they need, in an order that DVC's graph allows."""
+    """The `wanted` stages and those that they need, in the order of dvc.yaml as far as its graph allows."""
+    import networkx
+
     needs = stage_needs(root)
-    ordered: dict[str, None] = {}
-
-    def visit(name: str) -> None:
-        if name not in ordered:
-            for other in needs[name]:
-                visit(other)
-            ordered[name] = None
-
-    for name in needs:
-        # DVC names the members of a `foreach` stage NAME@ITEM.
-        if name.partition("@")[0] in wanted:
-            visit(name)
-    return list(ordered)
+    graph = networkx.DiGraph(needs)
+    # DVC names the members of a `foreach` stage NAME@ITEM.
+    named = {name for name in needs if name.partition("@")[0] in wanted}
+    needed = graph.subgraph(named.union(*(networkx.descendants(graph, name) for name in named)))
+    return list(networkx.lexicographical_topological_sort(needed.reverse(), key=list(needs).index))
 
 
 def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: None) -> bool:

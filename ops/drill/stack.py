@@ -7,15 +7,16 @@ import socket
 import subprocess
 import sys
 import sysconfig
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.metadata import packages_distributions, requires
+from importlib.metadata import packages_distributions
 from pathlib import Path
-from typing import TypeVar
+from threading import Lock
+from typing import TypeVar, cast
 
 import httpx
 import psutil
+from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
 from wantofight.flows.workspace.environment import configure
 from wantofight.flows.workspace.processes import stop_family
@@ -31,14 +32,10 @@ def _free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def _names(requirements: list[str]) -> set[str]:
-    return {re.split(r"[^\w.-]", line)[0] for line in requirements if "extra ==" not in line}
-
-
 def _training_modules() -> list[str]:
     """Those of wantofight's dependencies that an emulator host does not install, nor get along with Prefect."""
-    host = (Path(__file__).parents[1] / "emulator-requirements.txt").read_text().splitlines()
-    absent = _names(requires("wantofight") or []) - _names(host) - {"jinja2"}
+    lines = (Path(__file__).parents[2] / "requirements/train.txt").read_text().splitlines()
+    absent = {re.split(r"[^\w.-]", line)[0] for line in lines} - {"jinja2"}
     return [module for module, owners in packages_distributions().items() if absent & set(owners)]
 
 
@@ -46,7 +43,7 @@ class Stack:
     def __init__(self, folder: Path, game: str) -> None:
         self.folder, self.game, self.secret = folder, game, secrets.token_hex(12)
         self.remote, self.processes = folder / "remote", dict[str, psutil.Popen]()
-        self.struck = False
+        self.struck, self._starting = False, Lock()
         self.ports = {name: _free_port() for name in SERVERS}
         if not self.remote.exists():
             (folder / "share").mkdir(parents=True)
@@ -66,8 +63,8 @@ class Stack:
 
     def variables(self, name: str) -> dict[str, str]:
         if name in SERVERS:
-            own = {"PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
-            return os.environ | own | {MARK: str(self.folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+            secret = {"PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
+            return os.environ | secret | {MARK: str(self.folder), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
         blind = self.folder / "blind" / ("emulator" if name in HOSTS else "trainer")
         return self._variables | {"PYTHONPATH": os.pathsep.join([str(blind), *filter(None, [os.getenv("PYTHONPATH")])])}
 
@@ -83,8 +80,8 @@ class Stack:
         command = [_COMMAND, "worker", "--role", "emulator" if name in HOSTS else "trainer", "--workspace", name]
         if name in SERVERS:
             mlflow = ["--workers=1", "--backend-store-uri=sqlite:///mlflow.db", "--artifacts-destination=mlartifacts"]
-            own = ["start", "--no-ui"] if name == "prefect" else mlflow
-            command = [sys.executable, "-m", name, "server", *own, "--host=127.0.0.1", f"--port={self.ports[name]}"]
+            options = ["start", "--no-ui"] if name == "prefect" else mlflow
+            command = [sys.executable, "-m", name, "server", *options, "--host=127.0.0.1", f"--port={self.ports[name]}"]
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = psutil.Popen(
                 command, cwd=self.folder, env=self.variables(name), stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -100,7 +97,8 @@ class Stack:
 
     def kill(self, name: str, family: bool = True) -> None:
         """`kill -9`. It stays down until it is started."""
-        process = self.processes.pop(name)
+        with self._starting:
+            process, self.struck = self.processes.pop(name), True
         members = [process, *(process.children(recursive=True) if family else ())]
         for ending in (psutil.Process.suspend, psutil.Process.kill):
             for member in members:
@@ -108,20 +106,36 @@ class Stack:
                     ending(member)
         process.wait()
 
+    def stages(self) -> dict[str, psutil.Process]:
+        """Those that the trainer is running, by name."""
+        running = {}
+        for process in self.processes[TRAINER].children(recursive=True):
+            with suppress(psutil.Error):
+                if (words := process.cmdline())[2:3] == ["stage"]:
+                    running[words[3]] = process
+        return running
+
     def wait(self, what: str, found: Callable[[], Found | None], seconds: float = 900, every: float = 1) -> Found:
         """Meanwhile a worker that has exited is started again, as its service file would."""
-        deadline = time.monotonic() + seconds
-        while not (result := found()):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Waited {seconds} s for {what}. The logs are in {self.folder}.")
+        waiting = Retrying(
+            retry=retry_if_not_result(bool),
+            stop=stop_after_delay(seconds),
+            wait=wait_fixed(every),
+            before_sleep=lambda _: self._restart_exited(),
+        )
+        try:
+            return cast(Found, waiting(found))
+        except RetryError:
+            raise TimeoutError(f"Waited {seconds} s for {what}. The logs are in {self.folder}.") from None
+
+    def _restart_exited(self) -> None:
+        with self._starting:
             for name, process in list(self.processes.items()):
                 if process.poll() is not None:
                     if not self.struck:
                         raise RuntimeError(f"{name} stopped by itself. See {self.folder / name}.log.")
                     self.start(name)
-            time.sleep(every)
-        return result
 
-    def stop(self) -> None:
-        for process in reversed(self.processes.values()):
-            stop_family(process)
+    def close(self) -> None:
+        for name in sorted(self.processes, key=SERVERS.__contains__):
+            stop_family(self.processes[name])
