@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from ..episodes.frames import Size
 from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.stored import Config
-from .arena.game import Stage
+from .arena.game import ArenaStage
 
 _EVERY_LESSON = Field(min_length=len(CURRICULUM))
 
@@ -15,7 +15,7 @@ _EVERY_LESSON = Field(min_length=len(CURRICULUM))
 class GameConfig(Config):
     name: str
     size: Size
-    stage: Stage
+    stage: ArenaStage
 
 
 class RecordingConfig(Config):

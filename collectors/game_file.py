@@ -9,7 +9,7 @@ from ..episodes.frames import Size
 from ..episodes.game import Game
 from ..episodes.stored import file_hash, short_hash
 from ..episodes.yaml_file import read_yaml
-from .arena.game import DEFAULT_SIZE, Arena, Stage
+from .arena.game import DEFAULT_SIZE, Arena, ArenaStage
 from .config import GameConfig
 from .desktop.coreless import CorelessGame, CorelessSpec
 from .libretro.game import LibretroGame
@@ -19,7 +19,7 @@ ARENA = "arena"
 GAMES = "games"
 """A workspace's folder of game files."""
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "games").glob("*.yaml"))}
-_SIZE_AND_STAGE: TypeAdapter[tuple[Size | None, Stage]] = TypeAdapter(tuple[Size | None, Stage])
+_SIZE_AND_STAGE: TypeAdapter[tuple[Size | None, ArenaStage]] = TypeAdapter(tuple[Size | None, ArenaStage])
 
 
 def game_file(name: str) -> Path:
@@ -91,7 +91,7 @@ def game_version(name: str) -> str:
     return short_hash(settings, [spec.equal_cores.get(digest, digest) for digest in digests])
 
 
-def load_game(name: str, size: Size | None = None, stage: Stage = "still") -> Game:
+def load_game(name: str, size: Size | None = None, stage: ArenaStage = "still") -> Game:
     """In this process. `size` None gives a game file's `display` or else its own pixels, and Arena at 512x384."""
     try:
         size, stage = _SIZE_AND_STAGE.validate_python((size, stage))
@@ -132,7 +132,7 @@ def load_on_backend(config: GameConfig) -> Game:
     return DesktopGame(_emulated(config.name, config.stage), game_file(config.name).parent)
 
 
-def _emulated(name: str, stage: Stage) -> LibretroSpec:
+def _emulated(name: str, stage: ArenaStage) -> LibretroSpec:
     if stage != "still":
         raise WanToFightError(f"Only Arena has a choice of stage; {name} does not.")
     return read_spec(name)

@@ -21,7 +21,7 @@ from ..episodes.frames import Frames
 from ..episodes.game import Game
 from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
 from ..episodes.stored import short_hash
-from .arena.game import DEFAULT_SIZE, Arena, Stage
+from .arena.game import DEFAULT_SIZE, Arena, ArenaStage
 from .arena.rules import HEIGHT, WIDTH, Fight, Fighter
 from .collection import Job, play
 from .config import GameConfig
@@ -79,7 +79,7 @@ def _undrawn(scroll: int) -> Iterator[object]:
 
 
 @cache
-def arena_digest(stage: Stage) -> str:
+def arena_digest(stage: ArenaStage) -> str:
     small = Arena((WIDTH, HEIGHT), stage)
     fight = list(_rollout(small, [0], _ARENA_ROWS))
     starts = list(_rollout(small, range(small.matchups), 0))
@@ -106,7 +106,7 @@ def episode_digest(episode: Episode) -> str:
     return short_hash(header, [sha256(array.tobytes()).hexdigest() for array in arrays], actions.tolist())
 
 
-def play_digest(jobs: Sequence[Job], arena: Stage | None) -> str:
+def play_digest(jobs: Sequence[Job], arena: ArenaStage | None) -> str:
     """Of a plan, and of an episode of each of its lessons in each kind of game. `arena` is Arena's stage, if any."""
     plan = [[part.tolist() if isinstance(part, np.ndarray) else part for part in astuple(job)] for job in jobs]
     lessons = {job.curriculum: job for job in jobs}.values()

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from ..collectors.arena.game import Stage
+from ..collectors.arena.game import ArenaStage
 from ..collectors.desktop.keyboard import PRESETS
 from ..collectors.footage import Footage
 from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, load_native, workspace_copy
@@ -49,7 +49,7 @@ def engine_environment(
         # The browser needs cores too.
         torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     info = engine.bundle.cast.game
-    stage: Stage = "scrolling" if info.variant == "scrolling" else "still"
+    stage: ArenaStage = "scrolling" if info.variant == "scrolling" else "still"
     try:
         open_game = partial(load_game, name := game_in(folder, game or info.name), engine.size, stage)
         with open_game() as opened:

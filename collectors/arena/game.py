@@ -21,7 +21,7 @@ from .rules import ATTACKS, FULL_HEALTH, GROUND, HEIGHT, MARGIN, WIDTH, Fight, F
 from .scenery import Scenery
 from .sprites import SPRITE_HEIGHT, SPRITE_WIDTH, Sprite, portrait, sprite
 
-Stage = Literal["still", "scrolling"]
+ArenaStage = Literal["still", "scrolling"]
 DEFAULT_SIZE = (512, 384)
 _SCROLL = {"still": 0, "scrolling": 32}
 _START_GAPS = (12, 37)
@@ -38,7 +38,7 @@ class _State(Config):
 class Arena(Game):
     matchups = len(_PAIRS)
 
-    def __init__(self, size: Size = DEFAULT_SIZE, stage: Stage = "still") -> None:
+    def __init__(self, size: Size = DEFAULT_SIZE, stage: ArenaStage = "still") -> None:
         self.size = size
         self.info = GameInfo(name="arena", variant=stage, fps=FPS)
         self._scenery = Scenery(size, _SCROLL[stage])

@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field
 
-from ...collectors.arena.game import Stage
+from ...collectors.arena.game import ArenaStage
 from ...collectors.config import PlaybackConfig
 from ...collectors.libretro.builds import Sample
 from ...episodes.dataset import BATCH_FILE, Batch, BatchEntry, BatchKind, BatchName, Manifest, batch_episodes
@@ -47,7 +47,7 @@ class Recipe(Config):
     """How the dataset was played back, so that a host can collect more of the same."""
 
     size: Size
-    stage: Stage
+    stage: ArenaStage
     playback: PlaybackConfig
     policy: Hash | None
 

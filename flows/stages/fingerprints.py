@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...collectors.arena.game import Stage
+from ...collectors.arena.game import ArenaStage
 from ...collectors.collection import bot_jobs, playback_jobs
 from ...collectors.config import PlaybackConfig, RecordingConfig
 from ...collectors.game_file import ARENA
@@ -83,7 +83,7 @@ def _untrained_policy(width: int = 4, window: int = 8) -> Sampler:
 
 
 @cache
-def collection_fingerprints(arena: Stage | None) -> dict[str, str]:
+def collection_fingerprints(arena: ArenaStage | None) -> dict[str, str]:
     """Of how bots and traces are played and stored. `arena` is Arena's stage, or None for an emulated game."""
     bots = bot_jobs(RecordingConfig(minutes=5, episode_frames=600), seed=1)
     playback = PlaybackConfig(

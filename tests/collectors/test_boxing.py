@@ -122,4 +122,4 @@ def test_a_game_file_as_people_type_it_is_the_same_game(tmp_path, boxing, random
     text = game_file("boxing").read_text().replace("jump: UP", "Jump: up").replace("address: 32", "address: 0x20")
     (tmp_path / "game.yaml").write_text(text.replace("[SELECT]", "[select]"), encoding="utf-16", newline="\r\n")
     with open_game(tmp_path / "game.yaml") as game:
-        assert np.array_equal(*(own.render(own.reset(1).state, random_keys(20)) for own in (game, boxing)))
+        assert np.array_equal(*(each.render(each.reset(1).state, random_keys(20)) for each in (game, boxing)))

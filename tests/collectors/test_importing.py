@@ -55,7 +55,7 @@ def take_in(tmp_path, cli):
 def test_frames_and_keys_line_up_at_any_rate_and_offset(tmp_path, match, take_in, random_keys, rate, offset):
     frames = match.repeat(2, axis=0) if rate > 30 else match
     frames = [*[np.zeros_like(match[0])] * offset, *frames[max(-offset, 0) :].repeat(2, axis=1).repeat(2, axis=2)]
-    write_lossless(tmp_path / "match.mkv", [np.resize(own, frames[-1].shape) for own in frames], rate)
+    write_lossless(tmp_path / "match.mkv", [np.resize(frame, frames[-1].shape) for frame in frames], rate)
     first, second = take_in("--offset", offset, *["--frames-per-row", 2] * (rate % 30 > 0))
     skipped = {-5: 5, -3: 2}.get(offset, 0)
     assert np.array_equal(np.concatenate([first.frames(), second.frames()[1:]]), match[skipped:])

@@ -83,7 +83,7 @@ def test_all_sixteen_keys_reach_the_right_pad_on_the_right_frame(kof):
         game.reset(state=start.state)
         row, expected = IDLE.copy(), [0, 0]
         row[player, key], expected[player] = True, 1 << BITS.index(key)
-        frames, seen = zip(*((game.step(own), pads(game)) for own in (IDLE, row, IDLE)), strict=True)
+        frames, seen = zip(*((game.step(keys), pads(game)) for keys in (IDLE, row, IDLE)), strict=True)
         assert seen == ([0, 0], expected, [0, 0]), (player, key)
         assert [bool((frame != start.frame).any()) for frame in frames] == [False, True, False], (player, key)
 

@@ -80,7 +80,7 @@ def test_a_wrong_ram_address_is_caught(boxing_file, cli, capsys, player, field, 
     players = read_yaml(game_file("boxing"))["players"]
     players[player][field].update(change)
     cli("verify", "--game", boxing_file(players=players, cross=None), "--json", fails=True)
-    assert check in {own["name"] for own in json.loads(capsys.readouterr().out) if not own["passed"]}
+    assert check in {finding["name"] for finding in json.loads(capsys.readouterr().out) if not finding["passed"]}
 
 
 def test_collection_verifies_first(tmp_path, smoke_params, boxing_file):
@@ -100,16 +100,16 @@ def test_an_episode_that_fails_its_spot_check_is_not_kept(tmp_path, smoke_params
 
 @pytest.mark.parametrize(("field", "name"), [("rom", "ROM or BIOS"), ("core", "core")])
 def test_a_changed_file_stops_collection_and_finished_episodes_stay(tmp_path, smoke_params, boxing_file, field, name):
-    own = Path(
+    copy = Path(
         shutil.copy(
             (locate_core if field == "core" else locate)(getattr(read_spec("boxing"), field), tmp_path), tmp_path
         )
     )
-    params, batch = smoke_params(f"game.name={boxing_file(**{field: str(own)})}"), tmp_path / "data/batches/one"
+    params, batch = smoke_params(f"game.name={boxing_file(**{field: str(copy)})}"), tmp_path / "data/batches/one"
     episodes = play_all(params.game, batch, bot_jobs(params.recordings, 0), 1)
     first = next(episodes)
     # Both end in bytes that are never run: a spare vector, and a section header's padding.
-    own.write_bytes(own.read_bytes()[:-1] + b"\x01")
+    copy.write_bytes(copy.read_bytes()[:-1] + b"\x01")
     with pytest.raises(WanToFightError, match=f"The {name} of boxing changed while it ran"):
         next(episodes)
     with pytest.raises(WanToFightError, match=f"The {name} of boxing has changed since one was collected"):

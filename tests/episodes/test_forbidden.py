@@ -18,7 +18,7 @@ def cleaned(text):
     """Rows in keypad notation, for player 2."""
     rows = [[chord(), chord(*STICK[word[0]], *map(BUTTONS.get, word[1:]))] for word in text.split()]
     names = [[name for name, key in BUTTONS.items() if row[1, key]] for row in KOF.clean(np.array(rows))]
-    return " ".join(word[0] + "".join(own) for word, own in zip(text.split(), names, strict=True))
+    return " ".join(word[0] + "".join(letters) for word, letters in zip(text.split(), names, strict=True))
 
 
 @pytest.mark.parametrize(

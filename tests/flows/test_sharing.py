@@ -65,7 +65,7 @@ def collected(cli, workspace):
 def objects(workspace):
     remote = Remote.of(workspace.root)
     found = remote.files.fs.find(remote.files.join(remote.files.parent(remote.base), "files"))
-    return {path: (own := remote.files.fs.info(path)).get("mtime") or own["LastModified"] for path in found}
+    return {path: (info := remote.files.fs.info(path)).get("mtime") or info["LastModified"] for path in found}
 
 
 @pytest.mark.parametrize("kind", ["folder", "s3"])
@@ -75,7 +75,7 @@ def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request
     stages(first, "code", "recordings", "policy", "playback")
     cli("data", "push", "--workspace", first.root)
     before, version = objects(first), collected(cli, host)
-    assert [own["version"] for own in data(first, "versions")] == [current_dataset(first).version, version]
+    assert [row["version"] for row in data(first, "versions")] == [current_dataset(first).version, version]
     (added,) = data(first, "diff", current_dataset(first).version[:8], version)
     # Three files an episode, batch.json and DVC's listing. Nothing older was sent again.
     assert len(objects(first)) == len(before) + 3 * added["episodes"] + 2
@@ -86,8 +86,8 @@ def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request
     cli("data", "fetch", version, "--workspace", blank.root)
     stages(blank, *blank.default_stages()[: blank.default_stages().index("bidirectional") + 1])
     assert Manifest.read(blank.root / paths.DATASET).version == version
-    assert {own["p1_source"] for own in data(blank, "sql", "from episodes where batch like 'collected%'")} == {"policy"}
-    assert len([own for own in data(blank, "batches") if not own["here"]]) == 1
+    assert {row["p1_source"] for row in data(blank, "sql", "from episodes where batch like 'collected%'")} == {"policy"}
+    assert len([row for row in data(blank, "batches") if not row["here"]]) == 1
     assert not any(b"hush-hush" in path.read_bytes() for path in blank.root.rglob("*") if path.is_file())
 
 
@@ -102,7 +102,7 @@ def test_the_latest_version_holds_two_collections_that_end_together(join, folder
 
     monkeypatch.setattr(Ledger, "advance", overtaken)
     version = collected(cli, slow)
-    assert [own["in_latest"] for own in data(quick, "batches")] == [True, True]
+    assert [row["in_latest"] for row in data(quick, "batches")] == [True, True]
     assert data(quick, "versions")[-1]["version"] == version
 
 
@@ -120,9 +120,9 @@ def test_of_two_hosts_that_played_one_batch_differently_the_second_takes_the_fir
 def test_a_retired_batch_leaves_new_versions_and_is_not_deleted(join, folder, cli, data):
     host, other = join("host", folder, "--role", "emulator"), join("other", folder)
     old, both = collected(cli, host), collected(cli, host)
-    (bad,) = (own["batch"] for own in data(other, "diff", old, both))
+    (bad,) = (row["batch"] for row in data(other, "diff", old, both))
     assert f"version {old}" in cli("data", "retire", bad, "--reason", "a stuck key", "--workspace", other.root)
-    assert {own["batch"]: own["retired"] for own in data(host, "batches") if not own["in_latest"]} == {
+    assert {row["batch"]: row["retired"] for row in data(host, "batches") if not row["in_latest"]} == {
         bad: "a stuck key"
     }
     cli("data", "fetch", both, "--workspace", other.root)
@@ -138,7 +138,8 @@ def test_the_pipeline_s_own_batch_is_played_again_from_other_seeds_when_retired(
     cli("data", "retire", before.batches[0].name, "--workspace", workspace.root)
     stages(workspace, "recordings")
     old, new = (
-        {own.start_state for own in one.episodes(workspace.root)} for one in (before, current_dataset(workspace))
+        {episode.start_state for episode in one.episodes(workspace.root)}
+        for one in (before, current_dataset(workspace))
     )
     assert new and not old & new
 
@@ -150,11 +151,11 @@ def test_a_recording_is_published_like_any_batch(join, folder, cli, data, record
     assert [cli("data", "push", "--workspace", host.root) for _ in range(2)] == [
         f"Published batches: {n}\n" for n in (1, 0)
     ]
-    assert [(own["kind"], own["here"]) for own in data(trainer, "batches")] == [("recorded", False)]
+    assert [(row["kind"], row["here"]) for row in data(trainer, "batches")] == [("recorded", False)]
 
 
 def test_no_two_orders_share_a_seed_and_they_add_up(tmp_path, smoke_params):
-    orders = [own for label in "ab" for own in hourly_orders(tmp_path, smoke_params(), 40.5, label, 3)]
+    orders = [order for label in "ab" for order in hourly_orders(tmp_path, smoke_params(), 40.5, label, 3)]
     assert len({order.seed for order in orders}) == len(orders) == 82
     assert sum(order.bots.minutes for order in orders) == pytest.approx(2 * 40.5 * 60)
 
@@ -170,7 +171,7 @@ def test_an_unmounted_share_is_not_filled_and_the_next_run_publishes(join, folde
     Path(folder).rmdir()
     away.rename(folder)
     fill_orders(host, [])
-    assert [own["batch"] for own in data(join("other", folder), "batches")] == [orders[0].batch]
+    assert [row["batch"] for row in data(join("other", folder), "batches")] == [orders[0].batch]
 
 
 def test_what_a_kill_cut_short_is_mended(join, folder, cli, data):

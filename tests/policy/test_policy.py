@@ -65,7 +65,7 @@ def test_a_short_recording_and_an_idle_one_do_not_skew_the_policy(tmp_path, bots
     odd = [write_keys(arena, tmp_path / "short", mashing), write_keys(arena, tmp_path / "idle", away)]
     assert active_minutes(odd) == pytest.approx(5 / 60)
     skewed = fit(sequences(bots[:60] + odd), QUICK, 0)
-    shares = [own.sampler().sample(200, 300, 0).mean(axis=(0, 1)) for own in (policy, skewed)]
+    shares = [each.sampler().sample(200, 300, 0).mean(axis=(0, 1)) for each in (policy, skewed)]
     assert np.abs(shares[0] - shares[1]).max() < 0.02
 
 
