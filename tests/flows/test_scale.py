@@ -218,10 +218,11 @@ def test_counted_memory_follows_the_weights_the_micro_batch_and_recomputing(tiny
 @pytest.mark.slow
 def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
     absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "scipy"]
-    # Compiling is tested with the fast path.
+    # Compiling is tested with the fast path. A GPU tells its own memory, where the CPU asks psutil.
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
-        "import torch; torch.nn.Module.compile = lambda *_, **__: None"
+        "import torch; torch.nn.Module.compile = lambda *_, **__: None\n"
+        "from wantofight.flows.diagnostics import estimates; estimates.memory_of = lambda device: 1e12"
     )
     settings = [part for setting in tiny_wan.settings for part in ("--set", setting)]
     variables = {"PYTHON": sys.executable, "PYTHONPATH": str(tmp_path)}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,18 @@ def test_a_stored_dataset_opens_and_replays(version):
 @versions_of("engine")
 def test_a_stored_engine_draws_what_it_drew(version):
     engine, drawn = Engine.load(version, "cpu", backend="torch"), np.load(version / "drawn.npz")
+    match = engine.start(engine.starts[0], seed=5)
+    frames = np.stack([match.step(keys) for keys in drawn["keys"]])
+    assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "graphs", sorted(Path(__file__).parent.glob("format-*/engine/onnx")), ids=lambda p: p.parts[-3]
+)
+def test_stored_graphs_draw_what_the_engine_drew(graphs, monkeypatch):
+    # With no PyTorch they cannot be exported again.
+    monkeypatch.setitem(sys.modules, "wantofight.models.backends.export", None)
+    engine, drawn = Engine.load(graphs.parent, backend="onnx"), np.load(graphs.parents[1] / "drawn.npz")
     match = engine.start(engine.starts[0], seed=5)
     frames = np.stack([match.step(keys) for keys in drawn["keys"]])
     assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
