@@ -32,7 +32,7 @@ test-all: test
 	$(PYTEST) -m slow $(LIVE_TESTS)
 
 tools: .venv/.developing
-	.ci/packages chromium g++ libgl1-mesa-dri retroarch xvfb
+	.ci/packages cc65 chromium g++ libgl1-mesa-dri retroarch xvfb
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
 lint: .venv/.developing

@@ -17,7 +17,7 @@ import numpy as np
 from filelock import FileLock
 
 from ..episodes.checks import Check, require
-from ..episodes.dataset import BATCH_FILE, BATCHES, Kind, check_same_files, seal_batch
+from ..episodes.dataset import BATCH_FILE, BATCHES, BatchKind, check_same_files, seal_batch
 from ..episodes.episode import VALIDATION_ONE_IN, Episode, Step, write_episode
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
@@ -51,23 +51,26 @@ class Job:
     steering: float = 0
 
 
-def _splits(minutes: float, rows: int) -> list[Split]:
+def _splits(minutes: float, rows: int, rate: int) -> list[Split]:
     """A split for each episode that `minutes` need. Even the smallest batch has both."""
-    count = max(math.ceil(minutes * 60 * FPS / rows), 2)
+    count = max(math.ceil(minutes * 60 * rate / rows), 2)
     return ["validation" if index % VALIDATION_ONE_IN == 1 else "train" for index in range(count)]
 
 
-def bot_jobs(config: RecordingConfig, seed: int) -> list[Job]:
-    splits = enumerate(_splits(config.minutes, config.episode_frames))
+def bot_jobs(config: RecordingConfig, seed: int, rate: int = FPS) -> list[Job]:
+    """`rate` is the game's frames a second."""
+    splits = enumerate(_splits(config.minutes, config.episode_frames, rate))
     return [Job(f"{index:05}", (seed, 0, index), config.episode_frames, "full", split) for index, split in splits]
 
 
-def playback_jobs(config: PlaybackConfig, seed: int, sample: Callable[[int, int, int], Keys]) -> list[Job]:
+def playback_jobs(
+    config: PlaybackConfig, seed: int, sample: Callable[[int, int, int], Keys], rate: int = FPS
+) -> list[Job]:
     """`sample(count, rows, seed)` gives single players' traces [count, rows, 8]."""
     jobs = []
     for stream, lesson in enumerate(CURRICULUM, start=1):
         rows = config.episode_frames[lesson]
-        splits = _splits(config.minutes[lesson], rows)
+        splits = _splits(config.minutes[lesson], rows, rate)
         traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(
             len(splits), PLAYERS, rows, -1
         )
@@ -83,7 +86,7 @@ def verify_backend(config: GameConfig) -> list[Check]:
 
 
 def collect(
-    folder: Path, kind: Kind, game: GameConfig, plan: Callable[[], list[Job]], report: Report = lambda _: None
+    folder: Path, kind: BatchKind, game: GameConfig, plan: Callable[[], list[Job]], report: Report = lambda _: None
 ) -> None:
     """Verify the game, play whichever of the planned jobs the batch in `folder` still lacks, then seal it."""
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -75,11 +75,20 @@ def game_version(name: str) -> str:
     """The same on every machine that has the same game, wherever its files lie and whichever back end runs them."""
     if name == ARENA:
         return ARENA
-    # Without the defaults, so that a release with one more option does not make it another game.
+    # Without the defaults, so that a release with one more option does not make it another game. The fields that
+    # every stored version holds are then put back.
     local = {"core", "rom", "bios", "backend", "pads", "equal_cores"}
-    settings = read_spec(name).model_dump(mode="json", exclude=local, exclude_defaults=True)
-    equal = read_spec(name).equal_cores
-    return short_hash(settings, [equal.get(digest, digest) for digest in map(file_hash, game_sources(name)[1:])])
+    spec = read_spec(name)
+    settings = spec.model_dump(mode="json", exclude=local, exclude_defaults=True)
+    settings |= spec.model_dump(mode="json", include={"format", "frame_skip", "buttons", "warm_up"})
+    settings["boot"] = [press.model_dump(mode="json", exclude_defaults=True) for press in spec.boot]
+    settings["starts"] = [
+        {**start.model_dump(exclude_defaults=True), "players": start.players} for start in spec.starts
+    ]
+    if not spec.starts:
+        del settings["starts"]
+    digests = map(file_hash, game_sources(name)[1:])
+    return short_hash(settings, [spec.equal_cores.get(digest, digest) for digest in digests])
 
 
 def load_game(name: str, size: Size | None = None, stage: Stage = "still") -> Game:
@@ -102,6 +111,12 @@ def load_native(config: GameConfig) -> Game:
     if coreless := coreless_spec(config.name):
         return CorelessGame(coreless)
     return LibretroGame(_emulated(config.name, config.stage), game_file(config.name).parent)
+
+
+def game_rate(config: GameConfig) -> int:
+    """Its frames a second, which only its core knows."""
+    with load_native(config) as game:
+        return game.info.rate
 
 
 def is_desktop(config: GameConfig) -> bool:

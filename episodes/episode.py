@@ -3,15 +3,13 @@
 import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from .errors import WanToFightError
@@ -22,19 +20,26 @@ from .keys import COLUMNS, PLAYERS, ROW, Keys
 from .stored import atomic, file_hash
 from .tally import Tally
 
+# Each function imports pyarrow for itself, so that playing needs none.
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 FRAMES_FILE, STEPS_FILE, HEADER_FILE = "frames.parquet", "steps.parquet", "episode.json"
 _GROUP_FRAMES, _GROUP_STEPS = 32, 2048
 VALIDATION_ONE_IN = 20
 _EDGES = ("box_left", "box_top", "box_right", "box_bottom")
-_FIGHTER_FIELDS = {**dict.fromkeys(_EDGES, pa.float32()), "health": pa.float32(), "action": pa.string()}
-_STEPS_SCHEMA = pa.schema(
-    {"episode": pa.string(), "frame": pa.int32()}
-    | dict.fromkeys(COLUMNS, pa.bool_())
-    | {f"p{player + 1}_{name}": kind for player in range(PLAYERS) for name, kind in _FIGHTER_FIELDS.items()}
-)
+_FIGHTER_FIELDS = {**dict.fromkeys(_EDGES, "float32"), "health": "float32", "action": "string"}
 
 Step = tuple[Keys, Frames, Telemetry]
 """A row of keys [players, 8], the frame that it produced, and that frame's telemetry."""
+
+
+@cache
+def _steps_schema() -> "pa.Schema":
+    import pyarrow as pa
+
+    fighters = {f"p{player + 1}_{name}": kind for player in range(PLAYERS) for name, kind in _FIGHTER_FIELDS.items()}
+    return pa.schema({"episode": "string", "frame": "int32"} | dict.fromkeys(COLUMNS, "bool") | fighters)
 
 
 def split_by_count(earlier: int) -> Split:
@@ -58,6 +63,8 @@ def write_episode(
 
     `gaps` is read once the steps have run out.
     """
+    import pyarrow.parquet as pq
+
     keys: list[Keys] = []
     states, written, tally = [telemetry], 0, Tally(telemetry)
 
@@ -79,7 +86,7 @@ def write_episode(
 
     with atomic(folder) as partial:
         partial.mkdir()
-        with pq.ParquetWriter(partial / STEPS_FILE, _STEPS_SCHEMA, compression="zstd") as table:
+        with pq.ParquetWriter(partial / STEPS_FILE, _steps_schema(), compression="zstd") as table:
             _write_frames(partial / FRAMES_FILE, frames(table), start.frame.shape)
         Header(
             id=folder.name,
@@ -100,6 +107,9 @@ def write_episode(
 
 def _write_frames(path: Path, frames: Iterator[Frames], shape: tuple[int, ...]) -> None:
     """Through one buffer, which spares two copies of each frame."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     schema, group = pa.schema({"rgb": pa.binary()}), np.empty((_GROUP_FRAMES, *shape), np.uint8)
     buffers = [None, pa.py_buffer(np.arange(_GROUP_FRAMES + 1, dtype=np.int32) * group[0].size), pa.py_buffer(group)]
     options = {"use_dictionary": False, "write_statistics": False, "data_page_size": 8 << 20}
@@ -111,17 +121,19 @@ def _write_frames(path: Path, frames: Iterator[Frames], shape: tuple[int, ...]) 
             writer.write_batch(pa.record_batch([pa.Array.from_buffers(pa.binary(), count, buffers)], schema))
 
 
-def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Telemetry]) -> pa.Table:
+def _steps_table(episode_id: str, first: int, keys: list[Keys], states: list[Telemetry]) -> "pa.Table":
+    import pyarrow as pa
+
     columns: dict[str, object] = {"episode": [episode_id] * len(states), "frame": first + np.arange(len(states))}
     # The last frame produces no other, so its keys are null.
     for name, held in zip(COLUMNS, np.reshape(keys, (-1, len(COLUMNS))).T.tolist(), strict=True):
         columns[name] = held + [None] * (len(states) - len(keys))
     for player in range(PLAYERS):
         fighters = [state.players[player] for state in states if state.players]
-        values: list[tuple[object, ...]] = [(*own.box, own.health, own.action) for own in fighters]
+        values: list[tuple[object, ...]] = [(*fighter.box, fighter.health, fighter.action) for fighter in fighters]
         values = values or [(None,) * len(_FIGHTER_FIELDS)] * len(states)
-        columns |= {f"p{player + 1}_{name}": own for name, *own in zip(_FIGHTER_FIELDS, *values, strict=True)}
-    return pa.table(columns, _STEPS_SCHEMA)
+        columns |= {f"p{player + 1}_{name}": column for name, *column in zip(_FIGHTER_FIELDS, *values, strict=True)}
+    return pa.table(columns, _steps_schema())
 
 
 @dataclass(frozen=True)
@@ -147,21 +159,27 @@ class Episode:
 
     def keys(self) -> Keys:
         """[frames - 1, players, 8]."""
+        import pyarrow.parquet as pq
+
         table = pq.read_table(self.checked(STEPS_FILE), columns=list(COLUMNS)).slice(0, self.header.frames - 1)
         return np.stack([column.to_numpy() for column in table.columns], axis=1).reshape(-1, *ROW)
 
     def fighters(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.str_]]:
         """Boxes [frames, players, 4], health and actions [frames, players]. NaN or empty where the game gave none."""
+        import pyarrow.parquet as pq
+
         table = pq.read_table(self.checked(STEPS_FILE))
 
         def field(name: str, missing: object) -> NDArray[Any]:
-            return np.stack([table[f"p{own + 1}_{name}"].fill_null(missing) for own in range(PLAYERS)], axis=1)
+            return np.stack([table[f"p{player + 1}_{name}"].fill_null(missing) for player in range(PLAYERS)], axis=1)
 
         boxes = np.stack([field(edge, np.nan) for edge in _EDGES], axis=-1)
         return boxes, field("health", np.nan), field("action", "").astype(str)
 
     def frames(self, start: int = 0, stop: int | None = None, size: Size | None = None) -> Frames:
         """Frames `start` up to `stop` as [T, H, W, 3], resized to `size` if given. Reads only their row groups."""
+        import pyarrow.parquet as pq
+
         stop = self.header.frames if stop is None else stop
         width, height = self.header.size
         pictures: list[Frames] = []

@@ -15,7 +15,7 @@ from pydantic import Field
 from ...collectors.arena.game import Stage
 from ...collectors.config import PlaybackConfig
 from ...collectors.libretro.builds import Sample
-from ...episodes.dataset import BATCH_FILE, Batch, BatchEntry, BatchName, Kind, Manifest, batch_episodes
+from ...episodes.dataset import BATCH_FILE, Batch, BatchEntry, BatchKind, BatchName, Manifest, batch_episodes
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Size
 from ...episodes.game import GameInfo
@@ -34,7 +34,7 @@ class Fact(Document):
 class BatchRecord(Fact):
     name: BatchName
     hash: str
-    kind: Kind
+    kind: BatchKind
     game: GameInfo
     size: Size
     episodes: int

@@ -7,8 +7,8 @@ import pytest
 
 from wantofight import open_game
 from wantofight.collectors.game_file import BUILT_IN, read_spec
+from wantofight.collectors.libretro.files import locate
 from wantofight.collectors.libretro.setup import Fighter
-from wantofight.collectors.libretro.spec import locate
 from wantofight.collectors.recording import Journal
 from wantofight.episodes.dataset import finished_batches
 from wantofight.episodes.keys import Key, chord
@@ -27,8 +27,11 @@ FIGHTERS = [Fighter(name=name, crop=None) for name in ("one", "two")]
     [
         ({}, [("same", CROP), (" same ", CROP)], "Both players are"),
         ({}, [("one", CROP), ("two", [0.5, 0.5, 0.51, 0.9])], "Drag a larger box"),
-        ({"players": None}, [("one", CROP), ("two", None)], "has no picture"),
-        ({"in_fight": [{"address": 17, "equals": 255}]}, [("one", CROP), ("two", CROP)], "not in a fight"),
+        (
+            {"in_fight": [{"address": 17, "equals": 255}]},
+            [("one", CROP), ("two", CROP)],
+            "not in a fight: 0x11 reads 89",
+        ),
         ({"cross": [{"rows": 1}]}, [("one", CROP), ("two", CROP)], "did not change sides"),
         ({"boot": [{"frames": 30}]}, [("one", CROP), ("two", CROP)], "keys do nothing"),
         ({}, [("x" * 41, CROP), ("two", CROP)], "at most 40 characters"),
