@@ -32,8 +32,8 @@ def run_discover(game: str, out: Path) -> str:
         core, rom = "fceumm", str(out.with_suffix(".nes"))
         subprocess.run(["cl65", "-t", "none", "--start-addr", "0xBFF0", "-o", rom, source], check=True)
     began, used = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [sys.executable, "-m", "wantofight.cli.main", "discover", "--core", core, "--rom", rom, "--out", out]
-    done = subprocess.run(command, capture_output=True, text=True)
+    command = [sys.executable, "-m", "wantofight.cli.main", "discover", "--core", core, "--rom", rom]
+    done = subprocess.run([*command, "--out", out], capture_output=True, text=True)
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
     verdict = done.stderr.strip().splitlines()[-1] if done.returncode else "passes verify"
     return f"{cpu:.0f} CPU s, {time.monotonic() - began:.0f} s, {verdict}"

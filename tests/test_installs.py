@@ -21,8 +21,8 @@ pytestmark = pytest.mark.slow
 class Environment:
     def __init__(self, folder):
         self.folder, self.venv = folder, folder / "venv"
-        leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info", "__pycache__")
-        shutil.copytree(ROOT, folder / "checkout", ignore=leave)
+        leave = shutil.ignore_patterns(".*", "tests", "workspace", "build", "dist", "*.egg-info")
+        shutil.copytree(ROOT, folder / "checkout", ignore=lambda at, names: leave(at, names) if at == str(ROOT) else ())
         subprocess.run([sys.executable, "-m", "venv", self.venv], check=True)
         self.variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 

@@ -1,4 +1,4 @@
-"""The background recorder (paper, 3.1): a window and the 16 keys, 30 times a second, while it has the focus."""
+"""The background recorder (paper, 3.1): a window and the 16 keys, at the game's rate, while it has the focus."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -22,12 +22,11 @@ from .keyboard import Keyboard
 from .window import Camera, Window
 
 _POLL_SECONDS, _WAITING_SHOTS = 0.004, 4 * FPS
-_SLACK_SECONDS = 0.5 / FPS
 _REFRESH_SECONDS = 1 / 50
 """On Windows a grab waits for the monitor's next refresh, which on the slowest takes this long."""
 
 
-def watch(window: Window, codes: Sequence[int | None], stop: Event) -> Iterator[Shot | None]:
+def watch(window: Window, codes: Sequence[int | None], stop: Event, rate: int = FPS) -> Iterator[Shot | None]:
     """A shot each tick, or None while the window lacks the focus. A key counts if it was down since the last shot.
 
     Time is by `perf_counter`, since on Windows `monotonic` moves in steps of half a frame before Python 3.13.
@@ -39,20 +38,20 @@ def watch(window: Window, codes: Sequence[int | None], stop: Event) -> Iterator[
             if window.has_focus():
                 row.reshape(-1)[bound] |= window.held([code for code in codes if code is not None])
             elif window.bounds() is not None:
-                row, due = np.zeros(ROW, dtype=bool), time.perf_counter() + 1 / FPS
+                row, due = np.zeros(ROW, dtype=bool), time.perf_counter() + 1 / rate
                 yield None
-                time.sleep(1 / FPS)
+                time.sleep(1 / rate)
                 continue
             if (wait := due - (began := time.perf_counter())) > 0:
                 time.sleep(min(wait, _POLL_SECONDS))
                 continue
             picture = camera.grab(bool(row.any()))
             ended = time.perf_counter()
-            if late := max(began, ended - _REFRESH_SECONDS) - due > _SLACK_SECONDS:
+            if late := max(began, ended - _REFRESH_SECONDS) - due > 0.5 / rate:
                 # The interval after a late picture is sound, since the clock starts again from it.
                 due = ended
             yield row, picture, late
-            row, due = np.zeros(ROW, dtype=bool), due + 1 / FPS
+            row, due = np.zeros(ROW, dtype=bool), due + 1 / rate
 
 
 def record_window(
@@ -83,7 +82,8 @@ def record_window(
     with ThreadPoolExecutor(1) as writer:
         writing = writer.submit(write)
         try:
-            for shot in takewhile(lambda _: not writing.done(), watch(window, keyboard.codes(), stop)):
+            shots = watch(window, keyboard.codes(), stop, footage.info.rate)
+            for shot in takewhile(lambda _: not writing.done(), shots):
                 waiting.put(shot and (shot[0], resize(shot[1], footage.size), shot[2]))
                 # A disk that cannot keep up makes the next picture late, which marks a gap.
                 while waiting.qsize() > _WAITING_SHOTS and not writing.done():

@@ -72,7 +72,8 @@ def _cummax(x: Any, dim: int) -> tuple[Any, Any]:
 def _split_with_sizes(x: Any, split_sizes: Sequence[int], dim: int = 0) -> Any:
     """The exporter's own makes a sequence, which ONNX Runtime has only for some types, and runs slowly."""
     ends = [0, *accumulate(split_sizes)]
-    return [opset18.Slice(x, *(opset18.Constant(value_ints=[n]) for n in (*span, dim))) for span in pairwise(ends)]
+    bounds: list[list[Any]] = [[opset18.Constant(value_ints=[n]) for n in (*span, dim)] for span in pairwise(ends)]
+    return [opset18.Slice(x, *bound) for bound in bounds]
 
 
 def _split(x: Any, split_size: int, dim: int = 0) -> Any:

@@ -6,7 +6,7 @@ import pytest
 from wantofight import open_game
 from wantofight.collectors.game_file import read_spec
 from wantofight.episodes.keys import Key, chord
-from wantofight.evaluation.suite import render_suite
+from wantofight.evaluation.suites.staging import render_suite, short_quotas
 from wantofight.evaluation.suites.suite import Suite
 
 KOF = read_spec("kof97").forbidden
@@ -60,5 +60,6 @@ def test_collection_and_suites_keep_to_the_game_file(tmp_path, boxing_file, reco
     for name, expected in (("boxing", True), (boxing_file(forbidden={"chords": chords}), False)):
         with open_game(name) as game:
             assert has_chord(record(tmp_path / str(expected), rows=300, game=game).keys()) == expected
-            render_suite(game, smoke_params().suite, tmp_path / "suite")
-        assert has_chord(next(iter(Suite(tmp_path / "suite"))).keys) == expected
+            quota = short_quotas(smoke_params().suite, 1)["all_keys"]
+            render_suite(game, "validation", {"all_keys": quota}, tmp_path / "suite")
+        assert has_chord(next(Suite(tmp_path / "suite").shards[0].segments()).keys) == expected
