@@ -8,7 +8,7 @@ LIVE_TESTS := tests/collectors/desktop tests/play
 PYTEST := .ci/unprivileged "$(BIN)/pytest"
 IN_PARALLEL := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run play test test-all tools lint install
+.PHONY: run play test test-all tools system-packages lint install
 
 # Pass options as: make run ARGS="--profile smoke"
 run: install
@@ -31,7 +31,9 @@ test-all: test
 	$(IN_PARALLEL) -m slow $(addprefix --ignore=,$(LIVE_TESTS))
 	$(PYTEST) -m slow $(LIVE_TESTS)
 
-tools: .venv/.developing
+tools: .venv/.developing system-packages
+
+system-packages:
 	.ci/packages cc65 chromium g++ libgl1-mesa-dri retroarch xvfb
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.

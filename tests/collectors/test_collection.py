@@ -37,6 +37,7 @@ def test_an_episode_is_at_most_one_round(tmp_path, record):
     assert game.telemetry.round_over
 
 
+@pytest.mark.slow
 def test_ctrl_c_loses_no_episode_and_the_next_run_finishes_the_batch(tmp_path, cli, spawn):
     cli("init", "--workspace", tmp_path, "--profile", "smoke", "--set", "recordings.minutes=20")
     cli("stage", "code", "--workspace", tmp_path)

@@ -139,6 +139,7 @@ def test_doctor_passes_a_sound_host_and_names_the_fix_for_a_fault(tmp_path, cli,
     assert not (tmp_path / "none").exists()
 
 
+@pytest.mark.slow
 def test_the_collection_benchmark_reports_its_ratios(tmp_path, cli):
     cli("init", "--workspace", tmp_path, "--profile", "smoke", "--game", "boxing")
     figures = json.loads(cli("bench", "--collection", "--seconds", 2, "--workspace", tmp_path, "--json"))["collection"]

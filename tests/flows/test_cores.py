@@ -37,6 +37,7 @@ def host(tmp_path, cli):
     return join
 
 
+@pytest.mark.slow
 def test_a_build_that_replays_alike_fills_the_same_dataset_and_reads_the_other_s_starts(
     tmp_path, host, other_build, boxing_file, cli
 ):
@@ -53,6 +54,7 @@ def test_a_build_that_replays_alike_fills_the_same_dataset_and_reads_the_other_s
     assert all(check["passed"] for check in json.loads(cli("verify", "--json", "--workspace", second.root)))
 
 
+@pytest.mark.slow
 def test_a_build_that_draws_differently_is_refused_and_its_game_file_is_left(host, other_build, monkeypatch):
     from wantofight.collectors.libretro.core import Core
 

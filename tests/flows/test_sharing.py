@@ -69,6 +69,7 @@ def objects(workspace):
 
 
 @pytest.mark.parametrize("kind", ["folder", "s3"])
+@pytest.mark.slow
 def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request, join, cli, data):
     remote = request.getfixturevalue(kind)
     first, host = join("first", remote), join("host", remote, "--role", "emulator")

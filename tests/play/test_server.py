@@ -123,6 +123,6 @@ def test_a_start_that_is_not_there_is_explained_and_the_page_stays(link, client)
 
 def test_a_port_in_use_gets_one_line(link, spawn, bundle):
     errors = spawn("play", "--engine", bundle, "--port", urlsplit(link).port).communicate()[1]
-    named, error = errors.splitlines()
-    assert named.startswith(f"Engine: {bundle}")
+    named, backend, error = errors.splitlines()
+    assert named.startswith(f"Engine: {bundle}") and backend == "Backend: onnx"
     assert error.startswith("Error: Cannot listen") and "Try another --port" in error

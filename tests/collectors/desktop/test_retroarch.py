@@ -35,6 +35,7 @@ def test_without_uinput_keys_are_used_unless_gamepads_were_asked_for(gamepad_bus
         pads.open_pads("vgamepad")
 
 
+@pytest.mark.slow
 def test_a_thousand_frames_equal_those_in_process_while_another_core_is_busy(params, random_keys):
     keys = random_keys(400).repeat(np.random.default_rng(0).integers(1, 7, 400), axis=0)[:1000]
     with (
