@@ -12,7 +12,7 @@ from PIL import GifImagePlugin, Image, ImageDraw
 
 from .episode import Episode
 from .errors import WanToFightError, is_disk_full
-from .frames import Frames, resize, size_of
+from .frames import Frames, size_of
 from .keys import FPS, ROW, Keys, pack_rows, unpack_rows
 from .stored import atomic
 
@@ -86,8 +86,8 @@ def _write_mp4(file: BinaryIO, frames: Iterator[Frames], first: Frames, rate: in
 
 def enlarge(frame: Frames) -> Frames:
     """By a whole factor, to a size that can be watched."""
-    (width, height), scale = size_of(frame), -(-_VIEW_WIDTH // frame.shape[1])
-    return resize(frame, (width * scale, height * scale))
+    scale = -(-_VIEW_WIDTH // frame.shape[1])
+    return frame.repeat(scale, axis=1).repeat(scale, axis=0)
 
 
 def _annotate(frame: Frames, caption: str, keys: Keys) -> Frames:

@@ -55,7 +55,8 @@ def engine_environment(
         with open_game() as opened:
             if opened.info != info:
                 raise WanToFightError(f"The engine learnt {info}, but {game} is {opened.info}.")
-    except WanToFightError:
+    except (WanToFightError, ModuleNotFoundError):
+        # The light install has no OpenCV, which every game needs.
         if game is not None:
             raise
         return EngineEnvironment(engine, None, {"generate": options})

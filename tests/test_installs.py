@@ -66,6 +66,7 @@ def test_the_light_install_plays_and_the_emulator_host_s_then_collects(tmp_path,
         server.communicate()
     assert "`pip install .`" in light.run("play", "--backend", "torch", fails=True)
     assert "-r ops/emulator-requirements.txt`" in light.run("init", fails=True)
+    assert "needs cv2" in light.run("play", "--game", "arena", fails=True)
 
     light.pip("-c", "constraints.txt", "--no-compile", "-r", "ops/emulator-requirements.txt")
     light.run("init", "--role", "emulator", "--profile", "smoke", "--remote", "share", "--workspace", "host")

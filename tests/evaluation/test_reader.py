@@ -38,7 +38,7 @@ def folder(tmp_path_factory, arena):
     render_examples(arena, 12000, folder / "examples.npz")
     examples = Examples.load(folder / "examples.npz")
     reader = new_reader(examples, list(arena.portraits), 48)
-    config = ReaderConfig(width=48, steps=1250, shard=48, optimizer="muon", rate=0.006)
+    config = ReaderConfig(width=48, steps=1250, batch=48, optimizer="muon", rate=0.006)
     training = ReaderTraining(reader, examples, config)
     train(training, folder / "work", lambda *_: None)
     training.backdrops.save(folder)

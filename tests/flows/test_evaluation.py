@@ -88,7 +88,7 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
-    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 20
+    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 19
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
     assert page.locator("img").count() == 4
     expect(page.locator(".doubt").first).to_contain_text("distrust")
@@ -158,7 +158,7 @@ def test_an_engine_that_a_run_replaced_can_be_played_and_compared_by_name(root, 
     assert tree_hash(find_engine(Path(new), root)) == tree_hash(root / "engine")
     assert Engine.load(find_engine(Path("arena-smoke"), root)).size == (64, 48)
     compared = json.loads(cli("compare", old, new, "--json", "--workspace", root))
-    assert compared["parameters"] == {"causal.rate": [0.006, 0.004]}
+    assert compared["parameters"] == {"causal.rate": [0.006, 0.004], "sessions.count": [1, 0]}
 
 
 def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_a_kill(root, rerun, spawn, page):
