@@ -40,7 +40,9 @@ class Engine(StreamingEngine):
 
 
 def open_game(
-    name: str | PathLike[str] = "arena", size: Size | None = None, stage: Literal["still", "scrolling"] = "still"
+    name: str | PathLike[str] = "arena",
+    size: Size | None = None,
+    stage: Literal["still", "scrolling", "tournament"] = "still",
 ) -> Game:
     """Open a built-in game or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game

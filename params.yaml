@@ -7,7 +7,7 @@ seed: 0
 game:
   name: arena     # arena, boxing, or the path of a game file
   size: [64, 48]  # the model's width and height: multiples of 8 times transformer.patch
-  stage: still    # Arena only: still, or scrolling, which is also animated
+  stage: still    # Arena only: still; scrolling, which is also animated; or tournament, with a clock and projectiles
 
 recordings:
   minutes: 45          # bots add what people's active play lacks of this; rounds that end in a KO make it less

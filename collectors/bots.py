@@ -48,7 +48,8 @@ def bot(game: Game, player: int, random: np.random.Generator) -> Controller:
     aggression = random.uniform(0.5, 0.85)
     while True:
         bearing = bearing_of(game, player)
-        move = draw_move(_BRAWL if bearing.in_reach else EVERY_MOVE, random)
+        moves = _BRAWL if bearing.in_reach else EVERY_MOVE
+        move = draw_move({**moves, "throw": 1 if bearing.in_reach else 3} if game.throws else moves, random)
         for row in perform(move, bearing.toward if random.random() < aggression else bearing.away, random):
             yield row | bearing_of(game, player).line_up if move == "walk" and game.overhead else row
 

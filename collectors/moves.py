@@ -7,12 +7,13 @@ import numpy as np
 
 from ..episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys, cancel_opposites, chord
 
-Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack"]
+Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack", "throw"]
 EVERY_MOVE: Mapping[Move, float] = {
     "wait": 1.5, "walk": 4, "jump": 0.7, "leap": 1.3, "crouch": 1,
     "attack": 2.5, "crouch_attack": 0.7, "air_attack": 0.6,
 }  # fmt: skip
 ATTACKS_ONLY: Mapping[Move, float] = {"wait": 1, "attack": 2}
+_PUNCHES = (Key.LIGHT_PUNCH, Key.HEAVY_PUNCH)
 _BURST_ROWS = 12
 
 
@@ -45,6 +46,12 @@ def perform(move: Move, direction: Key, random: np.random.Generator) -> Keys:
             parts = [hold(2, 5, Key.CROUCH), hold(2, 5, Key.CROUCH, attack), hold(3, 8, Key.CROUCH)]
         case "air_attack":
             parts = [hold(3, 6, Key.JUMP, direction), hold(2, 5, direction), hold(2, 5, direction, attack), hold(3, 8)]
+        case "throw":
+            # As with people, it is at times too slow, or ends in a kick.
+            punch = attack if random.random() < 0.3 else _PUNCHES[random.integers(len(_PUNCHES))]
+            roll = [hold(2, 5, Key.CROUCH), hold(0, 2, Key.CROUCH, direction), hold(1, 4, direction)]
+            pause = hold(0, 8 if random.random() < 0.3 else 0)
+            parts = [*roll, pause, hold(2, 5, punch, *[direction] * (random.random() < 0.5)), hold(4, 12)]
     return np.concatenate(parts)
 
 

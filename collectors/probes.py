@@ -21,8 +21,8 @@ from ..episodes.frames import Frames
 from ..episodes.game import Game
 from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
 from ..episodes.stored import short_hash
-from .arena.game import DEFAULT_SIZE, Arena, ArenaStage
-from .arena.rules import HEIGHT, WIDTH, Fight, Fighter
+from .arena.game import DEFAULT_SIZE, Arena, ArenaStage, new_fight
+from .arena.rules import HEIGHT, WIDTH, Fighter
 from .collection import Job, play
 from .config import GameConfig
 from .game_file import ARENA, game_file, game_version, load_native, read_spec
@@ -69,9 +69,9 @@ def _rollout(game: Game, seeds: Sequence[int], rows: int) -> Iterator[object]:
             yield _pixels(frame), fighters, telemetry.round_over
 
 
-def _undrawn(scroll: int) -> Iterator[object]:
+def _undrawn(stage: ArenaStage) -> Iterator[object]:
     """Drawing is what takes the time, so the rules' rare cases are met without it."""
-    fight = Fight([Fighter(WIDTH // 3, 1), Fighter(WIDTH // 2, -1)], scroll)
+    fight = new_fight(stage, [Fighter(WIDTH // 3, 1), Fighter(WIDTH // 2, -1)])
     for row in islice(_brawl(lambda: [fighter.x for fighter in fight.fighters]), _UNDRAWN_ROWS):
         fight.advance(row)
         fighters = [(one.x, one.y, one.facing, one.health, one.action) for one in fight.fighters]
@@ -84,7 +84,7 @@ def arena_digest(stage: ArenaStage) -> str:
     fight = list(_rollout(small, [0], _ARENA_ROWS))
     starts = list(_rollout(small, range(small.matchups), 0))
     details = list(_rollout(Arena(DEFAULT_SIZE, stage), [1], 1))
-    return short_hash(fight, starts, details, list(_undrawn(0 if stage == "still" else WIDTH // 2)))
+    return short_hash(fight, starts, details, list(_undrawn(stage)))
 
 
 def game_identity(name: str) -> str:

@@ -24,6 +24,8 @@ class FighterTelemetry:
     health: float | None
     """From 1, unhurt, to 0, knocked out."""
     action: str | None
+    projectile: Box | None = None
+    """The one that this fighter has in flight."""
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -37,6 +39,8 @@ class Telemetry:
     """Empty for a game with no telemetry."""
     round_over: bool
     """True on a round's last frame, where its episode ends."""
+    clock: int | None = None
+    """The seconds that the round clock shows."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Game(ABC):
     size: Size
     overhead: bool = False
     """Whether jump and crouch walk up and down a ring that is seen from above."""
+    throws: bool = False
+    """Whether down, forward and a punch throw a projectile."""
     keys: tuple[Key, ...] = tuple(Key)
     """Those that the game has a use for."""
     forbidden: Forbidden = Forbidden()

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from ..collectors.arena.game import ArenaStage
 from ..collectors.desktop.keyboard import PRESETS
@@ -49,7 +49,7 @@ def engine_environment(
         # The browser needs cores too.
         torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     info = engine.bundle.cast.game
-    stage: ArenaStage = "scrolling" if info.variant == "scrolling" else "still"
+    stage: ArenaStage = next((stage for stage in get_args(ArenaStage) if stage == info.variant), "still")
     try:
         open_game = partial(load_game, name := game_in(folder, game or info.name), engine.size, stage)
         with open_game() as opened:

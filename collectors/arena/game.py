@@ -3,27 +3,29 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import permutations
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from ...episodes.errors import WanToFightError, explain
 from ...episodes.frames import Frames, Size
-from ...episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry, check_identities
+from ...episodes.game import Box, FighterTelemetry, Game, GameInfo, Start, Telemetry, check_identities
 from ...episodes.keys import FPS, PLAYERS, ROW, as_keys
 from ...episodes.stored import Config
 from .canvas import to_pixels
+from .hall import Hall, box_of
 from .poses import pose_of
 from .roster import ROSTER
 from .rules import ATTACKS, FULL_HEALTH, GROUND, HEIGHT, MARGIN, WIDTH, Fight, Fighter
 from .scenery import Scenery
 from .sprites import SPRITE_HEIGHT, SPRITE_WIDTH, Sprite, portrait, sprite
+from .tournament import Tournament
 
-ArenaStage = Literal["still", "scrolling"]
+ArenaStage = Literal["still", "scrolling", "tournament"]
 DEFAULT_SIZE = (512, 384)
-_SCROLL = {"still": 0, "scrolling": 32}
+_SCROLL = {"still": 0, "scrolling": 32, "tournament": 32}
 _START_GAPS = (12, 37)
 # Seeds go round every pair of identities, so an engine's first starts hold them all. The stride is a prime.
 _PAIRS, _PAIR_STRIDE = list(permutations(ROSTER, PLAYERS)), 17
@@ -35,13 +37,25 @@ class _State(Config):
     fight: Fight
 
 
+class _TournamentState(_State):
+    stage: Literal["tournament"] = "tournament"
+    fight: Tournament
+
+
+def new_fight(stage: ArenaStage, fighters: list[Fighter], camera: int = 0) -> Fight:
+    return (Tournament if stage == "tournament" else Fight)(fighters, _SCROLL[stage], camera)
+
+
+_STATES: TypeAdapter[_State] = TypeAdapter(_State | _TournamentState)
+
+
 class Arena(Game):
     matchups = len(_PAIRS)
 
     def __init__(self, size: Size = DEFAULT_SIZE, stage: ArenaStage = "still") -> None:
-        self.size = size
+        self.size, self._stage, self.throws = size, stage, stage == "tournament"
         self.info = GameInfo(name="arena", variant=stage, fps=FPS)
-        self._scenery = Scenery(size, _SCROLL[stage])
+        self._scenery: Any = (Hall if self.throws else Scenery)(size, _SCROLL[stage])
         self._state = self._pick(0)
 
     @cached_property
@@ -50,13 +64,19 @@ class Arena(Game):
 
     @property
     def telemetry(self) -> Telemetry:
-        players = []
-        across, down = self.size[0] / WIDTH, self.size[1] / HEIGHT
-        for fighter, picture, x, y in self._placed():
+        fight, players = self._state.fight, []
+        flying = fight.projectiles if isinstance(fight, Tournament) else [None] * PLAYERS
+        for (fighter, picture, x, y), projectile in zip(self._placed(), flying, strict=True):
             left, top, right, bottom = picture.box
-            box = max(x + left, 0) * across, (y + top) * down, min(x + right, WIDTH) * across, (y + bottom) * down
-            players.append(FighterTelemetry(box, fighter.health / FULL_HEALTH, fighter.action))
-        return Telemetry(tuple(players), self._state.fight.round_over)
+            box, health = self._in_pixels(x + left, y + top, x + right, y + bottom), fighter.health / FULL_HEALTH
+            thrown = None if projectile is None else self._in_pixels(*box_of(projectile, fight.camera))
+            players.append(FighterTelemetry(box, health, fighter.action, thrown))
+        clock = fight.seconds_left if isinstance(fight, Tournament) else None
+        return Telemetry(tuple(players), fight.round_over, clock)
+
+    def _in_pixels(self, left: float, top: float, right: float, bottom: float) -> Box:
+        across, down = self.size[0] / WIDTH, self.size[1] / HEIGHT
+        return max(left, 0) * across, top * down, min(right, WIDTH) * across, bottom * down
 
     def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
         chosen = self._pick(seed) if state is None else self._parse(state)
@@ -77,21 +97,24 @@ class Arena(Game):
         random = np.random.default_rng(seed)
         first, second = _PAIRS[(1 + seed * _PAIR_STRIDE) % len(_PAIRS)]
         gap = int(random.integers(*_START_GAPS))
-        camera = self._scenery.scroll // 2
+        camera = _SCROLL[self._stage] // 2
         left = camera + int(random.integers(MARGIN, WIDTH - MARGIN - gap + 1))
         fighters = [Fighter(left, 1), Fighter(left + gap, -1)]
         if random.random() < 0.5:
             fighters.reverse()
-        return _State(characters=(first, second), fight=Fight(fighters, self._scenery.scroll, camera))
+        fight = new_fight(self._stage, fighters, camera)
+        if isinstance(fight, Tournament):
+            return _TournamentState(characters=(first, second), fight=fight)
+        return _State(characters=(first, second), fight=fight)
 
     def _parse(self, state: bytes) -> _State:
         try:
-            parsed = _State.model_validate_json(state)
+            parsed = _STATES.validate_json(state)
         except ValidationError as error:
             raise WanToFightError(f"That is not a saved state of Arena: {explain(error)}.") from None
         check_identities(parsed.characters, list(ROSTER))
-        if parsed.fight.scroll != self._scenery.scroll:
-            raise WanToFightError(f"That state was not saved on Arena's {self.info.variant} stage. Open the other one.")
+        if (type(parsed), parsed.fight.scroll) != (type(self._state), _SCROLL[self._stage]):
+            raise WanToFightError(f"That state was not saved on Arena's {self.info.variant} stage. Open its own.")
         return parsed
 
     def _placed(self) -> list[tuple[Fighter, Sprite, int, int]]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .rules import ATTACKS, JUMP_FRAMES, Action, Fighter, Phase, Stance
+from .tournament import THROW
 
 Point = tuple[float, float]
 Limb = tuple[Point, Point]
@@ -46,6 +47,12 @@ _LYING = Pose(
     (1, 3), (-4, 3.2), (-8.2, 3.2), ((-2.4, 5), (0.6, 5.6)), ((-3, 2), (0, 1.6)),
     ((4.6, 5), (7.6, 1.6)), ((5, 2), (9, 1.6)), hurt=True,
 )  # fmt: skip
+_LUNGE = ((4.2, 5.0), (5.2, 1.5)), ((-2.4, 4.4), (-5.6, 1.5))
+_THROWING: dict[Phase, Pose] = {
+    "startup": Pose((-1, 8), (-2.4, 13), (-1.8, 17.4), ((-3.4, 10), (-6.6, 9.4)), ((-6, 13), (-7.6, 11.4)), *_LUNGE),
+    "active": Pose((0, 7.6), (1.6, 12.6), (1.8, 17), ((4.4, 11), (6.4, 9.6)), ((4.2, 13.2), (6.4, 12.8)), *_LUNGE),
+    "recovery": _upper((0, 8.2), 1.0, 5.4, *_LUNGE),
+}
 _TOPPLE_FRAMES, _RISE_FRAMES = 5, 4
 
 
@@ -59,6 +66,8 @@ def pose_of(fighter: Fighter) -> Pose:
             return _STRIDES[fighter.x // 4 % 2]
         case "jump" if fighter.air_clock > JUMP_FRAMES // 2:
             return _FALLING
+        case "throw":
+            return _THROWING[THROW.phase(fighter.clock)]
         case "block":
             guard = _lean(base, -1.4)
             return guard._replace(front_arm=((x + 2.4, y - 0.6), (x + 2.6, y + 4.6)), fist=1.25)

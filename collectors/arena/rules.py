@@ -1,7 +1,7 @@
 """Arena's rules: whole numbers on a 64x48 grid, one tick a frame, and no randomness."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...episodes.keys import Key, Keys
 
@@ -16,7 +16,7 @@ BLOCK_FRAMES, DOWN_FRAMES, KO_FRAMES, READY_FRAMES = 6, 24, 40, 16
 
 Action = Literal[
     "idle", "walk", "crouch", "jump", "block", "hit", "down", "ko",
-    "light_punch", "light_kick", "heavy_punch", "heavy_kick",
+    "light_punch", "light_kick", "heavy_punch", "heavy_kick", "throw",
 ]  # fmt: skip
 Stance = Literal["stand", "crouch", "air"]
 Phase = Literal["startup", "active", "recovery"]
@@ -50,7 +50,7 @@ ATTACKS: dict[Action, Attack] = {
     "light_punch": Attack(Key.LIGHT_PUNCH, 2, 4, 2, 10, 2, 7, 3, _PUNCH),
 }
 _FREE = ("idle", "walk", "crouch", "jump")
-_BODY_HEIGHT: dict[Stance, int] = {"stand": 22, "crouch": 14, "air": 20}
+BODY_HEIGHT: dict[Stance, int] = {"stand": 22, "crouch": 14, "air": 20}
 
 
 @dataclass
@@ -87,6 +87,13 @@ class Fighter:
         self.action, self.duration, self.clock, self.has_hit = action, duration, 0, False
 
 
+class Blow(NamedTuple):
+    victim: Fighter
+    attack: Attack
+    direction: int
+    blocked: bool
+
+
 @dataclass
 class Fight:
     fighters: list[Fighter]
@@ -107,24 +114,31 @@ class Fight:
             self.intermission -= 1
             if self.intermission == READY_FRAMES:
                 self._return_to_marks()
-        first, second = self.fighters
-        pairs = ((first, second, rows[0], rows[1]), (second, first, rows[1], rows[0]))
-        for fighter, opponent, row, _ in pairs:
-            _act(fighter, opponent, row)
+        for player, row in enumerate(rows):
+            self._control(player, row)
         for fighter in self.fighters:
             _move(fighter)
         self._separate()
-        # Both blows are judged before either lands, so simultaneous attacks trade.
-        blows = [
-            (attacker, victim, ATTACKS[attacker.action], attacker.facing, _blocks(attacker, victim, row))
-            for attacker, victim, _, row in pairs
-            if not self.intermission and _connects(attacker, victim)
-        ]
-        for attacker, victim, attack, direction, blocked in blows:
-            attacker.has_hit = True
-            _suffer(victim, attack, direction, blocked)
-            if not victim.health:
+        # All blows are judged before any lands, so simultaneous attacks trade.
+        for blow in [] if self.intermission else self._blows(rows):
+            _suffer(*blow)
+            if not blow.victim.health:
                 self.intermission = KO_FRAMES + READY_FRAMES
+        self._end_frame()
+
+    def _control(self, player: int, row: list[bool]) -> None:
+        _act(self.fighters[player], self.fighters[1 - player], row)
+
+    def _blows(self, rows: list[list[bool]]) -> list[Blow]:
+        blows = []
+        for attacker, victim, row in zip(self.fighters, self.fighters[::-1], rows[::-1], strict=True):
+            if _connects(attacker, victim):
+                attacker.has_hit = True
+                blows.append(Blow(victim, ATTACKS[attacker.action], attacker.facing, _blocks(attacker, victim, row)))
+        return blows
+
+    def _end_frame(self) -> None:
+        """A stage with more rules applies them here."""
 
     def _return_to_marks(self) -> None:
         self.camera = self.scroll // 2
@@ -183,15 +197,20 @@ def _connects(attacker: Fighter, victim: Fighter) -> bool:
         return False
     ahead = (victim.x - attacker.x) * attacker.facing
     height = attacker.y + attack.heights[attacker.stance] - victim.y
-    return 0 <= ahead <= attack.reach + HALF_BODY and 0 <= height <= _BODY_HEIGHT[victim.stance]
+    return 0 <= ahead <= attack.reach + HALF_BODY and 0 <= height <= BODY_HEIGHT[victim.stance]
+
+
+def can_block(victim: Fighter, row: list[bool], direction: int) -> bool:
+    """Whether it is free and on the ground, and holds away from a blow that travels in `direction`."""
+    holds_away = row[Key.RIGHT] - row[Key.LEFT] == direction
+    return holds_away and not victim.air_clock and victim.action in (*_FREE, "block")
 
 
 def _blocks(attacker: Fighter, victim: Fighter, row: list[bool]) -> bool:
-    """Holding away blocks, but a sweep must be blocked crouching and an air attack standing."""
-    holds_away = row[Key.RIGHT] - row[Key.LEFT] == attacker.facing
+    """A sweep must be blocked crouching, and an air attack standing."""
     sweep = attacker.stance == "crouch" and attacker.action.endswith("kick")
     right_height = not sweep if victim.stance == "stand" else attacker.stance != "air"
-    return holds_away and right_height and not victim.air_clock and victim.action in (*_FREE, "block")
+    return right_height and can_block(victim, row, attacker.facing)
 
 
 def _suffer(victim: Fighter, attack: Attack, direction: int, blocked: bool) -> None:

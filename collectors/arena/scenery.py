@@ -1,4 +1,4 @@
-"""Arena's stage, a temple roof at dusk, and the health bars and KO sign drawn over it."""
+"""Arena's still and scrolling stages: a temple roof at dusk."""
 
 import math
 import random
@@ -7,10 +7,10 @@ import numpy as np
 
 from ...episodes.frames import Size
 from .canvas import Canvas, Pixels, mix, to_pixels
-from .rules import FULL_HEALTH, GROUND, HEIGHT, READY_FRAMES, WIDTH, Fight
+from .hud import HealthBars, lettering
+from .rules import GROUND, HEIGHT, READY_FRAMES, WIDTH, Fight
 
-_NIGHT, _DUSK, _BAR = (12, 12, 34), (62, 36, 66), (240, 160, 96)
-_BAR_TOP, _BAR_BOTTOM, _BAR_EDGE = 2, 4, 4
+_NIGHT, _DUSK = (12, 12, 34), (62, 36, 66)
 
 
 class Scenery:
@@ -20,18 +20,14 @@ class Scenery:
         self.size, self.scroll = size, scroll
         self._sky, self._cloud = _sky().layer(size), _cloud().layer(size)
         self._hills, self._roof = _hills(WIDTH + scroll // 2).layer(size), _roof(WIDTH + scroll).layer(size)
-        self._gauges, self._sign = _gauges().layer(size), _ko_sign().layer(size)
+        self._bars, self._sign = HealthBars(size, edge=4), lettering("KO").layer(size)
         self._still = self._compose(0, 0)
 
     def backdrop(self, fight: Fight) -> Pixels:
         return self._compose(fight.camera, fight.tick) if self.scroll else self._still.copy()
 
     def overlay(self, frame: Pixels, fight: Fight) -> None:
-        first, second = (fighter.health for fighter in fight.fighters)
-        for left, length in ((_BAR_EDGE + FULL_HEALTH - first, first), (WIDTH - _BAR_EDGE - FULL_HEALTH, second)):
-            x0, y0 = to_pixels(left, _BAR_TOP, self.size)
-            x1, y1 = to_pixels(left + length, _BAR_BOTTOM, self.size)
-            frame[y0:y1, x0:x1] = _BAR
+        self._bars.paint(frame, fight)
         if fight.intermission > READY_FRAMES:
             self._sign.paint(frame, *to_pixels(22, 8, self.size))
 
@@ -41,7 +37,7 @@ class Scenery:
             self._cloud.paint(frame, *to_pixels((offset + tick / 6) % (WIDTH + 20) - 20, height, self.size))
         self._hills.paint(frame, *to_pixels(-(camera // 2), 0, self.size))
         self._roof.paint(frame, *to_pixels(-camera, 0, self.size))
-        self._gauges.paint(frame, 0, 0)
+        self._bars.wells.paint(frame, 0, 0)
         return frame
 
 
@@ -90,22 +86,4 @@ def _roof(width: int) -> Canvas:
         canvas.box(0, y, width, y + 0.2, (40, 30, 42))
         for x in range(row * 3 - 8, width + 8, 8):
             canvas.stroke([(x, y + 0.1), (x - 0.6, y + 1.7 + row * 0.6)], 0.16, (40, 30, 42))
-    return canvas
-
-
-def _gauges() -> Canvas:
-    canvas = Canvas(WIDTH, _BAR_BOTTOM + 2)
-    for left in (_BAR_EDGE, WIDTH - _BAR_EDGE - FULL_HEALTH):
-        canvas.box(left - 0.3, _BAR_TOP - 0.3, left + FULL_HEALTH + 0.3, _BAR_BOTTOM + 0.3, (110, 90, 110))
-        canvas.box(left, _BAR_TOP, left + FULL_HEALTH, _BAR_BOTTOM, (36, 20, 32))
-    canvas.polygon([(30, 3), (32, 1), (34, 3), (32, 5)], (110, 90, 110))
-    return canvas
-
-
-def _ko_sign() -> Canvas:
-    canvas = Canvas(20, 12)
-    ring = [(14.4 + 3.2 * math.cos(step * math.pi / 12), 6 + 4 * math.sin(step * math.pi / 12)) for step in range(25)]
-    for width, colour in ((2.6, _NIGHT), (1.8, _BAR)):
-        for line in ([(2.4, 2), (2.4, 10)], [(7.6, 2), (3, 6), (7.8, 10)], ring):
-            canvas.stroke(line, width, colour)
     return canvas

@@ -119,6 +119,16 @@ small:
   decoder.batch: 12
   decoder.latent_noise: 0.3
 
+tournament:
+  game.size: [128, 96]
+  game.stage: tournament
+  recordings.minutes: 90
+  recordings.episode_frames: 1920
+  playback.minutes: {single: 12, both: 60, full: 800}
+  playback.episode_frames: {single: 256, both: 1920, full: 1920}
+  playback.steering: 0.5
+  codec.memory_gb: 3
+
 gpu:
   game.size: [256, 192]
   playback.minutes: {single: 24, both: 24, full: 360}
