@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Engine, WanToFightError, open_game
+    from .api import Engine, Start, WanToFightError, open_game
 
-__all__ = ["Engine", "WanToFightError", "open_game"]
+__all__ = ["Engine", "Start", "WanToFightError", "open_game"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,7 @@
 """The neural game: checks what callers give it, and keeps each match's state."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -9,44 +10,67 @@ from numpy.typing import ArrayLike
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames, Size
-from ..episodes.game import Start, check_identities
+from ..episodes.game import Player, Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
+from ..episodes.stored import short_hash
 from .backends.interface import Backend
 from .bundle import Bundle
+from .likeness import Mismatch
+
+_STANDARD_STARTS = 4
 
 
 class Snapshot(NamedTuple):
     batch: int
     state: Any
+    weights: str
+    """A hash of those that made the state."""
 
 
 class Match:
     """One match, or a batch of them, in which case keys and frames have one more axis in front."""
 
-    def __init__(self, backend: Backend, snapshot: Snapshot, batched: bool) -> None:
-        self._backend, (self._batch, self._state) = backend, snapshot
-        self._batch_shape = (self._batch,) if batched else ()
+    def __init__(self, engine: "StreamingEngine", snapshot: Snapshot, batched: bool) -> None:
+        self._engine, self._now = engine, snapshot
+        self._batch_shape = (snapshot.batch,) if batched else ()
 
-    def step(self, keys: ArrayLike) -> Frames:
-        """Keys, bool [8, 2, 8] for frames, players and keys -> the next 8 frames, uint8 [8, H, W, 3]."""
+    def step(self, keys: ArrayLike, shown: Sequence[int] | None = None) -> Frames:
+        """Keys, bool [8, 2, 8] for frames, players and keys -> the next 8 frames, uint8 [8, H, W, 3].
+
+        `shown` asks for only some of them, such as [-1] for the last.
+        """
         rows = as_keys(keys, (*self._batch_shape, CHUNK_FRAMES, *ROW)).reshape(-1, CHUNK_FRAMES, *ROW)
-        frames, self._state = self._backend.advance(self._state, rows)
+        if shown is not None:
+            if np.ndim(shown) != 1 or not len(shown):
+                raise WanToFightError(f"`shown` is a list of one or more of a chunk's frames; got {shown!r}.")
+            shown = [_index(frame, CHUNK_FRAMES, "A chunk's frames") for frame in shown]
+        frames, state = self._engine._backend.advance(self._now.state, rows, shown)
+        self._now = self._now._replace(state=state)
         return frames.reshape(*self._batch_shape, *frames.shape[1:])
+
+    def reset(self, slot: int, start: Start, seed: int = 0) -> None:
+        """Begin a new match in one slot of the batch. The others go on as they were."""
+        slot, single = _index(slot, self._now.batch, "This batch's slots"), self._engine._begin([start], [seed])
+        self._now = self._now._replace(state=self._engine._backend.put(self._now.state, slot, single.state))
 
     def snapshot(self) -> Snapshot:
         """All of the match's state. It costs no copy, and can be restored any number of times."""
-        return Snapshot(self._batch, self._state)
+        return self._now
 
     def restore(self, snapshot: Snapshot) -> None:
-        fits = isinstance(snapshot, Snapshot) and type(snapshot.state) is type(self._state)
-        if not fits or snapshot.batch != self._batch:
-            raise WanToFightError("`restore` takes a `snapshot()` of a match with the same backend and batch size.")
-        self._state = snapshot.state
+        if not self._engine._made(snapshot) or snapshot.batch != self._now.batch:
+            raise WanToFightError(
+                "`restore` takes a `snapshot()` of a match with the same backend, engine and batch size."
+            )
+        self._now = snapshot
 
 
 class StreamingEngine:
+    checks_starts = False
+    """Scoring gives it the real game's frames, and must see what it makes of every one."""
+
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
-        self.bundle, self._backend = bundle, backend
+        self.bundle, self._backend, self._weights = bundle, backend, short_hash(bundle.header.hashes)
 
     @property
     def backend(self) -> str:
@@ -59,38 +83,108 @@ class StreamingEngine:
         return self.bundle.header.size
 
     @property
+    def steps(self) -> int:
+        """The sampling steps of each chunk."""
+        return len(self.bundle.header.sampler.levels)
+
+    @property
     def starts(self) -> list[Start]:
         """Starts that came with the engine, so that play needs no game. Start i is the game's `reset(seed=i)`."""
         return list(self.bundle.cast.starts)
 
+    def make_start(self, frame: ArrayLike, characters: Sequence[str]) -> Start:
+        """A start from any `frame`, uint8 [H, W, 3], in which players 1 and 2 are `characters`."""
+        portraits = self.bundle.cast.portraits
+        check_identities(characters, list(portraits))
+        start = Start(np.array(frame), b"", tuple(Player(name, portraits[name], None) for name in characters))
+        self._begin([start], [0])
+        return start
+
     def start(self, start: Start, seed: int = 0) -> Match:
         """A match from `start`. The same start, seed and keys give the same frames."""
-        return Match(self._backend, self._begin([start], [seed]), batched=False)
+        return Match(self, self._begin([start], [seed]), batched=False)
 
     def start_batch(self, starts: Sequence[Start], seeds: Sequence[int] | None = None) -> Match:
         """Many matches that step together. Seeds default to 0, 1, 2 and so on."""
-        return Match(self._backend, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True)
+        return Match(self, self._begin(starts, range(len(starts)) if seeds is None else seeds), batched=True)
+
+    def branch(self, snapshot: Snapshot, count: int, seeds: Sequence[int] | None = None, slot: int = 0) -> Match:
+        """A batch of `count` copies of the snapshot's match in `slot`. They keep its noise unless given `seeds`."""
+        if not self._made(snapshot):
+            raise WanToFightError("`branch` takes a `snapshot()` of a match with the same backend and engine.")
+        if not isinstance(count, Integral) or count < 1 or (seeds is not None and not _are_seeds(seeds, count)):
+            raise WanToFightError("Ask for at least one branch. Seeds are whole numbers from 0, one for each branch.")
+        slot = _index(slot, snapshot.batch, "The snapshot's slots")
+        state = self._backend.branch(snapshot.state, slot, [None] * count if seeds is None else seeds)
+        return Match(self, Snapshot(int(count), state, self._weights), batched=True)
+
+    def _made(self, snapshot: Snapshot) -> bool:
+        is_ours = isinstance(snapshot, Snapshot) and snapshot.weights == self._weights
+        return is_ours and isinstance(snapshot.state, self._backend.state_type)
 
     def _begin(self, starts: Sequence[Start], seeds: Sequence[int]) -> Snapshot:
-        if (
-            not starts
-            or len(seeds) != len(starts)
-            or not all(isinstance(seed, Integral) and seed >= 0 for seed in seeds)
-        ):
+        if not len(starts) or not _are_seeds(seeds, len(starts)):
             raise WanToFightError("Give at least one start, and for each start one seed, a whole number from 0.")
-        known = self.bundle.identities
         for start in starts:
             if not isinstance(start, Start):
-                raise WanToFightError("A start is one of `engine.starts`, or what a game's `reset` gives.")
-            check_identities([player.name for player in start.players], list(known))
+                raise WanToFightError(
+                    "A start is one of `engine.starts`, what a game's `reset` gives, or what "
+                    "`engine.make_start(frame, characters)` makes of a frame."
+                )
+            check_identities([player.name for player in start.players], list(self.bundle.identities))
             if start.frame.shape != (self.size[1], self.size[0], 3) or start.frame.dtype != np.uint8:
                 raise WanToFightError(
                     f"The start's frame is {start.frame.dtype} {list(start.frame.shape)}, but this engine draws "
                     f"{self.size[0]}x{self.size[1]} uint8 RGB. Open the game with size=engine.size."
                 )
-        identities = np.array([[known[player.name] for player in start.players] for start in starts])
-        frames = np.stack([start.frame for start in starts])
-        return Snapshot(len(starts), self._backend.begin(frames, identities, seeds))
+        if self.checks_starts:
+            self._check_likeness(starts)
+        return Snapshot(len(starts), self._first_state(starts, seeds), self._weights)
+
+    def _first_state(self, starts: Sequence[Start], seeds: Sequence[int]) -> Any:
+        identities = np.array([[self.bundle.identities[player.name] for player in start.players] for start in starts])
+        return self._backend.begin(np.stack([start.frame for start in starts]), identities, seeds)
+
+    def _check_likeness(self, starts: Sequence[Start]) -> None:
+        if not (new := {index: start for index, start in enumerate(starts) if _key(start) not in self._own_starts}):
+            return
+        for (index, start), mismatch in zip(new.items(), self._mismatches(list(new.values())), strict=True):
+            if mismatch.is_beyond(self._usual_mismatch):
+                game, names = self.bundle.cast.game, " and ".join(player.name for player in start.players)
+                raise WanToFightError(
+                    f"The engine cannot represent {f'start {index}' if len(starts) > 1 else 'this start'}, and would "
+                    f"draw something else: {mismatch.pixels:.0%} of the pixels have no match, and the median one is "
+                    f"{mismatch.levels:.0f} levels off. It needs a frame of {game.name}"
+                    f"{f', on the {game.variant} stage,' if game.variant else ''} that shows {names}."
+                )
+
+    def _mismatches(self, starts: Sequence[Start]) -> list[Mismatch]:
+        no_keys = np.zeros((len(starts), CHUNK_FRAMES, *ROW), bool)
+        frames, _ = self._backend.advance(self._first_state(starts, [0] * len(starts)), no_keys, [0])
+        return [Mismatch.between(start.frame, drawn) for start, drawn in zip(starts, frames[:, 0], strict=True)]
+
+    @cached_property
+    def _usual_mismatch(self) -> Mismatch:
+        return Mismatch(*np.max(self._mismatches(self.starts[:_STANDARD_STARTS]), axis=0))
+
+    @cached_property
+    def _own_starts(self) -> set[int]:
+        return set(map(_key, self.starts))
+
+
+def _key(start: Start) -> int:
+    return hash((start.frame.tobytes(), *(player.name for player in start.players)))
+
+
+def _are_seeds(seeds: Sequence[int], count: int) -> bool:
+    return np.shape(seeds) == (count,) and all(isinstance(seed, Integral) and seed >= 0 for seed in seeds)
+
+
+def _index(value: int, count: int, what: str) -> int:
+    """Counted from the end if it is negative."""
+    if not isinstance(value, Integral) or not -count <= value < count:
+        raise WanToFightError(f"{what} go from 0 to {count - 1}; got {value!r}.")
+    return int(value) % count
 
 
 def play_trace(engine: StreamingEngine, start: Start, keys: Keys, seed: int) -> Iterator[Frames]:

@@ -25,10 +25,16 @@ class StreamState:
 
     seeds: tuple[int, ...]
     conditioning: tuple[Conditioning, ...]
-    chunk: int
+    chunks: tuple[int, ...]
+    """The number of each match's next chunk."""
     cache: RollingCache
     recent_keys: Tensor
     history: History
+
+    @property
+    def chunk(self) -> int:
+        """The first match's."""
+        return self.chunks[0]
 
 
 class Chunk(NamedTuple):
@@ -83,17 +89,22 @@ class Streamer:
         history = self.codec.begin(latent, identities)
         previous = for_each_latent(self.codec.last_chunk(history), 1)
         first = self.transformer(latent, levels, windows, conditioning, Layout(torch.arange(1)), previous=previous)
-        return StreamState(tuple(seeds), conditioning, 1, RollingCache().push(first.kv), no_keys, history)
+        cache = RollingCache().push(first.kv)
+        return StreamState(tuple(seeds), conditioning, (1,) * len(seeds), cache, no_keys, history)
 
     @torch.inference_mode()
-    def advance(self, state: StreamState, keys: Tensor) -> tuple[Tensor, StreamState]:
-        """Turn `keys` [B, 8, players, 8] into uint8 frames [B, 8, H, W, 3] and the state after them."""
+    def advance(
+        self, state: StreamState, keys: Tensor, shown: Sequence[int] | None = None
+    ) -> tuple[Tensor, StreamState]:
+        """Turn `keys` [B, 8, players, 8] into uint8 frames [B, 8, H, W, 3] and the state after them.
+
+        `shown` asks for only those of the frames.
+        """
         rows = torch.cat([state.recent_keys, keys], dim=1)
-        drawn = self._draw(state, rows)
+        drawn = self._draw(state, rows, shown)
         cache, recent = state.cache.push(drawn.kv), rows[:, -HISTORY_ROWS:]
-        return drawn.frames, replace(
-            state, chunk=state.chunk + 1, cache=cache, recent_keys=recent, history=drawn.history
-        )
+        chunks = tuple(chunk + 1 for chunk in state.chunks)
+        return drawn.frames, replace(state, chunks=chunks, cache=cache, recent_keys=recent, history=drawn.history)
 
     def draw(
         self,
@@ -103,6 +114,7 @@ class Streamer:
         cache: RollingCache,
         history: History,
         visible: Tensor | None = None,
+        shown: Sequence[int] | None = None,
     ) -> Chunk:
         """All of a chunk's work on the device, decoding included. Nothing in it reads from the host or waits for it.
 
@@ -114,13 +126,14 @@ class Streamer:
             self.transformer, self.sampler, noise, windows, conditioning, cache, previous, visible
         )
         frames, history = self.codec.stream(clean, history)
-        return Chunk(frames, cached, history)
+        return Chunk(frames if shown is None else frames[:, list(shown)], cached, history)
 
-    def noise(self, seeds: Sequence[int], chunk: int) -> Tensor:
-        """On the host: [steps, B, 2, C, h, w]."""
+    def noise(self, seeds: Sequence[int], chunk: int | Sequence[int]) -> Tensor:
+        """On the host: [steps, B, 2, C, h, w]. `chunk` is one number, or one for each seed."""
         shape = (len(self.sampler.levels), CHUNK_LATENTS, *self.codec.latent_shape)
-        return torch.from_numpy(np.stack([chunk_noise(seed, chunk, shape) for seed in seeds], axis=1))
+        draws = zip(seeds, [chunk] * len(seeds) if isinstance(chunk, int) else chunk, strict=True)
+        return torch.from_numpy(np.stack([chunk_noise(*draw, shape) for draw in draws], axis=1))
 
-    def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
-        noise = self.noise(state.seeds, state.chunk).to(rows.device)
-        return self.draw(noise, rows, state.conditioning, state.cache, state.history)
+    def _draw(self, state: StreamState, rows: Tensor, shown: Sequence[int] | None) -> Chunk:
+        noise = self.noise(state.seeds, state.chunks).to(rows.device)
+        return self.draw(noise, rows, state.conditioning, state.cache, state.history, shown=shown)

@@ -103,15 +103,17 @@ def export_graphs(bundle: Bundle, folder: Path) -> None:
     chunk = _Traced(streamer, lambda *inputs: _next_chunk(streamer, like, *inputs))
     inputs = [streamer.noise([0], 1)[:, 0], keys, *state]
     graphs = {
-        BEGIN: _trace(_Traced(streamer, begin), first, ["frame", "identities"]),
-        CHUNK: _trace(chunk, inputs, ["noise", "keys", *names]),
+        BEGIN: trace(_Traced(streamer, begin), first, ["frame", "identities"]),
+        CHUNK: trace(chunk, inputs, ["noise", "keys", *names]),
     }
     for name, model in graphs.items():
         _point_at_weights(model, _weights_in(bundle.folder))
-        onnx.save(_without_notes(model), folder / name)
+        onnx.save(without_notes(model), folder / name)
 
 
-def _trace(module: nn.Module, inputs: Sequence[Tensor], names: list[str]) -> onnx.ModelProto:
+def trace(
+    module: nn.Module, inputs: Sequence[Tensor], names: list[str], outputs: list[str] | None = None
+) -> onnx.ModelProto:
     # Their remarks are about torchvision, and about their own insides.
     for library in ("torch.onnx", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
@@ -121,6 +123,7 @@ def _trace(module: nn.Module, inputs: Sequence[Tensor], names: list[str]) -> onn
             # The exporter would make one input of two that share their memory.
             tuple(tensor.clone() for tensor in inputs),
             input_names=names,
+            output_names=outputs,
             custom_translation_table=_TRANSLATIONS,
             # Its optimiser would fold weights into the graph, and takes twice as long. ONNX Runtime has its own.
             optimize=False,
@@ -152,7 +155,7 @@ def _point_at_weights(model: onnx.ModelProto, places: dict[str, dict[str, object
                 constant.external_data.add(key=key, value=str(value))
 
 
-def _without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
+def without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
     """They hold the paths of the source files, and are most of the size."""
     graph = model.graph
     del graph.value_info[:]

@@ -3,7 +3,7 @@
 On CUDA a whole chunk is one graph. A state is copied in and out, so snapshots are those of the plain path.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,9 +47,9 @@ class FastStreamer(Streamer):
                 "It needs a C++ compiler, and Triton for a GPU. The plain path needs neither."
             ) from error
 
-    def _draw(self, state: StreamState, rows: Tensor) -> Chunk:
+    def _draw(self, state: StreamState, rows: Tensor, shown: Sequence[int] | None) -> Chunk:
         if len(state.seeds) > 1:
-            return super()._draw(state, rows)
+            return super()._draw(state, rows, shown)
         with self._lock:
             noise = self.noise(state.seeds, state.chunk)
             if not self._programs:
@@ -57,7 +57,7 @@ class FastStreamer(Streamer):
             drawn = self._programs[0].run(state, noise, rows)
         # The device is busy with this chunk, so the next one's noise is drawn for free.
         self.noise(state.seeds, state.chunk + 1)
-        return drawn
+        return drawn if shown is None else drawn._replace(frames=drawn.frames[:, list(shown)])
 
 
 class _Program:

@@ -12,7 +12,8 @@ from platformdirs import user_cache_path
 
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document, atomic, file_hash, short_hash
-from ..bundle import CODEC, TRANSFORMER, Bundle
+from ..bundle import CODEC, TRANSFORMER, Bundle, BundleHeader
+from ..config import BUNDLE_FILE
 
 FOLDER, INDEX_FILE = "onnx", "graphs.json"
 GRAPHS = BEGIN, CHUNK = "begin.onnx", "chunk.onnx"
@@ -39,8 +40,9 @@ def shape_of(bundle: Bundle) -> str:
 
 
 def find_graphs(bundle: Bundle) -> Path:
-    """The bundle's own, or else those in the cache."""
-    if not (folder := bundle.folder / FOLDER).exists():
+    """The bundle's own, or those in the cache if it has none or is asked for another number of steps."""
+    folder = bundle.folder / FOLDER
+    if not folder.exists() or bundle.header.sampler != BundleHeader.read(bundle.folder / BUNDLE_FILE).sampler:
         return _cached_graphs(bundle)
     index = GraphIndex.read(folder / INDEX_FILE)
     for name in GRAPHS:

@@ -1,8 +1,9 @@
 """Matches through ONNX Runtime, each on one core. In PyTorch, a small engine's time goes on starting operations."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,21 @@ from ..noise import chunk_noise
 from .graphs import GRAPHS, WEIGHT_FILES, find_graphs
 
 
+def open_session(graph: Path, weights: Mapping[str, bytes] | None = None) -> Any:
+    """`weights` are the files that the graph names as its external data."""
+    # Once it is imported, it is too late to stop all that it reports to its makers.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    if weights:
+        contents = list(weights.values())
+        options.add_external_initializers_from_files_in_memory(list(weights), contents, list(map(len, contents)))
+    # One thread is enough for rollback, and the browser needs the rest.
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
+
+
 class _MatchState(NamedTuple):
     seed: int
     chunk: int
@@ -23,21 +39,11 @@ class _MatchState(NamedTuple):
 
 class OnnxBackend:
     name = "onnx"
+    state_type: type = list
 
     def __init__(self, bundle: Bundle) -> None:
-        # Once it is imported, it is too late to stop all that it reports to its makers.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        folder, options = find_graphs(bundle), onnxruntime.SessionOptions()
-        weights = [(bundle.folder / name).read_bytes() for name in WEIGHT_FILES]
-        options.add_external_initializers_from_files_in_memory(WEIGHT_FILES, weights, list(map(len, weights)))
-        # One thread is enough for rollback, and the browser needs the rest.
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        self._begin, self._chunk = (
-            onnxruntime.InferenceSession((folder / name).read_bytes(), options, ["CPUExecutionProvider"])
-            for name in GRAPHS
-        )
+        folder, weights = find_graphs(bundle), {name: (bundle.folder / name).read_bytes() for name in WEIGHT_FILES}
+        self._begin, self._chunk = (open_session(folder / name, weights) for name in GRAPHS)
         self._names = [place.name for place in self._chunk.get_inputs()]
         self._noise_shape = tuple(self._chunk.get_inputs()[0].shape)
 
@@ -47,13 +53,22 @@ class OnnxBackend:
             for frame, players, seed in zip(frames, identities, seeds, strict=True)
         ]
 
-    def advance(self, state: list[_MatchState], keys: Keys) -> tuple[Frames, list[_MatchState]]:
+    def advance(
+        self, state: list[_MatchState], keys: Keys, shown: Sequence[int] | None = None
+    ) -> tuple[Frames, list[_MatchState]]:
         if len(state) == 1:
             drawn = [self._advance(state[0], keys[0])]
         else:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 drawn = list(pool.map(self._advance, state, keys))
-        return np.concatenate([frames for frames, _ in drawn]), [after for _, after in drawn]
+        wanted = slice(None) if shown is None else list(shown)
+        return np.concatenate([frames[:, wanted] for frames, _ in drawn]), [after for _, after in drawn]
+
+    def branch(self, state: list[_MatchState], slot: int, seeds: Sequence[int | None]) -> list[_MatchState]:
+        return [state[slot] if seed is None else state[slot]._replace(seed=seed) for seed in seeds]
+
+    def put(self, state: list[_MatchState], slot: int, single: list[_MatchState]) -> list[_MatchState]:
+        return [*state[:slot], *single, *state[slot + 1 :]]
 
     def _advance(self, state: _MatchState, keys: Keys) -> tuple[Frames, _MatchState]:
         inputs = chunk_noise(state.seed, state.chunk, self._noise_shape), keys[None], *state.tensors

@@ -1,0 +1,1 @@
+"""Reinforcement learning in an engine: rewards, environments, and an opponent that sees."""
