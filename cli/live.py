@@ -1,5 +1,6 @@
 """Commands that serve the page."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -52,7 +53,12 @@ def open_environment(
     loaded = Engine.load(bundle, device, backend=backend, fast=fast, fp8=fp8)
     options = engine_options(bundle, engine, workspace, loaded.backend, fp8)
     print(f"Backend: {loaded.backend}", file=sys.stderr, flush=True)
-    return engine_environment(loaded, options, game, engine if engine is not None and engine.is_dir() else workspace)
+    return engine_environment(loaded, options, game, _games_folder(engine, workspace))
+
+
+def _games_folder(engine: Path | None, workspace: Path) -> Path:
+    """The workspace in which the engine's game may have been set up."""
+    return engine if engine is not None and engine.is_dir() else workspace
 
 
 @app.command()
@@ -111,15 +117,35 @@ def record(
 
 
 @app.command()
-def export(engine: EngineSource = None, workspace: Folder = paths.DEFAULT_WORKSPACE) -> None:
-    """Add ONNX graphs to a small engine's bundle that has none, so that it plays with no PyTorch."""
+def export(
+    context: typer.Context,
+    engine: EngineSource = None,
+    web: Annotated[Path | None, typer.Option(help="Write a folder that plays from any static host instead.")] = None,
+    runtime: Annotated[
+        Path | None, typer.Option(help="With --web, onnxruntime-web's tarball, where npm cannot fetch it.")
+    ] = None,
+    game: RealGame = None,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+) -> None:
+    """Add ONNX graphs to a small engine's bundle, so that it plays with no PyTorch. Or export it for the web."""
     from ..episodes.errors import WanToFightError
     from ..models.backends.graphs import add_graphs
     from ..models.bundle import Bundle
 
-    if str(engine).startswith("models:"):
-        raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
-    if not (bundle := Bundle.open(chosen_engine(engine, workspace))).is_small:
+    if web is None:
+        refuse_unused(context, "without --web", "runtime", "game")
+        if str(engine).startswith("models:"):
+            raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
+    if not (bundle := Bundle.open(chosen_engine(engine, workspace, or_shipped=web is not None))).is_small:
         raise WanToFightError(f"{bundle.folder} is too large for ONNX Runtime on a CPU. Play it with PyTorch.")
-    add_graphs(bundle)
-    print(f"{bundle.folder} has its graphs.")
+    if web is None:
+        add_graphs(bundle)
+        print(f"{bundle.folder} has its graphs.")
+        return
+
+    from ..flows.live import forbidden_moves
+    from ..play.web import export_web
+
+    fetched = export_web(bundle, forbidden_moves(bundle, game, _games_folder(engine, workspace)), web, runtime)
+    print(f"Wrote {web}. A visitor fetches about {fetched / 1e6:.0f} MB. Put it on any static host, or try it with:")
+    print(f"python -m http.server --bind {_HOST} --directory {shlex.quote(str(web))}")

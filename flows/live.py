@@ -15,7 +15,8 @@ from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, lo
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
-from ..play.environments import EngineEnvironment, GameEnvironment
+from ..episodes.forbidden import Forbidden
+from ..play.environments import EngineEnvironment, GameEnvironment, OpenGame
 from ..play.recorder import Recorder
 from ..play.setup import Setup
 from ..policy.sampler import WEIGHTS_FILE, Sampler
@@ -24,6 +25,7 @@ from .workspace import paths
 from .workspace.workspace import Workspace, check_game, game_in
 
 if TYPE_CHECKING:
+    from ..models.bundle import Bundle
     from ..models.engine import StreamingEngine
 
 
@@ -48,10 +50,26 @@ def engine_environment(
 
         # The browser needs cores too.
         torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
-    info = engine.bundle.cast.game
+    if (found := _real_game(engine.bundle, game, folder)) is None:
+        return EngineEnvironment(engine, None, {"generate": options})
+    open_game, render = found
+    return EngineEnvironment(engine, open_game, {"generate": options, "render": render})
+
+
+def forbidden_moves(bundle: "Bundle", game: str | None, folder: Path) -> Forbidden:
+    """Those of the engine's game, which is found as for `engine_environment`."""
+    if (found := _real_game(bundle, game, folder)) is None:
+        return Forbidden()
+    with found[0]() as opened:
+        return opened.forbidden
+
+
+def _real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGame, list[str]] | None:
+    """How to open it, and the options that give it to `render`."""
+    info, size = bundle.cast.game, bundle.header.size
     stage: ArenaStage = next((stage for stage in get_args(ArenaStage) if stage == info.variant), "still")
     try:
-        open_game = partial(load_game, name := game_in(folder, game or info.name), engine.size, stage)
+        open_game = partial(load_game, name := game_in(folder, game or info.name), size, stage)
         with open_game() as opened:
             if opened.info != info:
                 raise WanToFightError(f"The engine learnt {info}, but {game} is {opened.info}.")
@@ -59,9 +77,8 @@ def engine_environment(
         # The light install has no OpenCV, which every game needs.
         if game is not None:
             raise
-        return EngineEnvironment(engine, None, {"generate": options})
-    render = ["--game", name, "--size", *map(str, engine.size), "--stage", stage]
-    return EngineEnvironment(engine, open_game, {"generate": options, "render": render})
+        return None
+    return open_game, ["--game", name, "--size", *map(str, size), "--stage", stage]
 
 
 def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:

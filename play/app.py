@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
@@ -19,6 +20,7 @@ from ..episodes.frames import Frames
 from .access import Access, Guard
 from .connection import Connection
 from .environments import EngineEnvironment, Environment, GameEnvironment
+from .menu import Menu, OnDemand
 from .protocol import encode_picture
 from .recorder import Recorder
 from .session import Trace
@@ -34,16 +36,28 @@ _HEADERS = {
 }
 
 
-def make_app(environment: Environment, access: Access) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-    traces: deque[Trace] = deque(maxlen=_KEPT_MATCHES)
-    places = asyncio.Semaphore(MOST_MATCHES)
+def make_app(environment: Environment, access: Access, menu: Menu | None = None) -> FastAPI:
+    app, places, offered = FastAPI(openapi_url=None), asyncio.Semaphore(MOST_MATCHES), menu or Menu("", {})
+
+    def load(name: str) -> FastAPI:
+        return _page_app(offered.others[name](), places, offered.seen_from(name))
 
     @app.middleware("http")
     async def add_headers(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
         response = await respond(request)
         response.headers.update(_HEADERS)
         return response
+
+    for name in offered.others:
+        app.mount(offered.path(name), OnDemand(partial(load, name)))
+    app.mount("/", _page_app(environment, places, offered.seen_from(offered.first)))
+    app.add_middleware(Guard, access=access)
+    return app
+
+
+def _page_app(environment: Environment, places: asyncio.Semaphore, engines: list[dict[str, object]]) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    traces: deque[Trace] = deque(maxlen=_KEPT_MATCHES)
 
     @app.exception_handler(WanToFightError)
     @app.exception_handler(OSError)
@@ -59,7 +73,7 @@ def make_app(environment: Environment, access: Access) -> FastAPI:
         async with places:
             await Connection(socket, environment, traces.append).serve()
 
-    app.include_router(_cast_routes(environment))
+    app.include_router(_cast_routes(environment, engines))
     if isinstance(environment, EngineEnvironment):
         app.include_router(_replay_routes(environment, traces))
     if isinstance(environment, GameEnvironment) and environment.recorder is not None:
@@ -67,7 +81,6 @@ def make_app(environment: Environment, access: Access) -> FastAPI:
     if isinstance(environment, GameEnvironment) and environment.setup is not None:
         app.include_router(_setup_routes(environment, environment.setup))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
-    app.add_middleware(Guard, access=access)
     return app
 
 
@@ -75,7 +88,7 @@ def _png(picture: Frames) -> Response:
     return Response(encode_picture(picture, lossless=True), media_type="image/png")
 
 
-def _cast_routes(environment: Environment) -> APIRouter:
+def _cast_routes(environment: Environment, engines: list[dict[str, object]]) -> APIRouter:
     routes = APIRouter()
 
     def picture(pictures: Sequence[Frames], index: int) -> Response:
@@ -83,9 +96,9 @@ def _cast_routes(environment: Environment) -> APIRouter:
             raise HTTPException(status.HTTP_404_NOT_FOUND)
         return _png(pictures[index])
 
-    @routes.get("/cast")
+    @routes.get("/cast.json")
     def describe() -> dict[str, object]:
-        return environment.describe()
+        return {**environment.describe(), "engines": engines}
 
     @routes.get("/portraits/{index}.png")
     def portrait(index: int) -> Response:

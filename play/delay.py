@@ -1,5 +1,6 @@
 """Finds the first frame that a key press visibly changed, by drawing the match again without that press."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -13,8 +14,8 @@ from ..episodes.keys import CHUNK_FRAMES, Keys
 from ..models.engine import Match
 from .rollback import NeuralScreen
 
-HORIZON = 15
-"""A press that has changed nothing after this many frames was ignored, as in the middle of another move."""
+_HORIZON_SECONDS = 0.5
+"""A press that has changed nothing after this long was ignored, as in the middle of another move."""
 # Any key changes all of a network's output a little, so a change must be one that a person can see.
 _LEVELS, _SHARE_OF_PIXELS = 32, 0.002
 
@@ -22,8 +23,9 @@ _LEVELS, _SHARE_OF_PIXELS = 32, 0.002
 class Redraw(ABC):
     """Moves forward through a match whose true keys are `rows` [T, players, 8]."""
 
-    def __init__(self, rows: Keys) -> None:
+    def __init__(self, rows: Keys, rate: int) -> None:
         self.rows, self._reached = rows, 0
+        self.horizon = math.ceil(_HORIZON_SECONDS * rate)
 
     @abstractmethod
     def frames(self, first: int, rows: Keys) -> Iterator[Frames]:
@@ -31,9 +33,9 @@ class Redraw(ABC):
 
     def first_change(self, shown: Sequence[Frames], row: int, player: int, key: int) -> int | None:
         """The index in `shown` for a press that began on `row`. Ask in order of row."""
-        without = self.rows[row : row + HORIZON + CHUNK_FRAMES].copy()
+        without = self.rows[row : row + self.horizon + CHUNK_FRAMES].copy()
         without[:, player, key] &= ~np.logical_and.accumulate(without[:, player, key])
-        for index, frame in enumerate(islice(self.frames(row, without), HORIZON), start=row):
+        for index, frame in enumerate(islice(self.frames(row, without), self.horizon), start=row):
             if (np.abs(frame.astype(int) - shown[index]).max(axis=-1) > _LEVELS).mean() >= _SHARE_OF_PIXELS:
                 return index
         return None
@@ -41,7 +43,7 @@ class Redraw(ABC):
 
 class GameRedraw(Redraw):
     def __init__(self, rows: Keys, game: Game) -> None:
-        super().__init__(rows)
+        super().__init__(rows, game.info.rate)
         self._game, self._state = game, game.save_state()
 
     def frames(self, first: int, rows: Keys) -> Iterator[Frames]:
@@ -51,8 +53,8 @@ class GameRedraw(Redraw):
 
 
 class EngineRedraw(Redraw):
-    def __init__(self, rows: Keys, match: Match, rollback: bool) -> None:
-        super().__init__(rows)
+    def __init__(self, rows: Keys, match: Match, rollback: bool, rate: int) -> None:
+        super().__init__(rows, rate)
         self._match, self._state, self._rollback = match, match.snapshot(), rollback
 
     def frames(self, first: int, rows: Keys) -> Iterator[Frames]:

@@ -1,7 +1,6 @@
 """What a server offers: the engine, or the real game."""
 
 import time
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
@@ -9,14 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..agents.opponent import Opponent
 from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import Forbidden
-from ..episodes.frames import size_of
 from ..episodes.game import Game, Start
 from ..episodes.keys import CHUNK_FRAMES, ROW
-from ..episodes.stored import short_hash
 from ..policy.sampler import Sampler
+from .computer import Computer, blind, seeing
+from .description import describe
 from .protocol import Begin
 from .recorder import Recorder
 from .rollback import NeuralScreen
@@ -34,27 +34,26 @@ class Environment(ABC):
     cast: Cast
     policy: Sampler | None
     open_game: OpenGame | None
+    opponent: Opponent | None = None
     setup: Setup | None = None
     forbidden = Forbidden()
 
     def describe(self) -> dict[str, object]:
-        """All that a page is built from. A page that finds another `id` here is out of date."""
-        cast, names = self.cast, list(self.cast.portraits)
-        description = {
-            "game": cast.game.name,
-            "rate": cast.game.rate,
-            "neural": isinstance(self, EngineEnvironment),
-            "has_game": self.open_game is not None,
-            "has_policy": self.policy is not None,
-            "has_setup": self.setup is not None,
-            "names": names,
-            "starts": [
-                {"players": [names.index(player.name) for player in start.players], "boxes": _boxes(start)}
-                for start in cast.starts
-            ],
-        }
-        portraits = [zlib.crc32(picture.tobytes()) for picture in cast.portraits.values()]
-        return {"id": short_hash(description, cast.game, portraits), **description}
+        return describe(
+            self.cast,
+            neural=isinstance(self, EngineEnvironment),
+            has_game=self.open_game is not None,
+            has_policy=self.policy is not None,
+            has_opponent=self.opponent is not None,
+            has_setup=self.setup is not None,
+        )
+
+    def computer(self, start: Start, player: int, seed: int) -> Computer:
+        if self.opponent is not None:
+            return seeing(self.opponent.seat(start.players[player].name, start.players[1 - player].name, seed))
+        if self.policy is None:
+            raise WanToFightError("There is no keyboard policy yet. Train one with `wantofight run --until policy`.")
+        return blind(self.policy, seed)
 
     def open(self, request: Begin) -> Screen:
         if request.setup:
@@ -63,8 +62,6 @@ class Environment(ABC):
             return self.setup
         if request.cast not in (None, self.describe()["id"]):
             raise WanToFightError("The characters or starts have changed since this page was opened.")
-        if "policy" in request.seats and self.policy is None:
-            raise WanToFightError("There is no keyboard policy yet. Train one with `wantofight run --until policy`.")
         return self._screen(self.start(request.start), request)
 
     @abstractmethod
@@ -89,7 +86,7 @@ class EngineEnvironment(Environment):
     ) -> None:
         """`options` are those that give `generate` this engine and, if there is one, `render` this game."""
         self.engine, self.open_game, self.options = engine, open_game, options
-        self.cast, self.policy = engine.bundle.cast, engine.bundle.policy
+        self.cast, self.policy, self.opponent = engine.bundle.cast, engine.bundle.policy, Opponent.of(engine.bundle)
         self.chunk_seconds = _time_a_chunk(engine)
         if open_game is not None:
             with open_game() as game:
@@ -124,12 +121,6 @@ class GameEnvironment(Environment):
     def _screen(self, start: Start, request: Begin) -> Screen:
         game = self.game_at(start)
         return GameScreen(game) if self.recorder is None else self.recorder.screen(game, start, request.seats)
-
-
-def _boxes(start: Start) -> list[list[float]] | None:
-    """Each player's, as shares of the frame."""
-    boxes = [player.box for player in start.players if player.box is not None]
-    return np.divide(boxes, size_of(start.frame) * 2).round(3).tolist() if boxes else None
 
 
 def _time_a_chunk(engine: "StreamingEngine") -> float:

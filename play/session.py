@@ -4,18 +4,18 @@ import asyncio
 import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
+from ..episodes.frames import Frames
 from ..episodes.game import Game
 from ..episodes.keys import PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
 from ..episodes.trace import MAX_ROWS
+from .computer import Computer
 from .environments import Environment
 from .latch import KeyLatch
 from .protocol import Begin, FrameHeader, encode_picture, pack_frame
@@ -49,9 +49,8 @@ class Session:
         self._paused, self._wants_real, self._asked = False, request.beside, asyncio.Event()
         self._screen: Screen | None = None
         self._real: Game | None = None
-        self._policy: Iterator[Keys] | None = None
-        if environment.policy is not None and "policy" in request.seats:
-            self._policy = environment.policy.stream(PLAYERS, secrets.randbits(32))
+        self._computers: dict[int, Computer] = {}
+        self._frame: Frames
         self._allowed = KeyFilter(environment.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
         self._picture = b""
@@ -107,6 +106,11 @@ class Session:
         return len(self.trace) - len(self._unshown)
 
     def _open(self) -> Screen:
+        for player, seat in enumerate(self._request.seats):
+            if seat == "policy":
+                start = self._environment.start(self._request.start)
+                self._computers[player] = self._environment.computer(start, player, secrets.randbits(32))
+                self._frame = start.frame
         self._screen = self._environment.open(self._request)
         return self._screen
 
@@ -120,14 +124,15 @@ class Session:
                 opened.close()
 
     def _tick(self, screen: Screen, row: Keys, events: list[int]) -> bytes | None:
-        if self._policy is not None:
-            row = np.where(np.equal(self._request.seats, "policy")[:, None], next(self._policy), row)
+        for player, computer in self._computers.items():
+            row[player] = computer(self._frame)
         row = self._allowed(cancel_opposites(row))
         self.trace.append(row)
         self._unshown.append((row, events))
         if not (frames := screen.advance(row)):
             return None
-        (row, events), self._picture = self._unshown.popleft(), encode_picture(frames[0])
+        (row, events), (self._frame,) = self._unshown.popleft(), frames
+        self._picture = encode_picture(self._frame)
         real = [] if self._real is None else [encode_picture(self._real.step(row))]
         return self._pack(screen, row, events, [*real, self._picture])
 

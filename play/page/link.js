@@ -1,8 +1,8 @@
-// The WebSocket: sends key changes, decodes frames, and measures frame rate and input delay.
+// The page's end of a match: sends key changes to whatever hosts it, and measures frame rate and input delay.
 
-import { OUT_OF_REACH } from "./server.js";
+import { ServerHost } from "./socket.js";
 
-const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21, RETRY_MS = 1000;
+const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21;
 
 export class Link {
   // `on` has open(), close(reason), error(message) and frame(header, pictures).
@@ -13,13 +13,23 @@ export class Link {
   #sentAt = new Map();
   #delays = [];
   #arrivals = [];
-  #decoding = Promise.resolve();
 
-  constructor(controls, on) {
+  constructor(controls, on, openHost = (handlers) => new ServerHost(handlers)) {
     this.controls = controls;
     this.on = on;
     controls.addEventListener("change", (event) => this.#sendKeys(event.detail));
-    this.#connect();
+    this.host = openHost({
+      ...on,
+      close: (reason) => {
+        this.#forget();
+        on.close(reason);
+      },
+      error: (message) => {
+        this.#forget();
+        on.error(message);
+      },
+      frame: (header, pictures) => this.#receive(header, pictures),
+    });
   }
 
   begin(request) {
@@ -46,7 +56,7 @@ export class Link {
   }
 
   get isOpen() {
-    return this.socket.readyState === WebSocket.OPEN;
+    return this.host.isOpen;
   }
 
   get rate() {
@@ -70,27 +80,8 @@ export class Link {
     this.#run(false);
   }
 
-  #connect() {
-    this.socket = new WebSocket(new URL("match", location.href.replace(/^http/, "ws")));
-    this.socket.binaryType = "arraybuffer";
-    this.socket.onopen = () => this.on.open();
-    this.socket.onclose = (event) => {
-      this.#forget();
-      this.on.close(event.reason || `${OUT_OF_REACH}. Trying again`);
-      setTimeout(() => this.#connect(), RETRY_MS);
-    };
-    this.socket.onmessage = ({ data }) => {
-      if (typeof data !== "string") {
-        this.#decoding = this.#decoding.then(() => this.#receive(data)).catch(reportError);
-        return;
-      }
-      this.#forget();
-      this.on.error(JSON.parse(data).error);
-    };
-  }
-
   #send(message) {
-    if (this.isOpen) this.socket.send(JSON.stringify(message));
+    if (this.isOpen) this.host.send(message);
   }
 
   #sendKeys(time) {
@@ -105,14 +96,8 @@ export class Link {
     }));
   }
 
-  async #receive(data) {
-    let end = 4 + new DataView(data).getUint32(0);
-    const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
-    const files = header.sizes.map((size) => new Blob([data.slice(end, (end += size))]));
-    const pictures = await Promise.all(files.map((file) => createImageBitmap(file)));
+  #receive(header, pictures) {
     if (header.serial === this.#serial) this.on.frame(header, pictures);
-    pictures.forEach((picture) => picture.close());
-    this.#send({ type: "seen" });
     if (!this.running) return;
 
     const now = performance.now();

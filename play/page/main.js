@@ -6,7 +6,7 @@ import { Link } from "./link.js";
 import { light, makePad, setUpDialog } from "./pads.js";
 import { Picker } from "./picker.js";
 import { showRounds } from "./rounds.js";
-import { insist, request } from "./server.js";
+import { insist } from "./server.js";
 import { Stage } from "./stage.js";
 
 const MODES = { rollback: "Rollback", plain: "Plain chunks", real: "Real game" };
@@ -16,10 +16,17 @@ const BANNERS = {
   paused: ["Paused", "Press Enter to go on"],
   over: ["Round over", "Press Enter for the next"],
 };
+const COMPUTERS = {
+  sees: "A trained opponent, which watches the screen.",
+  blind: "It presses keys as people do, but cannot see the screen.",
+  none: "The computer learns to play in the first `wantofight run`.",
+};
 const SLOW_BELOW = 0.9, STORED = "wantofight.choices.2";
 
-const cast = await insist("cast");
+const cast = await insist("cast.json");
 if (!cast.starts.length) await new Promise(() => location.replace("setup.html"));
+// An exported folder has no server.
+const { LocalHost } = cast.local ? await import("./local/host.js") : {};
 const controls = new Controls(), stage = new Stage(cast);
 const picker = new Picker(cast, (start) => endMatchFor(() => choose({ start })));
 const pads = picker.panels.map((panel, player) => panel.appendChild(makePad(controls, player)));
@@ -29,6 +36,8 @@ const stored = JSON.parse(sessionStorage.getItem(STORED));
 const choices = stored?.cast === cast.id
   ? stored
   : { cast: cast.id, start: picker.order[0], computers: [false, false], beside: false, match: null };
+// Nor does a match outlive the page that hosted it.
+if (cast.local) choices.match = null;
 let state = "offline", mode = null, saving = false;
 
 const inMatch = () => state === "playing" || state === "paused";
@@ -45,6 +54,7 @@ const link = new Link(controls, {
     tell(message);
     checkCast();
   },
+  notice: tell,
   frame(header, pictures) {
     stage.showFrame(header, pictures);
     pads.forEach((pad, player) => choices.computers[player] && light(pad, (key) => header.held[player][key]));
@@ -54,10 +64,10 @@ const link = new Link(controls, {
     link.end();
     enter("over");
   },
-});
+}, LocalHost && ((handlers) => new LocalHost(cast, handlers)));
 
 async function checkCast() {
-  if ((await insist("cast")).id !== cast.id) await new Promise(() => location.reload());
+  if (!cast.local && (await insist("cast.json")).id !== cast.id) await new Promise(() => location.reload());
 }
 
 function enter(next, banner = BANNERS[next]) {
@@ -81,6 +91,7 @@ function showFigures() {
   $("#rate").textContent = rate?.toFixed(0) ?? "–";
   $("#delay").textContent = delay === null ? "–" : `${delay.toFixed(0)} ms`;
   $("#mode").textContent = mode ?? "–";
+  $("#runtime").textContent = link.host.runsOn ? ` on ${link.host.runsOn}` : "";
   $("#slow").hidden = !slow;
   if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / cast.rate)}% of full speed`;
 }
@@ -145,18 +156,25 @@ async function save() {
   pause(true);
   saving = true;
   showButtons();
-  tell("Drawing the video");
-  const { content, problem } = await request(`matches/${choices.match}.zip`);
+  const { content, name, problem } = await link.host.save(choices.match);
   saving = false;
   showButtons();
   tell(problem);
-  if (content) make("a", { href: URL.createObjectURL(content), download: "match.zip" }).click();
+  if (content) make("a", { href: URL.createObjectURL(content), download: name }).click();
 }
 
-$("#title").textContent = cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`;
+$("#title").prepend(cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`);
+$("#engines").append(...(cast.engines ?? []).map(({ name, path, current }) => make(
+  "button",
+  { ariaPressed: current, onclick: () => current || endMatchFor(() => location.assign(path + location.search)) },
+  name,
+)));
+for (const panel of picker.panels) $(".move", panel).hidden = !cast.throws;
 $("#end").textContent = cast.neural ? "End match" : "End round";
 $("#setup").hidden = !cast.has_setup;
-$("#save").hidden = $("#beside-choice").hidden = !cast.neural;
+$("#save").hidden = !cast.neural;
+$("#save").textContent = cast.local ? "Save keys" : "Save match";
+$("#beside-choice").hidden = !cast.neural || Boolean(cast.local);
 Object.assign($("#beside"), { checked: choices.beside, disabled: !cast.has_game });
 $("#beside").onchange = ({ target }) => {
   remember({ beside: target.checked });
@@ -165,7 +183,7 @@ $("#beside").onchange = ({ target }) => {
 };
 computerBoxes.forEach((box, player) => {
   box.disabled = !cast.has_policy;
-  if (box.disabled) box.parentElement.title = "The computer learns to play in the first `wantofight run`.";
+  box.parentElement.title = COMPUTERS[cast.has_opponent ? "sees" : cast.has_policy ? "blind" : "none"];
   box.onchange = () => {
     const computers = choices.computers.with(player, box.checked);
     box.checked = choices.computers[player];

@@ -5,9 +5,9 @@ export const OUT_OF_REACH = "The server is out of reach";
 export async function request(path, method = "GET", body = undefined) {
   const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   try {
-    const response = await fetch(path, { method, ...json });
+    const response = await fetch(path, { method, cache: "no-cache", ...json });
     if (response.status === 204) return {};
-    const isJson = response.headers.get("Content-Type") === "application/json";
+    const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     const content = await (isJson ? response.json() : response.ok ? response.blob() : response.text());
     if (response.ok) return { content };
     const detail = content.detail ?? content;

@@ -7,7 +7,7 @@ import { light, makePad } from "./pads.js";
 import { insist, request } from "./server.js";
 import { draw, mark } from "./stage.js";
 
-if (!(await insist("cast")).has_setup) await new Promise(() => location.replace("./"));
+if (!(await insist("cast.json")).has_setup) await new Promise(() => location.replace("./"));
 const controls = new Controls(), screen = $("figure canvas"), crops = [null, null];
 let state = "offline", busy = false, unsavedCrops = false, boxesWanted = 0;
 

@@ -7,7 +7,7 @@ export function draw(canvas, picture) {
     Object.assign(canvas, { width: picture.width, height: picture.height });
     canvas.classList.toggle("fine", picture.width > 320);
   }
-  canvas.getContext("2d").drawImage(picture, 0, 0);
+  canvas.getContext("2d")[picture instanceof ImageData ? "putImageData" : "drawImage"](picture, 0, 0);
 }
 
 // Marks a player's box, which is in shares of the picture.

@@ -19,7 +19,7 @@ def admitted(client, **headers):
             opened = True
     except WebSocketDisconnect:
         opened = False
-    return client.get("/cast", headers=headers).is_success, opened
+    return client.get("/cast.json", headers=headers).is_success, opened
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1:8097", "localhost:9000", "[::1]:8097"])

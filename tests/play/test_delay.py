@@ -30,7 +30,7 @@ def test_an_engine_that_ignores_keys_shows_no_press(make_bundle, make_streamer, 
         engine = Engine.load(make_bundle(streamer, name))
         match = engine.start(engine.starts[0])
         shown = np.concatenate([match.step(chunk) for chunk in np.split(rows, 5)])
-        return EngineRedraw(rows, engine.start(engine.starts[0]), rollback).first_change(shown, 11, 0, Key.JUMP)
+        return EngineRedraw(rows, engine.start(engine.starts[0]), rollback, 30).first_change(shown, 11, 0, Key.JUMP)
 
     assert first_change("hearing") in range(11, 20)
     torch.nn.init.zeros_(streamer.transformer.keys.compress.weight)

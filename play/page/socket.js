@@ -1,0 +1,54 @@
+// The server as a match's host: its WebSocket, and the frames that come over it.
+
+import { OUT_OF_REACH, request } from "./server.js";
+
+const RETRY_MS = 1000;
+
+export class ServerHost {
+  #socket;
+  #decoding = Promise.resolve();
+
+  // `on` has open(), close(reason), error(message), notice(text) and frame(header, pictures).
+  constructor(on) {
+    this.on = on;
+    this.#connect();
+  }
+
+  get isOpen() {
+    return this.#socket.readyState === WebSocket.OPEN;
+  }
+
+  send(message) {
+    this.#socket.send(JSON.stringify(message));
+  }
+
+  // Gives a file's `content` and `name`, or a `problem`.
+  async save(match) {
+    this.on.notice("Drawing the video");
+    return { ...(await request(`matches/${match}.zip`)), name: "match.zip" };
+  }
+
+  #connect() {
+    this.#socket = new WebSocket(new URL("match", location.href.replace(/^http/, "ws")));
+    this.#socket.binaryType = "arraybuffer";
+    this.#socket.onopen = () => this.on.open();
+    this.#socket.onclose = (event) => {
+      this.on.close(event.reason || `${OUT_OF_REACH}. Trying again`);
+      setTimeout(() => this.#connect(), RETRY_MS);
+    };
+    this.#socket.onmessage = ({ data }) => {
+      if (typeof data === "string") this.on.error(JSON.parse(data).error);
+      else this.#decoding = this.#decoding.then(() => this.#receive(data)).catch(reportError);
+    };
+  }
+
+  async #receive(data) {
+    let end = 4 + new DataView(data).getUint32(0);
+    const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
+    const files = header.sizes.map((size) => new Blob([data.slice(end, (end += size))]));
+    const pictures = await Promise.all(files.map((file) => createImageBitmap(file)));
+    this.on.frame(header, pictures);
+    pictures.forEach((picture) => picture.close());
+    if (this.isOpen) this.send({ type: "seen" });
+  }
+}
