@@ -1,6 +1,6 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 5
+format: 6
 profile: quick
 seed: 0
 
@@ -42,8 +42,8 @@ codec_model:
   # layered takes a frame apart into scene, fighters and gauges; small is a grid of blocks; sprites needs telemetry;
   # wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
   kind: layered
-  # Of a latent. For layered, 64 + 8 x the numbers in a pose; for sprites, 4 x (2 + actions + health_steps + those).
-  channels: 160
+  # Of a latent. For layered, 96 + 8 x the numbers in a pose; for sprites, 4 x (2 + actions + health_steps + those).
+  channels: 192
   width: 96
   encoder_hidden: 48
   encoder_blocks: 1
@@ -221,6 +221,9 @@ protocols:
   overlap: 100
   knockout: 50  # sequences that begin one blow from a KO
   assault: 40   # 16 seconds of one player attacking from full health
+  throw: 150    # these three are for a game with a projectile or a clock: one player throws;
+  feint: 150    # both make motions that are nearly a throw's;
+  clock: 50     # and 20 seconds of play with no KO
 
 sessions:
   count: 40     # long sessions, for Table 3 and drift; the paper has 100

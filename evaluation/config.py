@@ -10,7 +10,7 @@ from ..training.config import ClipFrames, LoopConfig, Share
 
 Category = Literal["basic", "composite", "apart", "contact"]
 Scenario = Literal["static", "jump_over", "chase", "overlap"]
-ProtocolKind = Literal[Category, "knockout", Scenario, "assault"]
+ProtocolKind = Literal[Category, "knockout", Scenario, "assault", "throw", "feint", "clock"]
 SequenceKind = Literal["all_keys", "attack_keys", "drift", ProtocolKind, "long"]
 """The first three make up the short suite."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)

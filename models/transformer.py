@@ -32,8 +32,8 @@ _EMPTY = RollingCache()
 class Prediction(NamedTuple):
     clean: Tensor
     kv: tuple[KV, ...]
-    moves: Tensor | None = None
-    """For a layered latent, the logits of its gauges' moves."""
+    events: Tensor | None = None
+    """For a layered latent, the packed odds of what happens to its gauges and projectiles."""
 
 
 class Conditioning(NamedTuple):
@@ -196,8 +196,8 @@ class Transformer(nn.Module):
 
         x = _modulate(x, *(time[:, :, None, None] + self.head_modulation).unbind(2))
         if self.layers is not None:
-            clean, moves = self.layers.write(x, cast(Tensor, previous), clip_times)
-            return Prediction(clean, tuple(kv), moves)
+            clean, events = self.layers.write(x, cast(Tensor, previous), clip_times)
+            return Prediction(clean, tuple(kv), events)
         patches = self.head(x).float()
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
         clean = latents - levels[..., None, None, None] * output if config.predicts == "velocity" else output

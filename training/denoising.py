@@ -96,10 +96,10 @@ class Denoising(Objective[Clips]):
         noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
         before = clips._replace(latents=with_slips(clips.latents, rng)) if self.model.layers is not None else clips
         previous = _previous(self.model, before, self.layout)
-        clean, _, moves = _predict(self.model, clips, self.layout, noisy, levels, previous)
-        if previous is None or moves is None:
+        clean, _, events = _predict(self.model, clips, self.layout, noisy, levels, previous)
+        if previous is None or events is None:
             return error(self.model, clean[:, 1:], target, levels[:, 1:])
-        return layered_error(clean[:, 1:], moves[:, 1:], target, previous[:, 1:])
+        return layered_error(clean[:, 1:], events[:, 1:], target, previous[:, 1:])
 
 
 class Bidirectional(Denoising):

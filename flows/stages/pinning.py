@@ -36,5 +36,8 @@ def pin(context: Context) -> None:
     episodes = in_lockstep(manifest.episodes(root))
     train = in_split(episodes, "train")
     spread = [train[index] for index in np.unique(np.linspace(0, len(train) - 1, config.episodes).astype(int))]
+    # The longest shows the most of a clock.
+    if (longest := max(train, key=lambda episode: episode.header.frames)) not in spread:
+        spread[-1] = longest
     ids = tuple(episode.header.id for episode in spread + in_split(episodes, "validation")[: config.episodes])
     Pinned(chosen_for=chosen_for, manifest=manifest, ids=ids).write(path)

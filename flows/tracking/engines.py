@@ -13,11 +13,13 @@ from ..workspace.environment import configure
 from ..workspace.kept import StandIn, find_kept
 
 SHIPPED = Path(__file__).parents[2] / "models" / "shipped"
+SHIPPED_ENGINES = {"tournament": SHIPPED.with_name("tournament"), "shipped": SHIPPED}
+"""By name. `play` opens on the first."""
 _log = logging.getLogger(__name__)
 
 
 def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, or_shipped: bool = False) -> Path:
-    """The folder of a bundle, a workspace's engine, `shipped`, a kept engine, or `models:/NAME@ALIAS`.
+    """The folder of a bundle, a workspace's engine, a shipped one, a kept engine, or `models:/NAME@ALIAS`.
 
     None is the engine of `workspace`. With `or_shipped`, the default workspace may have none yet.
     """
@@ -31,7 +33,7 @@ def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, 
         return download_engine(workspace.resolve(), source.as_posix(), Path(scratch))
     if source.expanduser().exists():
         return find_bundle(source.expanduser())
-    return SHIPPED if source == Path("shipped") else find_bundle(find_kept(workspace, str(source)) or source)
+    return SHIPPED_ENGINES.get(source.as_posix()) or find_bundle(find_kept(workspace, str(source)) or source)
 
 
 def _default_engine(workspace: Path, or_shipped: bool) -> Path:
@@ -57,6 +59,7 @@ def find_bundle(folder: Path) -> Path:
     if (bundle := _bundle_in(folder)) is None:
         raise WanToFightError(
             f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. Train one with "
-            "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, or `shipped`."
+            "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, "
+            "`tournament` or `shipped`."
         )
     return bundle

@@ -32,6 +32,7 @@ _NEW_PARAMETERS = {
             for name in ("warm_up", "decay", "clip", "betas")
         ),
     ),
+    6: ("protocols.throw", "protocols.feint", "protocols.clock"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -75,7 +76,11 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     for name, old in _OLD_DEFAULTS.items():
         if version < 4 and lookup(document, name) == old:
             assign(document, name, lookup(template, name))
-    _to_format_5(document, lookup(template, "cluster.checkpoint_minutes"))
+    if version < 5:
+        _to_format_5(document, lookup(template, "cluster.checkpoint_minutes"))
+    if lookup(document, "codec_model.kind") == "layered":
+        # Room for the projectiles, the camera and the animation, beside a pose of the same size.
+        document["codec_model"]["channels"] += 32
     return document, True
 
 

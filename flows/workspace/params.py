@@ -38,12 +38,12 @@ from ...training.config import (
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]
-FORMAT = 5
+FORMAT = 6
 PROFILES = Path(__file__).with_name("profiles.yaml")
 
 
 class Params(Config):
-    format: Literal[5]
+    format: Literal[6]
     profile: str
     seed: NonNegativeInt
     game: GameConfig

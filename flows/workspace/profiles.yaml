@@ -33,7 +33,7 @@ smoke:
   evaluation.speed_frames: 80
   evaluation.video_traces: 2
   evaluation.drift_seconds: 4
-  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1}
+  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1, throw: 2, feint: 2, clock: 1}
   sessions.count: 1
   sessions.seconds: 70
   examples.frames: 400
@@ -124,15 +124,21 @@ tournament:
   game.stage: tournament
   recordings.minutes: 90
   recordings.episode_frames: 1920
-  playback.minutes: {single: 12, both: 60, full: 800}
-  playback.episode_frames: {single: 256, both: 1920, full: 1920}
+  playback.minutes: {single: 160, both: 30, full: 640}
+  playback.episode_frames: {single: 1920, both: 1920, full: 1920}
   playback.steering: 0.5
+  codec_model.decoder_blocks: 2
+  codec.steps: 4000
   codec.memory_gb: 3
+  codec.latent_noise: 0.4
+  causal.steps: 16000
+  decoder.steps: 3000
+  decoder.latent_noise: 0.4
 
 gpu:
   game.size: [256, 192]
   playback.minutes: {single: 24, both: 24, full: 360}
-  codec_model.channels: 192
+  codec_model.channels: 224
   codec_model.width: 256
   codec_model.encoder_hidden: 96
   codec_model.decoder_hidden: 384

@@ -1,6 +1,7 @@
 """What training and play ask of a codec. Frame 0 is encoded alone, and latent i covers frames 4i-3 to 4i."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +45,11 @@ class VideoCodec(nn.Module, ABC):
     @abstractmethod
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
         """The next L latents -> 4L more frames."""
+
+    def stream_some(self, latents: Tensor, history: History, shown: Sequence[int]) -> tuple[Tensor, History]:
+        """As `stream`, but only the frames `shown`. A codec that draws each frame apart spares the rest."""
+        frames, history = self.stream(latents, history)
+        return frames[:, list(shown)], history
 
     def last_chunk(self, history: History) -> Tensor | None:
         """The latents [B, 2, C, h, w] that it last drew, if the transformer needs them for the next."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from wantofight import Engine, open_game
+from wantofight import Engine, WanToFightError, open_game
 from wantofight.collectors.recording import JOURNALS, recover
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.dataset import Manifest, finished_batches
@@ -56,6 +56,13 @@ def test_stored_graphs_draw_what_the_engine_drew(graphs, monkeypatch):
     match = engine.start(engine.starts[0], seed=5)
     frames = np.stack([match.step(keys) for keys in drawn["keys"]])
     assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
+
+
+def test_a_layered_engine_from_before_its_release_is_refused_with_the_way_on(tmp_path):
+    header = json.loads((Path(__file__).parent / "format-3/engine/engine.json").read_text())
+    (tmp_path / "engine.json").write_text(json.dumps(header | {"format": 5, "codec": {"kind": "layered"}}))
+    with pytest.raises(WanToFightError, match="`wantofight run` trains it again"):
+        Engine.load(tmp_path)
 
 
 @versions_of("params.yaml")
@@ -154,7 +161,7 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     Workspace.prepare(tmp_path, "blocks")
     text = (tmp_path / "params.yaml").read_text()
     (tmp_path / "params.yaml").write_text(
-        text.replace("format: 5", "format: 3").replace("profile: blocks", "profile: quick")
+        text.replace("format: 6", "format: 3").replace("profile: blocks", "profile: quick")
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")

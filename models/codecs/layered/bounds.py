@@ -11,11 +11,13 @@ from .tables import Tables
 
 _SLACK = 0.06
 """How far a scene may lie from the nearest one that was seen."""
+_SIGHT = 0.55 * UNITS_ACROSS
+"""A projectile that is further from the middle of the screen has left it."""
 
 
 class Bounds(Tables):
     corners: Tensor
-    """[2, 2]: the least and the greatest place."""
+    """[2, 2]: the least and the greatest place on the screen."""
     scenes: Tensor
     """[n, 4]: a sample of real scenes. Until there is one, any scene is allowed."""
     tops: Tensor
@@ -30,9 +32,9 @@ class Bounds(Tables):
         self.register_buffer("tops", torch.full([GAUGES], torch.inf))
         self.register_buffer("together", torch.zeros(GAUGES, GAUGES))
 
-    def keep_within(self, latents: Tensor, before: Tensor) -> Tensor:
-        """For `latents` that follow those `before`."""
-        (places, poses, scene, levels, _), last = Description.unpack(latents), Description.unpack(before)
+    def keep_within(self, now: Description, last: Description) -> Description:
+        """For frames that follow those of `last`."""
+        scene, levels, view = now.scene, now.levels, now.view
         if len(self.scenes):
             distance, nearest = (scene[..., None, :] - self.scenes).square().sum(dim=-1).min(dim=-1)
             scene = torch.lerp(self.scenes[nearest], scene, (_SLACK * distance.rsqrt()).clamp(max=1)[..., None])
@@ -42,4 +44,6 @@ class Bounds(Tables):
         left_behind = F.max_pool1d(F.pad(left_behind.float().mT, (CHUNK_FRAMES - 1, 0)), CHUNK_FRAMES, 1).mT > 0
         levels = torch.where(left_behind, 0, torch.minimum(levels, self.tops))
         ages = ages_of(levels, last.levels[:, -1:], last.ages[:, -1:])
-        return Description(places.clamp(*self.corners.unbind()), poses, scene, levels, ages).pack()
+        places = (now.places - view).clamp(*self.corners.unbind()) + view
+        headings = now.headings * ((now.flights - view)[..., :1].abs() < _SIGHT)
+        return now._replace(places=places, headings=headings, scene=scene, levels=levels, ages=ages)

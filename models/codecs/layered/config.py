@@ -20,13 +20,13 @@ class LayeredConfig(FighterCodecConfig):
     @model_validator(mode="after")
     def _has_room_for_poses(self) -> Self:
         if self.channels % (TIME_STRIDE * PLAYERS) or self.pose_width < 1:
-            raise ValueError("a layered codec's channels must be 64 and 8 more for each number in a pose")
+            raise ValueError("a layered codec's channels must be 96 and 8 more for each number in a pose")
         return self
 
     @property
     def pose_width(self) -> int:
-        """What a latent has left for one fighter's pose in one frame."""
-        return (self.channels // TIME_STRIDE - SCENE_WIDTH - 2 * GAUGES) // PLAYERS - 2
+        """What a latent has left for one fighter's pose in one frame, beside the other parts of a `Description`."""
+        return (self.channels // TIME_STRIDE - 2 - SCENE_WIDTH - 2 * GAUGES) // PLAYERS - 5
 
     def check(self, usage: Usage) -> None:
         if usage.damage:

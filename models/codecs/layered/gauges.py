@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .config import GAUGES
+from .description import LONGEST_AGE
 from .tables import Tables
 
 TOLERANCE = 8
@@ -24,12 +25,15 @@ class Gauges(Tables):
     """[n]: the gauge of each."""
     pictures: Tensor
     """uint8 [levels, n, 3]. A gauge with fewer levels than another repeats its last."""
+    first_ages: Tensor
+    """[gauges]: at a start, a clock is taken to have just moved, and any other gauge to have long been still."""
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("pixels", torch.zeros(0, dtype=torch.long))
         self.register_buffer("owners", torch.zeros(0, dtype=torch.long))
         self.register_buffer("pictures", torch.zeros(1, 0, 3, dtype=torch.uint8))
+        self.register_buffer("first_ages", torch.full([GAUGES], float(LONGEST_AGE)))
 
     def read(self, frames: Tensor) -> Tensor:
         """uint8 [N, H, W, 3] -> [N, gauges]: the level with most pixels right, as a fighter may be in front."""

@@ -32,13 +32,13 @@ class Palettes(Tables):
         self.register_buffer("claims", torch.ones(1, COLOURS))
         self.register_buffer("contrasts", torch.full([1], 128.0))
 
-    def covers(self, frames: Tensor, distances: Tensor, looks: Tensor) -> Tensor:
-        """[N, players, H, W]: how much of each pixel of uint8 `frames` [N, H, W, 3] is that player's fighter.
+    def covers(self, colours: Tensor, distances: Tensor, looks: Tensor) -> Tensor:
+        """[N, players, H, W]: how much of each pixel is that player's fighter.
 
-        `distances` [N, H, W] are the pixels' from the scene, and `looks` is [N, players, 64].
+        `colours` and `distances` from the backdrop are [N, H, W], and `looks` is [N, players, 64].
         """
         identities = (looks @ self.looks.T).argmax(dim=-1)
-        colours = colours_of(frames).flatten(1)[:, None].expand(-1, PLAYERS, -1)
+        colours = colours.flatten(1)[:, None].expand(-1, PLAYERS, -1)
         claims = F.embedding(identities, self.claims).gather(2, colours).square_()
         shares = claims.div_(1 + claims.sum(dim=1, keepdim=True))
         strengths = (distances[:, None] / self.contrasts[identities][..., None, None]).clamp_(max=1)

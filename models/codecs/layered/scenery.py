@@ -1,4 +1,4 @@
-"""All that is neither a fighter nor a gauge, such as a stage that scrolls or a sign: four numbers for each frame."""
+"""All that no other layer draws, such as a sign or a drifting cloud: four numbers for each frame."""
 
 import torch
 from torch import Tensor, nn
@@ -6,9 +6,10 @@ from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from .config import SCENE_WIDTH
+from .tables import Tables
 
 SCENE_IMAGES = 32
-_HIDDEN, _FAINT = 64, 0.03
+_HIDDEN, _FAINT = 64, 0.27
 
 
 def _network(inputs: int, outputs: int) -> nn.Sequential:
@@ -17,23 +18,30 @@ def _network(inputs: int, outputs: int) -> nn.Sequential:
     )
 
 
+def _near(side: int, reach: int, device: torch.device) -> Tensor:
+    along = torch.arange(side, device=device)
+    return ((along[:, None] - along).abs() <= reach).float()
+
+
 def bare(covers: Tensor) -> Tensor:
-    """The fighters' covers [N, players, H, W] -> bool [N, 1, H, W]: the pixels that neither is on or next to."""
-    return F.avg_pool2d(covers.sum(dim=1, keepdim=True), 3, 1, 1) < _FAINT
+    """Covers [N, n, H, W] -> bool [N, 1, H, W]: the pixels that none is on or next to."""
+    reach = max(covers.shape[-1] // 64, 1)
+    across, down = (_near(side, reach, covers.device) for side in covers.shape[:1:-1])
+    return (down @ covers.sum(dim=1) @ across)[:, None] < _FAINT
 
 
-class Scenery(nn.Module):
-    """A scene is the mean scene and a mix of some images. An autoencoder turns the mix into the four numbers."""
+class Scenery(Tables):
+    """A scene is the backdrop and a mix of some images. An autoencoder turns the mix into the four numbers."""
 
     images: Tensor
-    """[images, 3 * H * W]: orthogonal, and each has a mean square of 1 or is blank."""
+    """[up to 32 images, 3 * H * W]: orthogonal, and each has a mean square of 1 or is blank."""
     scale: Tensor
     """How large a mix typically is."""
 
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.shape = (3, size[1], size[0])
-        self.register_buffer("images", torch.zeros(SCENE_IMAGES, 3 * size[0] * size[1]))
+        self.register_buffer("images", torch.zeros(1, 3 * size[0] * size[1], dtype=torch.half))
         self.register_buffer("scale", torch.ones(()))
         self.encoder = _network(SCENE_IMAGES, SCENE_WIDTH).append(nn.Tanh())
         self.decoder = _network(SCENE_WIDTH, SCENE_IMAGES)
@@ -41,16 +49,17 @@ class Scenery(nn.Module):
         self.requires_grad_(False)
 
     def mix_of(self, changes: Tensor) -> Tensor:
-        """What frames add to the mean scene, [N, 3, H, W] or flat -> [N, images]."""
-        return changes.flatten(1) @ self.images.T / (self.images.shape[1] * self.scale)
+        """What frames add to the backdrop, [N, 3, H, W] or flat -> [N, 32]."""
+        mix = changes.flatten(1) @ self.images.float().T / (self.images.shape[1] * self.scale)
+        return F.pad(mix, (0, SCENE_IMAGES - len(self.images)))
 
     def changes_of(self, mix: Tensor) -> Tensor:
-        return (mix * self.scale @ self.images).view(-1, *self.shape)
+        return (mix[:, : len(self.images)] * self.scale @ self.images.float()).view(-1, *self.shape)
 
     def describe(self, changes: Tensor, covers: Tensor) -> Tensor:
         scene: Tensor = self.encoder(self.mix_of(changes * bare(covers)))
         return scene
 
     def draw(self, scene: Tensor) -> Tensor:
-        """[N, 4] -> what the scene adds to the mean one."""
+        """[N, 4] -> what the scene adds to the backdrop."""
         return self.changes_of(self.decoder(scene.clamp(-1, 1)))

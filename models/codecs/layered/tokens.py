@@ -1,7 +1,7 @@
 """How the transformer reads and writes a layered latent: one token a fighter, which also knows the chunk before.
 
-Places and the scene are predicted as changes since that chunk, so standing still is exact. Gauges are never noised or
-copied. The transformer says only how many levels each moves on, and cannot forget or blur a health bar.
+Places, the camera and the scene are predicted as changes since that chunk, so standing still is exact. Gauges and
+projectiles are never noised or copied: the transformer chooses what happens to them.
 """
 
 import torch
@@ -12,11 +12,9 @@ from torch.nn import functional as F
 from ....episodes.keys import PLAYERS
 from ...config import CHUNK_LATENTS, TIME_STRIDE
 from .config import GAUGES, SCENE_WIDTH
-from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description, ages_of
+from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description
+from .events import FLIGHT_WIDTH, MOVES, Events
 
-_MOVES = 16
-"""In one chunk a gauge moves on by 0 to 14 levels, or makes the last move: back to level 0."""
-_STILL_LOGIT, _GAUGE_WEIGHT = 6, 2
 _PLACE_WAVES, _GAP_WAVES, _GAUGE_WAVES = 4, 7, 6
 _STRIDE = 2
 """In a latent's units: about how far a fighter goes in a chunk."""
@@ -44,20 +42,38 @@ def _by_player(*parts: Tensor) -> Tensor:
     return torch.cat([rearrange(part, "b l t p n -> b l p (t n)") for part in parts], dim=-1)
 
 
+def _projectiles(chunk: Description, last: Description) -> Tensor:
+    """[B, L, players, n]: what a player knows of its own projectile, and then of the other's."""
+    flying = last.headings.abs()
+    ahead = [(last.flights - other)[..., :1] for other in (last.view, last.places.flip(3))]
+    between = (last.flights - last.flights.flip(3))[..., :1]
+    each = _by_player(
+        chunk.headings,
+        chunk.headings.abs(),
+        flying * last.flights[..., 1:] / _STRIDE,
+        flying * _waves(torch.cat(ahead, dim=-1) * last.headings, 2 * UNITS_ACROSS, _GAUGE_WAVES),
+        flying * flying.flip(3) * _waves(between * last.headings, 2 * UNITS_ACROSS, _PLACE_WAVES),
+    )
+    return torch.cat([each, each.flip(2)], dim=-1)
+
+
 class LayerTokens(nn.Module):
     def __init__(self, pose_width: int, width: int) -> None:
         super().__init__()
         frame = 2 + pose_width
         seen = (1 + CHUNK_LATENTS) * TIME_STRIDE * frame + pose_width + 2 * 2 * (_PLACE_WAVES + _GAP_WAVES)
         self.fighter = nn.Linear(seen, width)
-        shared = (TIME_STRIDE + 2) * SCENE_WIDTH + 2 * GAUGES * 2 * _GAUGE_WAVES
+        thrown = 2 * CHUNK_LATENTS * TIME_STRIDE + 1 + 2 * (2 * _GAUGE_WAVES + _PLACE_WAVES)
+        self.projectile = nn.Linear(PLAYERS * thrown, width, bias=False)
+        shared = (TIME_STRIDE + 2) * (SCENE_WIDTH + 1) + 2 * _PLACE_WAVES + 2 * GAUGES * 2 * _GAUGE_WAVES
         # A gauge is one player's, so each token reads the gauges in its own way.
         self.shared = nn.Linear(shared, PLAYERS * width)
         self.turn = nn.Parameter(0.2 * torch.randn(CHUNK_LATENTS, 1, width))
         self.fighter_head = nn.Linear(width, TIME_STRIDE * frame)
-        self.scene_head = nn.Linear(PLAYERS * width, TIME_STRIDE * SCENE_WIDTH)
-        self.gauge_head = nn.Linear(PLAYERS * width, TIME_STRIDE * GAUGES * _MOVES)
-        for head in (self.fighter_head, self.scene_head, self.gauge_head):
+        self.flight_head = nn.Linear(width, TIME_STRIDE * FLIGHT_WIDTH)
+        self.scene_head = nn.Linear(PLAYERS * width, TIME_STRIDE * (SCENE_WIDTH + 1))
+        self.gauge_head = nn.Linear(PLAYERS * width, TIME_STRIDE * GAUGES * MOVES)
+        for head in (self.fighter_head, self.flight_head, self.scene_head, self.gauge_head):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
@@ -74,54 +90,56 @@ class LayerTokens(nn.Module):
             (chunk.places - last.places) / _STRIDE,
             chunk.poses / 2,
             last.poses.flip(3),
-            _waves(last.places, 2 * UNITS_ACROSS, _PLACE_WAVES),
+            _waves(last.places - last.view, 2 * UNITS_ACROSS, _PLACE_WAVES),
             _waves(last.places.flip(3) - last.places, 2 * UNITS_ACROSS, _GAP_WAVES),
         )
+        scenes = [torch.cat([part.scene, part.camera / _STRIDE], dim=-1) for part in (now, chunk, last)]
         shared = (
-            weight[..., 0] * (now.scene - signal[..., 0] * last.scene),
+            weight[..., 0] * (scenes[0] - signal[..., 0] * scenes[2]),
+            scenes[2] - scenes[1][:, :, :1],
             last.scene,
-            last.scene - chunk.scene[:, :, :1],
+            last.camera / (UNITS_ACROSS / 4),
+            _waves(last.camera, 2 * UNITS_ACROSS, _PLACE_WAVES),
             _waves(last.levels, MOST_LEVELS, _GAUGE_WAVES),
             _waves(last.ages, 2 * LONGEST_AGE, _GAUGE_WAVES),
         )
         dtype = self.turn.dtype
         both = self.shared(torch.cat([part.flatten(2) for part in shared], dim=-1).to(dtype))
-        tokens: Tensor = self.fighter(fighters.to(dtype)) + both.unflatten(-1, (PLAYERS, -1))
-        return tokens + self.turn[times % CHUNK_LATENTS]
+        tokens: Tensor = self.fighter(fighters.to(dtype)) + self.projectile(_projectiles(chunk, last).to(dtype))
+        return tokens + both.unflatten(-1, (PLAYERS, -1)) + self.turn[times % CHUNK_LATENTS]
 
     def write(self, tokens: Tensor, previous: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
-        """Tokens [B, L, players, width] -> clean latents, and logits [B, L, 4, gauges, moves] of the gauges' moves."""
+        """Tokens [B, L, players, width] -> clean latents, and the packed `Events` that were chosen from."""
         last, both = _before(previous)[1], tokens.flatten(2)
-        fighters = rearrange(self.fighter_head(tokens).float(), "b l p (t n) -> b l t p n", t=TIME_STRIDE)
-        scene = last.scene + self.scene_head(both).float().unflatten(-1, (TIME_STRIDE, -1)) / 4
-        moves = self.gauge_head(both).float().unflatten(-1, (TIME_STRIDE, GAUGES, _MOVES))
-        moves = moves + _STILL_LOGIT * (torch.arange(_MOVES, device=moves.device) == 0)
+        fighters, flights = (
+            rearrange(head(tokens).float(), "b l p (t n) -> b l t p n", t=TIME_STRIDE)
+            for head in (self.fighter_head, self.flight_head)
+        )
+        scene, moves = (
+            head(both).float().unflatten(-1, (TIME_STRIDE, -1)) for head in (self.scene_head, self.gauge_head)
+        )
+        events = Events.of(moves, flights, last)
+        second = (times % CHUNK_LATENTS == 0)[:, None, None]
+        frames = torch.arange(1, 1 + TIME_STRIDE, device=tokens.device)[:, None] + TIME_STRIDE * second
         described = (
             last.places + _STRIDE * fighters[..., :2],
             fighters[..., 2:],
-            scene,
-            *_moved(moves.detach(), last, times),
+            *events.projectiles(last, second),
+            last.camera + _STRIDE * scene[..., -1:],
+            last.beat + frames,
+            last.scene + scene[..., :-1] / 4,
+            *events.gauges(last, second),
         )
-        return Description(*(part.flatten(1, 2) for part in described)).pack(), moves
+        return Description(*(part.flatten(1, 2) for part in described)).pack(), events.pack()
 
 
-def _moved(moves: Tensor, last: Description, times: Tensor) -> tuple[Tensor, Tensor]:
-    """The gauges' levels and ages [B, L, 4, gauges]. Within a chunk, a move is never taken back."""
-    chosen = torch.where(moves.softmax(dim=-1)[..., 0] > 0.5, 0, 1 + moves[..., 1:].argmax(dim=-1))
-    second = (times % CHUNK_LATENTS == 0)[:, None, None]
-    earlier = torch.where(second, chosen.roll(1, dims=1), 0)
-    chosen = torch.cat([earlier, chosen], dim=2).cummax(dim=2).values
-    levels = torch.where(chosen == _MOVES - 1, 0, last.levels + chosen)
-    ages = ages_of(levels, last.levels, torch.where(second, last.ages, last.ages - TIME_STRIDE))
-    return levels[:, :, TIME_STRIDE:], ages[:, :, TIME_STRIDE:]
+def denoised(latents: Tensor) -> Tensor:
+    """[B, L, C, 1, 1] -> [B, L, n]: the numbers that are not chosen or counted."""
+    parts = _by_latent(latents, latents.shape[1])
+    return torch.cat([part.flatten(2) for part in (parts.places, parts.poses, parts.camera, parts.scene)], dim=-1)
 
 
-def layered_error(clean: Tensor, logits: Tensor, target: Tensor, previous: Tensor) -> Tensor:
-    """The squared error of all that is denoised, and the cross-entropy of the gauges' moves."""
-    length, last = target.shape[1], _before(previous)[1]
-    drawn, real = _by_latent(clean, length), _by_latent(target, length)
-    guess, truth = (torch.cat([part.flatten(3) for part in side[:3]], dim=-1) for side in (drawn, real))
-    steps = (real.levels - last.levels).long()
-    # A gauge that goes back to any level but the first has shown a picture that the codec does not know.
-    moves = torch.where((steps < 0) & (real.levels == 0), _MOVES - 1, steps.clamp(0, _MOVES - 2))
-    return F.mse_loss(guess, truth) + _GAUGE_WEIGHT * F.cross_entropy(logits.flatten(0, 3), moves.flatten())
+def layered_error(clean: Tensor, events: Tensor, target: Tensor, previous: Tensor) -> Tensor:
+    """The squared error of all that is denoised, and the error of the events."""
+    chosen = Events.unpack(events).error(_by_latent(target, target.shape[1]), _before(previous)[1])
+    return F.mse_loss(denoised(clean), denoised(target)) + chosen

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from ...config import SPACE_STRIDE
@@ -31,9 +32,15 @@ def _weights(places: Tensor, window: Size, size: Size) -> list[Tensor]:
 
 
 def cut(images: Tensor, places: Tensor, window: Size) -> Tensor:
-    """`images` [..., C, H, W] at `places` [..., 2] -> [..., C, h, w], zero beyond the frame."""
-    across, down = _weights(places, window, (images.shape[-1], images.shape[-2]))
-    return down.mT @ torch.unflatten(images.flatten(-3, -2) @ across[..., 0, :, :], -2, images.shape[-3:-1])
+    """`images` [..., C, H, W] at `places` [..., 2] -> [..., C, h, w], zero beyond the frame.
+
+    `put` cannot work this way, since a GPU has no deterministic gradient for it.
+    """
+    size, offsets = places.new_tensor(images.shape[:-3:-1]), (torch.arange(n, device=places.device) for n in window)
+    grid = torch.stack(torch.meshgrid(*offsets, indexing="xy"), dim=-1) + 0.5 - places.new_tensor(window) / 2
+    points = (places.flatten(0, -2)[:, None, None] + grid) * (2 / size) - 1
+    windows = F.grid_sample(images.flatten(0, -4), points, align_corners=False)
+    return windows.view(*images.shape[:-2], *window[::-1])
 
 
 def put(sprites: Tensor, places: Tensor, size: Size) -> Tensor:

@@ -31,7 +31,7 @@ class FramePairs:
         self._footage = footage
         self._looks = [look_of(players_of(recording.identities, identities)[None])[0] for recording in footage]
         shapes = [
-            _silhouettes(codec, part.frames[_PAIR_GAP::_PAIR_GAP], looks)
+            torch.cat([_silhouettes(codec, some, looks) for some in part.frames[_PAIR_GAP::_PAIR_GAP].split(32)])
             for part, looks in zip(footage, self._looks, strict=True)
         ]
         self._owners = np.repeat(np.arange(len(footage)), [len(part) for part in shapes])
@@ -53,7 +53,7 @@ class FramePairs:
 @torch.no_grad()
 def _silhouettes(codec: LayeredCodec, frames: Tensor, looks: Tensor) -> Tensor:
     """[N, players, 2]: how wide and how tall each fighter's cover is, in whole steps."""
-    covers = codec.palettes.covers(frames, codec.changes(frames)[1], looks.expand(len(frames), -1, -1))
+    covers = codec.covers(codec.layers(frames), looks.expand(len(frames), -1, -1))[0]
     spreads = []
     for profile in (covers.sum(dim=2), covers.sum(dim=3)):
         along = torch.arange(profile.shape[-1]) / codec.size[0]

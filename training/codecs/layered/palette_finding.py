@@ -10,25 +10,33 @@ from ....episodes.keys import PLAYERS
 from ....models.codecs.layered.codec import LayeredCodec
 from ....models.codecs.layered.palettes import COLOURS, colours_of, rough_places
 from .footage import Recording
+from .projectile_finding import find_projectile
 
 _LAG, _QUIET_ROWS, _CHECK_EVERY = 4, 12, 16
 _CHANCE = 0.02
 """The share of frames in which a colour may move by chance."""
 _LEAST_RATIO = 1.2
-_BODY_REACH, _BODY_SHARE = 0.35, 0.5
+_BODY_REACH, _BODY_SHARE, _SURE_SHARE = 0.35, 0.5, 0.8
 """A colour is a fighter's if it is mostly seen within this share of a window from the fighter's middle."""
 
 
 def find_palettes(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: LayeredCodec) -> None:
-    """Fills the codec's palettes. It must have its mean scene and its gauges."""
+    """Fills the codec's palettes, and its projectiles, whose colours are no fighter's. It must have its backdrop."""
     names, palettes = list(looks), codec.palettes
     contrasts = torch.ones(len(names))
     palettes.fill(looks=torch.stack(list(looks.values())), claims=_claims(footage, names, codec), contrasts=contrasts)
     # Those claims find the fighters, and where the fighters are tells a sign or a cloud from their colours.
-    seen, near, distance = _sightings(footage, names, codec)
-    claims = palettes.claims * (near > _BODY_SHARE * seen)
-    contrasts = (distance * (claims > 1)).sum(dim=1) / (seen * (claims > 1)).sum(dim=1).clamp(min=1)
-    palettes.fill(claims=claims, contrasts=contrasts.clamp(min=1))
+    seen, near, in_line, distance = _sightings(footage, names, codec)
+    claimed = palettes.claims
+
+    def keep(colours: Tensor) -> None:
+        claims = claimed * colours
+        contrasts = (distance * (claims > 1)).sum(dim=1) / (seen * (claims > 1)).sum(dim=1).clamp(min=1)
+        palettes.fill(claims=claims, contrasts=contrasts.clamp(min=1))
+
+    keep(in_line > _SURE_SHARE * seen)
+    find_projectile(footage, looks, codec)
+    keep((near > _BODY_SHARE * seen) & (codec.projectiles.colours == 0))
 
 
 def _claims(footage: Sequence[Recording], names: list[str], codec: LayeredCodec) -> Tensor:
@@ -40,8 +48,8 @@ def _claims(footage: Sequence[Recording], names: list[str], codec: LayeredCodec)
         for player in range(PLAYERS):
             alone = ends[pressed[player, :, -_LAG:].any(dim=-1) & ~pressed[1 - player].any(dim=-1)]
             after, before = recording.frames[alone], recording.frames[alone - _LAG]
-            colours = colours_of(after)
-            new = (colours != colours_of(before)) & (codec.changes(after)[1] > 0)
+            *_, distances, colours = codec.layers(after)
+            new = (colours != colours_of(before)) & (distances > 0)
             # In frames and not pixels, or one large sign that a blow brings up would count as the attacker's.
             shown = torch.unique((colours + COLOURS * torch.arange(len(alone))[:, None, None])[new]) % COLOURS
             sides = [names.index(recording.identities[side]) for side in (player, 1 - player)], [0, 1]
@@ -53,16 +61,16 @@ def _claims(footage: Sequence[Recording], names: list[str], codec: LayeredCodec)
 
 
 def _sightings(footage: Sequence[Recording], names: list[str], codec: LayeredCodec) -> Tensor:
-    """[3, identities, colours]: the pixels that are not the scene's, those near the fighter, and their distances."""
-    totals, window = torch.zeros(3, len(names), COLOURS), codec.encoder.window
+    """[4, identities, colours]: pixels that changed, those near the fighter, those in its column, and distances."""
+    totals, window = torch.zeros(4, len(names), COLOURS), codec.encoder.window
     for recording in footage:
         frames, identities = recording.frames[::_CHECK_EVERY], [names.index(name) for name in recording.identities]
-        distances, looks = codec.changes(frames)[1], codec.palettes.looks[identities].expand(len(frames), -1, -1)
-        places = rough_places(codec.palettes.covers(frames, distances, looks), window)
+        layers, looks = codec.layers(frames), codec.palettes.looks[identities].expand(len(frames), -1, -1)
+        places, distances = rough_places(codec.covers(layers, looks)[0], window), layers.distances
         frame, row, column = distances.nonzero().T
         apart = (torch.stack([column, row], dim=1)[:, None] + 0.5 - places[frame]).abs() / torch.tensor(window)
-        colours = colours_of(frames[frame, row, column])
-        for identity, near in zip(identities, (apart.amax(dim=-1) < _BODY_REACH).T.float(), strict=True):
-            weights = torch.stack([torch.ones_like(near), near, distances[frame, row, column]])
+        colours = layers.colours[frame, row, column]
+        for identity, near in zip(identities, (apart < _BODY_REACH).unbind(1), strict=True):
+            weights = torch.stack([torch.ones(len(near)), near.all(dim=1), near[:, 0], distances[frame, row, column]])
             totals[:, identity].index_add_(1, colours, weights)
     return totals

@@ -1,5 +1,6 @@
 """Fits the layered codec's scenery to the pixels that the fighters leave bare."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -15,19 +16,20 @@ _MOST_PIXELS, _PAIR_GAP, _GUESSES = 12_000_000, 2, 5
 _BATCH, _RATE, _NOISE = 128, 0.006, 0.04
 _SLOW_WEIGHT, _PLAIN_WEIGHT = 1e-3, 1e-4
 """Against a pixel's squared error. The first keeps the numbers steady, and the second leaves spare ones at zero."""
-_LEAST_SCALE = 0.002
+_LEAST_SCALE, _FAINTEST = 0.002, 0.02
+_ENDING_FRAMES = 64
 _APART, _FARTHEST = 5, 1.5
 """Two scenes are kept this many times their pixels' distance apart, or a large sign could be a small step."""
 
 
 def fit_scenery(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: LayeredCodec, steps: int) -> None:
-    """The codec must have its mean scene, gauges and palettes."""
+    """The codec must have its backdrop, gauges and palettes."""
     scenery, (changes, seen) = codec.scenery, _pairs(footage, looks, codec)
     guessed = changes = changes.mul_(seen)
     # The scenery's principal components. What a fighter hides is guessed from them, again and again.
     for _ in range(_GUESSES):
         _, strengths, images = torch.svd_lowrank(guessed.flatten(1), min(SCENE_IMAGES, len(guessed)))
-        scenery.images[: len(strengths)] = images.T * len(images) ** 0.5
+        scenery.fill(images=images.T[strengths >= _FAINTEST * strengths[0]] * len(images) ** 0.5)
         scenery.scale.copy_((strengths.square().sum() / guessed.numel() / SCENE_IMAGES).sqrt().clamp(min=_LEAST_SCALE))
         guessed = torch.where(seen, changes, scenery.changes_of(scenery.mix_of(guessed)))
     mixes = (scenery.mix_of(part).view(-1, 2, SCENE_IMAGES) for part in (changes, guessed))
@@ -35,17 +37,21 @@ def fit_scenery(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec
 
 
 def _pairs(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: LayeredCodec) -> tuple[Tensor, Tensor]:
-    """Pairs of frames a moment apart, one after the other: what they add to the mean scene, and where they are bare."""
-    every = 1 + 2 * sum(recording.frames[..., 0].numel() for recording in footage) // _MOST_PIXELS
+    """Pairs of frames a moment apart, one after the other: what they add to the backdrop, and where they are bare.
+
+    Half are from where a recording ends, since signs are shown there.
+    """
+    count = _MOST_PIXELS // math.prod(codec.size) // 4
     changes, seen = [], []
-    for number, recording in enumerate(footage):
-        firsts = torch.arange(number % min(every, len(recording.frames)), len(recording.frames), every)
-        times = (firsts[:, None] + torch.tensor([0, _PAIR_GAP])).clamp(max=len(recording.frames) - 1)
-        frames = recording.frames[times.flatten()]
-        added, distances = codec.changes(frames)
-        players = players_of(recording.identities, looks).expand(len(frames), -1, -1)
-        changes.append(added)
-        seen.append(bare(codec.palettes.covers(frames, distances, players)))
+    for recording in footage:
+        length = len(recording.frames)
+        anywhere = torch.randint(length, [math.ceil(count * length / sum(len(part.frames) for part in footage))])
+        late = length - 1 - torch.randint(min(length, _ENDING_FRAMES), [math.ceil(count / len(footage))])
+        times = (torch.cat([anywhere, late])[:, None] + torch.tensor([0, _PAIR_GAP])).clamp(max=length - 1).flatten()
+        layers = codec.layers(recording.frames[times])
+        covers = codec.covers(layers, players_of(recording.identities, looks).expand(len(times), -1, -1))
+        changes.append(layers.changes)
+        seen.append(bare(torch.cat(covers, dim=1)))
     return torch.cat(changes), torch.cat(seen)
 
 

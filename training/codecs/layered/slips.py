@@ -30,10 +30,11 @@ def with_slips(latents: Tensor, rng: BatchRng) -> Tensor:
     levels = torch.where(held, real.levels.cummax(dim=1).values, real.levels)
     # A clip's first frame is there four times, and does not grow older.
     later = ages_of(levels[:, TIME_STRIDE:], levels[:, :1], real.ages[:, :1])
-    return Description(
-        real.places + shakes.places,
-        real.poses + shakes.poses,
-        real.scene + shakes.scene - missed[..., :1] * jumps,
-        levels,
-        torch.cat([real.ages[:, :TIME_STRIDE], later], dim=1),
+    return real._replace(
+        places=real.places + shakes.places,
+        poses=real.poses + shakes.poses,
+        flights=real.flights + shakes.flights,
+        scene=real.scene + shakes.scene - missed[..., :1] * jumps,
+        levels=levels,
+        ages=torch.cat([real.ages[:, :TIME_STRIDE], later], dim=1),
     ).pack()
