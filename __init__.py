@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Engine, Start, WanToFightError, open_game
+    from .api import Engine, Start, WanToFightError, gym_env, open_game, parallel_env, vector_env
 
-__all__ = ["Engine", "Start", "WanToFightError", "open_game"]
+__all__ = ["Engine", "Start", "WanToFightError", "gym_env", "open_game", "parallel_env", "vector_env"]
 
 
 def __getattr__(name: str) -> object:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from .agents.config import ROUND_SECONDS
 from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game, Start
@@ -17,7 +18,12 @@ from .models.bundle import Bundle
 from .models.config import BackendName
 from .models.engine import StreamingEngine
 
-__all__ = ["Engine", "Start", "WanToFightError", "open_game"]
+if TYPE_CHECKING:
+    from .agents.duels import Duels
+    from .agents.environments import FightEnv, FightParallelEnv, FightVectorEnv, Policy
+    from .agents.rounds import Rounds
+
+__all__ = ["Engine", "Start", "WanToFightError", "gym_env", "open_game", "parallel_env", "vector_env"]
 _MOST_STEPS = 100
 
 
@@ -76,3 +82,79 @@ def open_game(
     from .flows.workspace.workspace import game_in
 
     return load_game(game_in(paths.DEFAULT_WORKSPACE, fspath(name)), size, stage)
+
+
+Source = Engine | Game | str | PathLike[str]
+"""An engine or a game, or what `Engine.load` or `open_game` takes."""
+
+
+def parallel_env(source: Source, *, engine: Engine | None = None, seconds: float = ROUND_SECONDS) -> "FightParallelEnv":
+    """A PettingZoo parallel environment, in which a round is cut short after `seconds`.
+
+    A real game's rewards come from its telemetry, unless `engine` is given to lend its reward reader.
+    """
+    from .agents.environments import FightParallelEnv
+
+    return FightParallelEnv(_open_rounds(source, engine, 1, seconds)[0])
+
+
+def gym_env(
+    source: Source,
+    opponent: "str | Policy" = "bot",
+    *,
+    player: int | None = 0,
+    engine: Engine | None = None,
+    seconds: float = ROUND_SECONDS,
+) -> "FightEnv":
+    """A Gymnasium environment for one `player`, or with None for either, against `opponent`.
+
+    That is `idle`, `keyboard`, `bot`, `wary_bot`, `trained`, or a function from an observation to an action.
+    """
+    from .agents.environments import FightEnv
+
+    return FightEnv(_open_duels(source, opponent, player, engine, 1, seconds))
+
+
+def vector_env(
+    source: Source,
+    count: int,
+    opponent: "str | Policy" = "bot",
+    *,
+    player: int | None = 0,
+    engine: Engine | None = None,
+    seconds: float = ROUND_SECONDS,
+) -> "FightVectorEnv":
+    """`count` of `gym_env`'s rounds, which an engine draws as one batch."""
+    from .agents.environments import FightVectorEnv
+
+    return FightVectorEnv(_open_duels(source, opponent, player, engine, count, seconds))
+
+
+def _open_duels(
+    source: Source, opponent: "str | Policy", player: int | None, engine: Engine | None, count: int, seconds: float
+) -> "Duels":
+    from .agents.duels import Duels
+    from .agents.environments import from_policy
+    from .agents.players import named
+
+    rounds, engine = _open_rounds(source, engine, count, seconds)
+    rival = from_policy(opponent) if callable(opponent) else named(opponent, engine.bundle if engine else None)
+    return Duels(rounds, [rival], player)
+
+
+def _open_rounds(source: Source, engine: Engine | None, count: int, seconds: float) -> tuple["Rounds", Engine | None]:
+    """With the engine that plays them or lends them its reader."""
+    from .agents.reward_reader import RewardReader
+    from .agents.rounds import EngineRounds, GameRounds
+    from .collectors.game_file import ARENA, BUILT_IN
+
+    if isinstance(source, str | PathLike):
+        is_game = fspath(source) in (ARENA, *BUILT_IN) or Path(source).suffix in (".yaml", ".yml")
+        source = open_game(source, engine.size if engine else None) if is_game else Engine.load(source)
+    if not isinstance(source, Engine | Game) or not isinstance(engine, Engine | None):
+        raise WanToFightError("A source is an `Engine`, a game, or the name of either, and `engine` is an `Engine`.")
+    if isinstance(source, Game):
+        return GameRounds(source, RewardReader.of(engine.bundle) if engine else None, count, seconds), engine
+    if engine is not None:
+        raise WanToFightError("`engine` lends its reader to a real game, and this source is an engine itself.")
+    return EngineRounds(source, RewardReader.of(source.bundle), count, seconds), source

@@ -35,7 +35,7 @@ class Trunk(nn.Module):
         return features
 
 
-class Player(nn.Module):
+class Agent(nn.Module):
     moves: Tensor
 
     def __init__(self, sight: Sight, policy: nn.Module) -> None:
@@ -52,10 +52,10 @@ class Player(nn.Module):
         return keys, view.remember(memory[None], move)[0]
 
 
-def save_opponent(player: Player, bundle: Bundle, steps: int, folder: Path) -> None:
+def save_opponent(agent: Agent, bundle: Bundle, steps: int, folder: Path) -> None:
     frame = torch.tensor(bundle.cast.starts[0].frame)
     inputs = [frame, torch.arange(PLAYERS, dtype=torch.int32), torch.zeros(MEMORY), torch.zeros(1)]
-    model = without_notes(trace(player, inputs, INPUTS, OUTPUTS))
+    model = without_notes(trace(agent, inputs, INPUTS, OUTPUTS))
     remove(folder)
     with atomic(folder) as partial:
         partial.mkdir()
@@ -66,4 +66,4 @@ def save_opponent(player: Player, bundle: Bundle, steps: int, folder: Path) -> N
 def save_untrained(bundle: Bundle, folder: Path) -> None:
     """One that sees nothing and moves at random, for tests of what runs it."""
     sight = Sight(bundle.header.size, len(bundle.cast.portraits))
-    save_opponent(Player(sight, nn.Sequential(Trunk(), nn.Linear(FEATURES, len(MOVES)))), bundle, 0, folder)
+    save_opponent(Agent(sight, nn.Sequential(Trunk(), nn.Linear(FEATURES, len(MOVES)))), bundle, 0, folder)

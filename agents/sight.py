@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..episodes.frames import Size
+from ..episodes.frames import Frames, Size
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, ROW, Key
 from ..models.engine import StreamingEngine
 
@@ -85,6 +86,13 @@ class Sight(nn.Module):
         layers = [(own - other).clamp(min=0), (other - own).clamp(min=0), _looked_up(self.strange, colours)]
         covers = torch.stack(layers, dim=1).unflatten(-1, GRID[::-1])
         return Sighting(covers, torch.stack([_middle(covers[:, :PLAYERS].sum(dim=axis)) for axis in (2, 3)], dim=-1))
+
+    def boxes(self, frames: Frames, identities: NDArray[np.int64]) -> NDArray[np.float32]:
+        """[B, 2, 4] in pixels: around each fighter's place, as wide and as tall as its columns and rows are many."""
+        covers, places = self(torch.from_numpy(frames), torch.from_numpy(identities))
+        sides = torch.stack([covers[:, :PLAYERS].sum(dim=axis).clamp(max=1).sum(dim=-1) for axis in (2, 3)], dim=-1)
+        scale = torch.tensor([frames.shape[2] / GRID[0], frames.shape[1] / GRID[1]] * 2)
+        return (torch.cat([places - sides / 2, places + sides / 2], dim=-1) * scale).numpy()
 
     def _sampled(self, frames: Tensor) -> Tensor:
         return frames.flatten(1, 2).index_select(1, self.pixels).float()

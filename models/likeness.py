@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from ..episodes.frames import Frames
 
-_ACROSS, _REACH, _TOLERANCE = 64, 3, 40
+_ACROSS, _REACH, _TOLERANCE = 64, 7, 40
 
 
 class Mismatch(NamedTuple):
     pixels: float
-    """The share of pixels, in either frame, with no like colour nearby in the other. A fighter may move a little."""
+    """The share of pixels, in either frame, with no like colour nearby in the other. A fighter may change its pose."""
     levels: float
     """The median difference, in levels of colour, which shows another background."""
 
@@ -26,7 +26,7 @@ class Mismatch(NamedTuple):
         return cls(max(_unmatched(one, two), _unmatched(two, one)), float(np.median(np.abs(one - two).max(axis=0))))
 
     def is_beyond(self, usual: "Mismatch") -> bool:
-        return self.pixels > 0.02 + 2 * usual.pixels or self.levels > 6 + 2 * usual.levels
+        return self.pixels > 0.025 + 2 * usual.pixels or self.levels > 6 + 2 * usual.levels
 
 
 def _unmatched(image: NDArray[np.int16], other: NDArray[np.int16]) -> float:

@@ -1,0 +1,207 @@
+"""Rounds behind PettingZoo's and Gymnasium's interfaces. A step is one chunk."""
+
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+from pettingzoo import ParallelEnv
+
+from ..collectors.bots import Controller
+from ..episodes.errors import WanToFightError
+from ..episodes.frames import Frames
+from ..episodes.game import Start
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys, as_keys
+from .duels import Duels
+from .players import Player
+from .rounds import Rounds
+
+Observation = dict[str, Any]
+Policy = Callable[[Observation], ArrayLike]
+Info = dict[str, Any]
+AGENTS = [f"player_{player}" for player in range(PLAYERS)]
+_FIRST_NUMBERS = 2**40
+
+
+def from_policy(policy: Policy) -> Player:
+    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+        while True:
+            yield from _rows(policy(_observation(rounds, slot, player)))
+
+    return play
+
+
+def _observation_space(rounds: Rounds) -> spaces.Dict:
+    frame, identities = spaces.Box(0, 255, rounds.frames.shape[1:], np.uint8), [len(rounds.names)] * PLAYERS
+    return spaces.Dict(frame=frame, identities=spaces.MultiDiscrete(identities), player=spaces.Discrete(PLAYERS))
+
+
+def _observation(rounds: Rounds, slot: int, player: int) -> Observation:
+    identities = rounds.identities[slot, [player, 1 - player]]
+    return {"frame": rounds.frames[slot].copy(), "identities": identities, "player": np.int64(player)}
+
+
+def _info(rounds: Rounds, slot: int, player: int) -> Info:
+    return {"health": rounds.health[slot, [player, 1 - player]]}
+
+
+def _rows(action: ArrayLike) -> Keys:
+    """One player's rows [8, 8]."""
+    try:
+        shape = np.shape(action)
+        keys = as_keys(action, shape if shape == (len(Key),) else (CHUNK_FRAMES, len(Key)))
+    except ValueError:
+        raise WanToFightError(
+            f"An action is {len(Key)} keys, each 0 or 1, or a row of them for each of {CHUNK_FRAMES} frames; "
+            f"got {action!r}."
+        ) from None
+    return np.broadcast_to(keys, (CHUNK_FRAMES, len(Key)))
+
+
+def _start_in(options: Mapping[str, Any] | None) -> Start | None:
+    return (options or {}).get("start")
+
+
+def _metadata(rounds: Rounds) -> dict[str, Any]:
+    return {"name": "wantofight_v0", "render_modes": ["rgb_array"], "render_fps": rounds.info.fps / CHUNK_FRAMES}
+
+
+def _not_begun() -> WanToFightError:
+    return WanToFightError("No round is going on. Call `reset` first, and again when a round ends.")
+
+
+class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
+    render_mode = "rgb_array"
+
+    def __init__(self, rounds: Rounds) -> None:
+        self._rounds, self._random, self.metadata = rounds, np.random.default_rng(), _metadata(rounds)
+        self.possible_agents, self.agents, self.identities = list(AGENTS), list[str](), rounds.names
+        self.observation_spaces = {agent: _observation_space(rounds) for agent in AGENTS}
+        self.action_spaces = {agent: spaces.MultiBinary(len(Key)) for agent in AGENTS}
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.MultiBinary:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], dict[str, Info]]:
+        self._random = self._random if seed is None else np.random.default_rng(seed)
+        self._rounds.reset(0, int(self._random.integers(_FIRST_NUMBERS)), _start_in(options))
+        self.agents = list(AGENTS)
+        return self._each(_observation), self._each(_info)
+
+    def step(
+        self, actions: Mapping[str, ArrayLike]
+    ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]]:
+        if not self.agents:
+            raise _not_begun()
+        if not isinstance(actions, Mapping) or set(actions) != set(AGENTS):
+            raise WanToFightError(f"`step` takes a dictionary with an action for each of {' and '.join(AGENTS)}.")
+        rounds = self._rounds
+        rewards = dict(
+            zip(AGENTS, rounds.step([[iter(_rows(actions[agent])) for agent in AGENTS]])[0].tolist(), strict=True)
+        )
+        over, cut_short = bool(rounds.over[0]), bool(rounds.cut_short[0])
+        self.agents = [] if over or cut_short else self.agents
+        ends = dict.fromkeys(AGENTS, over), dict.fromkeys(AGENTS, cut_short)
+        return self._each(_observation), rewards, *ends, self._each(_info)
+
+    def render(self) -> Frames:
+        return np.array(self._rounds.frames[0])
+
+    def close(self) -> None:
+        self._rounds.close()
+
+    def _each(self, describe: Callable[[Rounds, int, int], dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {agent: describe(self._rounds, 0, player) for player, agent in enumerate(AGENTS)}
+
+
+class FightEnv(gymnasium.Env[Observation, NDArray[np.int8]]):
+    render_mode = "rgb_array"
+
+    def __init__(self, duels: Duels) -> None:
+        self._duels, self._rounds, self._going = duels, duels.rounds, False
+        self.metadata, self.identities = _metadata(duels.rounds), duels.rounds.names
+        self.observation_space, self.action_space = _observation_space(duels.rounds), spaces.MultiBinary(len(Key))
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, Info]:
+        super().reset(seed=seed)
+        self._duels.reset(0, int(self.np_random.integers(_FIRST_NUMBERS)), _start_in(options))
+        self._going, seat = True, (self._rounds, 0, self._duels.players[0])
+        return _observation(*seat), _info(*seat)
+
+    def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
+        if not self._going:
+            raise _not_begun()
+        reward, rounds = float(self._duels.step([iter(_rows(action))])[0]), self._rounds
+        self._going, seat = not self._duels.ended[0], (rounds, 0, self._duels.players[0])
+        return _observation(*seat), reward, bool(rounds.over[0]), bool(rounds.cut_short[0]), _info(*seat)
+
+    def render(self) -> Any:
+        return np.array(self._rounds.frames[0])
+
+    def close(self) -> None:
+        self._rounds.close()
+
+
+class FightVectorEnv(VectorEnv[Observation, NDArray[np.int8], NDArray[Any]]):
+    """A round that ends is replaced in the same step, and its last observation is in the info's `final_obs`."""
+
+    render_mode = "rgb_array"
+
+    def __init__(self, duels: Duels) -> None:
+        self._duels, self._rounds, self.num_envs = duels, duels.rounds, duels.rounds.count
+        self.metadata = _metadata(duels.rounds) | {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.single_observation_space = _observation_space(duels.rounds)
+        self.single_action_space, self.identities = spaces.MultiBinary(len(Key)), duels.rounds.names
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._numbers: count[int] | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, Info]:
+        super().reset(seed=seed)
+        if options and "reset_mask" in options:
+            raise WanToFightError("`reset_mask` is not taken, since a round that ends is replaced by itself.")
+        numbers = count(int(self.np_random.integers(_FIRST_NUMBERS)))
+        for slot in range(self.num_envs):
+            self._duels.reset(slot, next(numbers), _start_in(options))
+        self._numbers = numbers
+        return self._batch({})
+
+    def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        if self._numbers is None:
+            raise _not_begun()
+        if len(each := np.atleast_1d(actions)) != self.num_envs:
+            raise WanToFightError(f"`step` takes an action for each of {self.num_envs} rounds; got {len(each)}.")
+        duels, rounds, infos = self._duels, self._rounds, dict[str, Any]()
+        rewards = duels.step([iter(_rows(action)) for action in each])
+        over, cut_short = rounds.over.copy(), rounds.cut_short
+        for slot in np.flatnonzero(over | cut_short).tolist():
+            seat = rounds, slot, duels.players[slot]
+            infos = self._add_info(infos, {"final_obs": _observation(*seat), "final_info": _info(*seat)}, slot)
+            duels.reset(slot, next(self._numbers))
+        observations, infos = self._batch(infos)
+        return observations, rewards, over, cut_short, infos
+
+    def render(self) -> Any:
+        return tuple(self._rounds.frames.copy())
+
+    def close_extras(self, **_: Any) -> None:
+        self._rounds.close()
+
+    def _batch(self, infos: Info) -> tuple[Observation, Info]:
+        duels, rounds = self._duels, self._rounds
+        observations = {
+            "frame": rounds.frames.copy(),
+            "identities": duels.own_first(rounds.identities),
+            "player": duels.players.copy(),
+        }
+        return observations, infos | {"health": duels.own_first(rounds.health), "_health": np.ones(rounds.count, bool)}

@@ -1,0 +1,88 @@
+"""Whoever holds a player's keys in a round: the keyboard policy, a scripted bot, a fixed pattern or a trained agent."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import count, cycle
+
+import numpy as np
+
+from ..collectors.bots import Controller, bearing_of, bot, idle
+from ..collectors.moves import Move, draw_move, perform
+from ..episodes.errors import WanToFightError
+from ..episodes.keys import PLAYERS, Keys
+from ..models.bundle import Bundle
+from ..policy.sampler import Sampler
+from .opponent import Opponent
+from .rounds import Rounds
+
+Player = Callable[[Rounds, int, int, int], Controller]
+"""Is given the rounds, a slot that has just been reset, its player's number and the round's seed."""
+NAMES = ("idle", "keyboard", "bot", "wary_bot", "trained")
+_TRACES_AT_ONCE = 32
+_AT_RANGE: Mapping[Move, float] = {"wait": 1, "throw": 3}
+_UP_CLOSE: Mapping[Move, float] = {"walk": 3, "leap": 1, "attack": 2, "crouch_attack": 1}
+
+
+def named(name: str, bundle: Bundle | None) -> Player:
+    if name not in NAMES:
+        raise WanToFightError(f"Unknown opponent {name!r}. Give a function, or choose from: {', '.join(NAMES)}.")
+    if name in ("idle", "bot", "wary_bot"):
+        return {"idle": lambda *_: idle(), "bot": scripted_bot, "wary_bot": wary_bot}[name]
+    if bundle is None:
+        raise WanToFightError(f"The opponent {name!r} comes with an engine. Name one with `engine=`.")
+    if name == "keyboard":
+        return keyboard(bundle.policy)
+    if (opponent := Opponent.of(bundle)) is None:
+        raise WanToFightError(f"The engine {bundle.folder} has no trained opponent. `wantofight equip` trains one.")
+    return trained(opponent)
+
+
+def keyboard(policy: Sampler) -> Player:
+    """Many traces cost little more than one, so rounds whose seeds are close draw theirs together."""
+
+    @lru_cache(maxsize=2)
+    def block(number: int) -> tuple[Iterator[Keys], list[Keys]]:
+        return policy.stream(_TRACES_AT_ONCE * PLAYERS, number), []
+
+    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+        stream, rows = block(seed // _TRACES_AT_ONCE)
+        for index in count():
+            if index == len(rows):
+                rows.append(next(stream))
+            yield rows[index][seed % _TRACES_AT_ONCE * PLAYERS + player]
+
+    return play
+
+
+def scripted_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+    return bot(rounds.as_game(slot), player, np.random.default_rng([seed, player]))
+
+
+def wary_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+    """It never walks in, but throws from afar, and up close backs off or strikes.
+
+    The collection's bot walks into any attack that is held, so beating it does not show that an agent sees.
+    """
+    game, random = rounds.as_game(slot), np.random.default_rng([seed, player])
+    while True:
+        bearing = bearing_of(game, player)
+        move = draw_move(_UP_CLOSE if bearing.in_reach else _AT_RANGE, random)
+        yield from perform(move, bearing.toward if move == "throw" else bearing.away, random)
+
+
+def fixed(pattern: Keys) -> Player:
+    """Repeats the rows [T, 8]."""
+    return lambda *_: cycle(pattern)
+
+
+def trained(opponent: Opponent, blank: bool = False) -> Player:
+    """With `blank` it is shown black frames."""
+    nothing = np.zeros((*opponent.header.size[::-1], 3), np.uint8)
+
+    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+        own, other = (rounds.names[rounds.identities[slot, whose]] for whose in (player, 1 - player))
+        seat = opponent.seat(own, other, seed * PLAYERS + player)
+        while True:
+            yield from seat.keys(nothing if blank else rounds.frames[slot])
+
+    return play

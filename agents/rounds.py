@@ -1,0 +1,177 @@
+"""A batch of rounds that are played a chunk at a time, in an engine or in a real game alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..collectors.bots import Controller
+from ..episodes.errors import WanToFightError
+from ..episodes.forbidden import KeyFilter
+from ..episodes.frames import Frames, Size
+from ..episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS, cancel_opposites
+from ..models.engine import StreamingEngine
+from .config import ROUND_SECONDS
+from .reward_reader import RewardReader, Standing
+
+if TYPE_CHECKING:
+    from .sight import Sight
+
+Controllers = Sequence[Sequence[Controller]]
+"""For each slot, each player's."""
+
+
+class Rounds(ABC):
+    """Each array has a row for each slot."""
+
+    def __init__(self, count: int, size: Size, info: GameInfo, names: Sequence[str], seconds: float) -> None:
+        if not (isinstance(count, int | np.integer) and count >= 1 and seconds > 0):
+            raise WanToFightError(f"Ask for one round or more, of over 0 seconds; got {count!r} of {seconds!r}.")
+        self.count, self.size, self.info, self.names = count, size, info, list(names)
+        self._most_chunks = seconds * info.fps / CHUNK_FRAMES
+        self.frames: Frames = np.zeros((count, size[1], size[0], 3), np.uint8)
+        self.identities = np.zeros((count, PLAYERS), np.int64)
+        self.health = np.ones((count, PLAYERS), np.float32)
+        self.over = np.zeros(count, bool)
+        self.chunks = np.zeros(count, np.int64)
+
+    @property
+    def cut_short(self) -> NDArray[np.bool_]:
+        return ~self.over & (self.chunks >= self._most_chunks)
+
+    def reset(self, slot: int, seed: int, start: Start | None = None) -> None:
+        """The seed picks the start, unless one is given."""
+        start, standing = self._begin(slot, seed, start)
+        self.frames[slot], self.health[slot], self.over[slot], self.chunks[slot] = (
+            start.frame,
+            standing.health,
+            False,
+            0,
+        )
+        self.identities[slot] = [self.names.index(player.name) for player in start.players]
+
+    def step(self, controllers: Controllers) -> NDArray[np.float32]:
+        """Plays one chunk. A player's reward [count, players] is the health that the other lost, less its own loss."""
+        self.frames, standing = self._play(controllers)
+        lost, self.health, self.over = self.health - standing.health, standing.health, standing.over
+        self.chunks += 1
+        return lost[:, ::-1] - lost
+
+    def close(self) -> None:  # noqa: B027 - only a real game holds anything
+        """Release the game."""
+
+    @abstractmethod
+    def as_game(self, slot: int) -> Game:
+        """That slot's fight, for a scripted bot to look at while it is asked for keys."""
+
+    @abstractmethod
+    def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]: ...
+
+    @abstractmethod
+    def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
+        """The chunk's last frames, and what they show."""
+
+
+class EngineRounds(Rounds):
+    def __init__(
+        self, engine: StreamingEngine, reader: RewardReader, count: int, seconds: float = ROUND_SECONDS
+    ) -> None:
+        super().__init__(count, engine.size, engine.bundle.cast.game, list(engine.bundle.cast.portraits), seconds)
+        self.reader, self._engine = reader, engine
+        self._match = engine.start_batch(engine.starts[:1] * count)
+        self._boxes: NDArray[np.float32] | None = None
+
+    @cached_property
+    def sight(self) -> "Sight":
+        from .sight import Sight
+
+        return Sight.of(self._engine)
+
+    def boxes(self) -> NDArray[np.float32]:
+        """[count, players, 4] in pixels, as they were seen in the latest frames."""
+        if self._boxes is None:
+            self._boxes = self.sight.boxes(self.frames, self.identities)
+        return self._boxes
+
+    def as_game(self, slot: int) -> Game:
+        return cast(Game, _Seen(self, slot))
+
+    def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
+        starts, self._boxes = self._engine.starts, None
+        self._match.reset(slot, start := starts[seed % len(starts)] if start is None else start, seed)
+        return start, self.reader.read(start.frame[None])
+
+    def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
+        keys = np.array([[list(islice(player, CHUNK_FRAMES)) for player in players] for players in controllers])
+        frames, self._boxes = self._match.step(keys.swapaxes(1, 2), shown=[-1])[:, 0], None
+        return frames, self.reader.read(frames)
+
+
+class _Seen:
+    """All that a bot reads of a game. An engine has no telemetry, so the fighters are found in its last frame."""
+
+    def __init__(self, rounds: EngineRounds, slot: int) -> None:
+        self._rounds, self._slot = rounds, slot
+        self.throws, self.overhead = rounds.reader.header.throws, rounds.reader.header.overhead
+
+    @property
+    def telemetry(self) -> Telemetry:
+        boxes = self._rounds.boxes()[self._slot].tolist()
+        return Telemetry(tuple(FighterTelemetry(tuple(box), None, None) for box in boxes), False)
+
+
+class GameRounds(Rounds):
+    """The slots take turns in one game, through its saved states, since an emulator's core runs once in a process."""
+
+    def __init__(self, game: Game, reader: RewardReader | None, count: int, seconds: float = ROUND_SECONDS) -> None:
+        """With no `reader`, rewards come from the game's telemetry."""
+        super().__init__(count, game.size, game.info, list(game.portraits), seconds)
+        if reader is not None and (reader.header.game, reader.header.size) != (game.info, tuple(game.size)):
+            raise WanToFightError(
+                f"The engine's reward reader is for {reader.header.game} at {list(reader.header.size)}, and this is "
+                f"{game.info} at {list(game.size)}. Open the engine's game and stage, with size=engine.size."
+            )
+        self._game, self._reader, self._loaded = game, reader, 0
+        self._states, self._filters = [b""] * count, [KeyFilter(game.forbidden)] * count
+
+    def close(self) -> None:
+        self._game.close()
+
+    def as_game(self, slot: int) -> Game:
+        return self._game
+
+    def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
+        if start is not None and not (isinstance(start, Start) and start.state):
+            raise WanToFightError("A real game begins from a start that its `reset` gave, or from one of its engine's.")
+        self._put_aside(slot)
+        start = self._game.reset(seed) if start is None else self._game.reset(state=start.state)
+        self._filters[slot] = KeyFilter(self._game.forbidden)
+        return start, self._reader.read(start.frame[None]) if self._reader else Standing.of(self._game.telemetry)
+
+    def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
+        frames, standings = np.empty_like(self.frames), []
+        for slot, players in enumerate(controllers):
+            if self._put_aside(slot):
+                self._game.reset(state=self._states[slot])
+            for _ in range(CHUNK_FRAMES):
+                frame = self._game.step(self._filters[slot](cancel_opposites(np.array(list(map(next, players))))))
+                # The next frame may be another round's.
+                if self._reader is None and (telemetry := self._game.telemetry).round_over:
+                    break
+            frames[slot] = frame
+            standings += [] if self._reader else [Standing.of(telemetry)]
+        if self._reader:
+            return frames, self._reader.read(frames)
+        return frames, Standing(*map(np.stack, zip(*standings, strict=True)))
+
+    def _put_aside(self, slot: int) -> bool:
+        """Saves the slot that is in the game, if that is not `slot`, and says whether it did."""
+        if slot == self._loaded:
+            return False
+        self._states[self._loaded], self._loaded = self._game.save_state(), slot
+        return True
