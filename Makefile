@@ -33,8 +33,10 @@ test-all: test
 
 tools: .venv/.developing system-packages
 
+# Node.js from another source has its own npm, with which Debian's conflicts.
 system-packages:
 	.ci/packages cc65 chromium g++ libgl1-mesa-dri retroarch xvfb
+	command -v npm >/dev/null || .ci/packages npm
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
 lint: .venv/.developing

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -44,12 +45,11 @@ def open_environment(
     device: str | None,
     fast: bool,
     fp8: bool,
-    or_shipped: bool = False,
 ) -> "EngineEnvironment":
     from ..api import Engine
     from ..flows.live import engine_environment, engine_options
 
-    bundle = chosen_engine(engine, workspace, or_shipped)
+    bundle = chosen_engine(engine, workspace)
     loaded = Engine.load(bundle, device, backend=backend, fast=fast, fp8=fp8)
     options = engine_options(bundle, engine, workspace, loaded.backend, fp8)
     print(f"Backend: {loaded.backend}", file=sys.stderr, flush=True)
@@ -74,9 +74,18 @@ def play(
     fp8: Fp8 = False,
 ) -> None:
     """Serve a page where two people fight inside the neural engine."""
+    from ..flows.live import engine_to_play, shipped_engines, shipped_name
+    from ..play.menu import Menu
     from ..play.server import serve
 
-    serve(open_environment(engine, workspace, game, backend, device, fast, fp8, or_shipped=True), host, port)
+    environment = open_environment(engine_to_play(engine, workspace), workspace, game, backend, device, fast, fp8)
+    first = shipped_name(environment.engine.bundle.folder) or "yours"
+    others = {
+        name: partial(open_environment, folder, workspace, None, "auto", "cpu", False, False)
+        for name, folder in shipped_engines().items()
+        if name != first
+    }
+    serve(environment, host, port, Menu(first, others))
 
 
 def _is_the_emulator(title: str) -> bool:
@@ -129,23 +138,23 @@ def export(
 ) -> None:
     """Add ONNX graphs to a small engine's bundle, so that it plays with no PyTorch. Or export it for the web."""
     from ..episodes.errors import WanToFightError
+    from ..flows.live import engine_to_play, forbidden_moves
     from ..models.backends.graphs import add_graphs
     from ..models.bundle import Bundle
+    from ..play.web import export_web
 
     if web is None:
         refuse_unused(context, "without --web", "runtime", "game")
         if str(engine).startswith("models:"):
             raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
-    if not (bundle := Bundle.open(chosen_engine(engine, workspace, or_shipped=web is not None))).is_small:
+    else:
+        engine = engine_to_play(engine, workspace)
+    if not (bundle := Bundle.open(chosen_engine(engine, workspace))).is_small:
         raise WanToFightError(f"{bundle.folder} is too large for ONNX Runtime on a CPU. Play it with PyTorch.")
     if web is None:
         add_graphs(bundle)
         print(f"{bundle.folder} has its graphs.")
         return
-
-    from ..flows.live import forbidden_moves
-    from ..play.web import export_web
-
     fetched = export_web(bundle, forbidden_moves(bundle, game, _games_folder(engine, workspace)), web, runtime)
     print(f"Wrote {web}. A visitor fetches about {fetched / 1e6:.0f} MB. Put it on any static host, or try it with:")
     print(f"python -m http.server --bind {_HOST} --directory {shlex.quote(str(web))}")

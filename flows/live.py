@@ -1,6 +1,7 @@
 """Finds what `play`, `record` and `bench` serve, from a workspace or an engine."""
 
 import signal
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -21,7 +22,9 @@ from ..play.recorder import Recorder
 from ..play.setup import Setup
 from ..policy.sampler import WEIGHTS_FILE, Sampler
 from .data.version_pin import open_to_new_data
+from .tracking.engines import SHIPPED_ENGINES, find_bundle
 from .workspace import paths
+from .workspace.kept import bundle_id
 from .workspace.workspace import Workspace, check_game, game_in
 
 if TYPE_CHECKING:
@@ -29,15 +32,32 @@ if TYPE_CHECKING:
     from ..models.engine import StreamingEngine
 
 
+def shipped_engines() -> dict[str, Path]:
+    """Those that this install has."""
+    return {name: folder for name, folder in SHIPPED_ENGINES.items() if folder.is_dir()}
+
+
+def shipped_name(bundle: Path) -> str | None:
+    return next((name for name, folder in SHIPPED_ENGINES.items() if folder == bundle), None)
+
+
+def engine_to_play(source: Path | None, workspace: Path) -> Path | None:
+    """`source`, or the first of the shipped engines if there is none and the default workspace has no engine."""
+    if source is None and workspace == paths.DEFAULT_WORKSPACE:
+        try:
+            find_bundle(workspace)
+        except WanToFightError:
+            print(f"./{workspace} has no engine yet, so this is a shipped one.", file=sys.stderr, flush=True)
+            return next(iter(shipped_engines().values()), None)
+    return source
+
+
 def engine_options(bundle: Path, source: Path | None, workspace: Path, backend: str, fp8: bool = False) -> list[str]:
     """Those with which `generate`, in any folder, draws with the engine that `source` led to, or else refuses."""
-    from .tracking.engines import SHIPPED
-    from .workspace.kept import bundle_id
-
     if source is not None and source.as_posix().startswith("models:"):
         place = [source.as_posix(), "--workspace", str(workspace.resolve())]
     else:
-        place = ["shipped" if bundle == SHIPPED else str(bundle.resolve())]
+        place = [shipped_name(bundle) or str(bundle.resolve())]
     return ["--engine", *place, "--engine-id", bundle_id(bundle), "--backend", backend, *["--fp8"] * fp8]
 
 

@@ -1,19 +1,51 @@
 import json
+import shutil
 import time
 from contextlib import ExitStack
 from itertools import count
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from websockets.sync.client import connect
 
 from wantofight import Engine
+from wantofight.agents.additions import origin_of
+from wantofight.agents.opponent import Opponent, OpponentHeader
+from wantofight.episodes.cast import Cast
+from wantofight.episodes.stored import file_hash
 from wantofight.flows.live import engine_environment, engine_options
+from wantofight.models.bundle import Bundle
+from wantofight.models.packing import save_bundle
 from wantofight.play.protocol import unpack_frame
 from wantofight.play.server import serving
+from wantofight.policy.model import Policy
 
 PATIENCE = 120
+OPPONENT = """
+<ir_version: 10, opset_import: ["" : 20]>
+opponent (uint8[%d, %d, 3] frame, int32[2] identities, float[1] memory, float[1] chance)
+    => (bool[8, 8] keys, float[1] next_memory)
+<
+    float[2] weights = {1, 3}, float many = {100}, float one = {1}, int32 base = {11},
+    int32[8, 1] rows = {0, 1, 2, 3, 4, 5, 6, 7}, int32[8] limits = {0, 0, 2, 4, 0, 6, 0, 8}
+>
+{
+    levels = Cast<to = 6>(frame)
+    light = ReduceSum<keepdims = 0>(levels)
+    names = Cast<to = 1>(identities)
+    pair = MatMul(names, weights)
+    luck = Mul(chance, many)
+    mixed = Sum(pair, memory, luck)
+    whole = Cast<to = 6>(mixed)
+    total = Add(light, whole)
+    each = Add(total, rows)
+    rest = Mod(each, base)
+    keys = Less(rest, limits)
+    next_memory = Add(memory, one)
+}
+"""
 
 
 class Client:
@@ -65,9 +97,41 @@ def client(stack):
     return open_client
 
 
+@pytest.fixture(scope="session")
+def engine(tmp_path_factory, make_streamer, identities, arena, smoke_params):
+    """One for all the tests, since loading it takes longer than most of them do."""
+    folder = tmp_path_factory.mktemp("play") / "bundle"
+    cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
+    save_bundle(folder, make_streamer(), "0" * 12, identities, cast, Policy(smoke_params().policy))
+    return Engine.load(folder)
+
+
 @pytest.fixture
-def engine(bundle):
-    return Engine.load(bundle)
+def bundle(engine, tmp_path):
+    """A copy, which a test may change."""
+    return shutil.copytree(engine.bundle.folder, tmp_path / "bundle")
+
+
+@pytest.fixture(scope="session")
+def add_opponent():
+    """Gives a bundle one whose keys depend on each of its inputs. It presses only crouch, right and the kicks."""
+
+    def add(folder):
+        bundle, place = Bundle.open(folder), folder / OpponentHeader.FOLDER
+        width, height = bundle.header.size
+        place.mkdir()
+        onnx.save(onnx.parser.parse_model(OPPONENT % (height, width)), graph := place / OpponentHeader.WEIGHTS)
+        OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=1, steps=0).save(place)
+        return Opponent.of(bundle)
+
+    return add
+
+
+@pytest.fixture
+def fast_clock(monkeypatch):
+    """For a test that waits for many frames, and presses no keys meanwhile."""
+    monkeypatch.setattr("wantofight.play.screens.Screen.pace", 0.005)
+    monkeypatch.setattr("wantofight.play.rollback.NeuralScreen.pace", 0.005)
 
 
 @pytest.fixture

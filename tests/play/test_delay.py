@@ -6,7 +6,7 @@ import torch
 
 from wantofight import Engine
 from wantofight.episodes.keys import Key
-from wantofight.play.delay import EngineRedraw, GameRedraw
+from wantofight.play.delay import EngineRedraw, GameRedraw, Redraw
 
 
 def test_a_press_is_dated_by_the_first_frame_that_it_changes(arena):
@@ -18,6 +18,16 @@ def test_a_press_is_dated_by_the_first_frame_that_it_changes(arena):
     redraw = GameRedraw(rows, arena)
     assert redraw.first_change(shown, 5, 0, Key.CROUCH) == 5
     assert redraw.first_change(shown, 24, 1, Key.LIGHT_PUNCH) is None, "the kick has not ended"
+
+
+@pytest.mark.parametrize(("rate", "seen"), [(15, None), (30, 10), (60, 10)])
+def test_a_press_has_half_a_second_to_show_at_the_game_s_own_rate(rate, seen):
+    class Sluggish(Redraw):
+        def frames(self, first, rows):
+            return (np.full((4, 4, 3), 255 * (index >= 10), np.uint8) for index in range(len(rows)))
+
+    shown = np.zeros((60, 4, 4, 3), np.uint8)
+    assert Sluggish(np.zeros((60, 2, 8), bool), rate).first_change(shown, 0, 0, Key.JUMP) == seen
 
 
 @pytest.mark.parametrize("rollback", [True, False])

@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -11,11 +12,14 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from wantofight import Engine
 from wantofight.episodes.trace import read_trace
+from wantofight.flows.live import engine_environment
 from wantofight.flows.workspace.kept import bundle_id
 from wantofight.play.app import MOST_MATCHES
 from wantofight.play.connection import MESSAGES_A_SECOND, UNSEEN_FRAMES
 from wantofight.play.protocol import MESSAGE_BYTES, unpack_frame
+from wantofight.play.server import serving
 
 
 def closing_reason(client):
@@ -63,7 +67,38 @@ def test_the_policy_holds_its_seat_and_no_other(link, client):
     assert np.array([header.held for header in page.headers.values()]).any(axis=(0, 2)).tolist() == [False, True]
 
 
-def test_a_page_that_falls_behind_gets_the_newest_frame_and_no_queue(link, client, eventually, tmp_path):
+def test_a_bundle_s_opponent_takes_the_seat_and_sees_each_chunk_s_last_frame(
+    bundle, add_opponent, client, stack, tmp_path, monkeypatch
+):
+    opponent, engine = add_opponent(bundle), Engine.load(bundle)
+    monkeypatch.setattr("wantofight.play.session.secrets.randbits", lambda _: 5)
+    monkeypatch.setattr("wantofight.play.connection.UNSEEN_FRAMES", 10**6)
+    page = client(stack.enter_context(serving(engine_environment(engine, [], None, tmp_path))))
+    page.begin(start=1, seats=("bot", "policy"), chunks="rollback")
+    page.watch(24)
+    start = engine.starts[1]
+    seat = opponent.seat(start.players[1].name, start.players[0].name, 5)
+    expected = np.concatenate([seat.keys(frame) for frame in (start.frame, *page.pictures[8], *page.pictures[16])])
+    held = np.array([header.held for header in page.headers.values()])
+    assert np.array_equal(held[:, 1], expected) and not held[:, 0].any()
+
+
+def test_play_opens_on_the_first_shipped_engine_or_on_yours_and_offers_the_rest(bundle, cli, tmp_path, monkeypatch):
+    def offered(*options):
+        cli("play", *options)
+        environment, *_, menu = served.pop()
+        return environment.engine.bundle.folder.resolve(), menu.first, list(menu.others)
+
+    served, second = [], shutil.copytree(bundle, tmp_path / "second")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wantofight.play.server.serve", lambda *given: served.append(given))
+    monkeypatch.setattr("wantofight.flows.live.SHIPPED_ENGINES", {"first": bundle, "second": second})
+    assert offered() == (bundle, "first", ["second"])
+    own = shutil.copytree(bundle, tmp_path / "workspace/engine")
+    assert offered() == (own, "yours", ["first", "second"])
+
+
+def test_a_page_that_falls_behind_gets_the_newest_frame_and_no_queue(link, client, eventually, fast_clock):
     page = client(link)
     page.begin()
     header = [unpack_frame(page.socket.recv(60))[0] for _ in range(UNSEEN_FRAMES)][-1]
@@ -87,13 +122,14 @@ def test_a_page_that_falls_behind_gets_the_newest_frame_and_no_queue(link, clien
     ],
     ids=lambda message: repr(message)[:40],
 )
-def test_a_bad_message_closes_that_connection_alone(link, client, message):
+def test_a_bad_message_closes_that_connection_alone(link, client, message, monkeypatch):
+    monkeypatch.setattr("wantofight.play.connection.UNSEEN_FRAMES", unseen := 2)
     good, bad = client(link), client(link)
     good.begin()
     before = good.watch().frame
     bad.socket.send(message)
     assert closing_reason(bad)[0] == (1009 if len(message) > MESSAGE_BYTES else 1008)
-    assert good.watch(UNSEEN_FRAMES + 1).frame > before + UNSEEN_FRAMES
+    assert good.watch(unseen + 1).frame > before + unseen
 
 
 def test_too_many_messages_close_the_connection(link, client, monkeypatch):

@@ -1,14 +1,17 @@
 import json
 import time
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
 from playwright.sync_api import expect
 
+from wantofight import WanToFightError
 from wantofight.episodes.keys import Key
 from wantofight.models.engine import Match
+from wantofight.play.menu import Menu
 from wantofight.play.server import serving
 
 from .acts import answer, fight, frames, reach, saved_keys, taken, visit
@@ -131,6 +134,31 @@ def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, e
     environment.cast = cast
     page.keyboard.press("Enter")
     expect(page.locator("aside.side-0 .roster button")).to_have_count(len(cast.portraits))
+
+
+def test_the_page_offers_the_other_engines_and_tells_of_the_tournament_s_projectile(page, environment, stack):
+    def damaged():
+        raise WanToFightError("That bundle is damaged.")
+
+    tournament, cast = copy(environment), environment.cast
+    tournament.cast = replace(
+        cast, game=cast.game.model_copy(update={"variant": "tournament"}), starts=cast.starts[1:2]
+    )
+    menu = Menu("yours", {"tournament": lambda: tournament, "damaged": damaged})
+    visit(page, link := stack.enter_context(serving(environment, menu=menu)))
+    expect(page.locator("#engines button")).to_have_text(["yours", "tournament", "damaged"])
+    expect(page.locator(".move:visible")).to_have_count(0)
+    fight(page)
+    page.get_by_role("button", name="tournament").click()
+    answer(page, "End match")
+    expect(page.locator("#engines [aria-pressed=true]")).to_have_text("tournament")
+    expect(page.locator(".move:visible")).to_have_text(["Projectile: down, forward, punch"] * 2)
+    expect(page.locator(".name")).to_have_text([player.name for player in cast.starts[1].players])
+    reach(page, "ready")
+    fight(page)
+    page.set_viewport_size({"width": 375, "height": 667})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.goto(f"{link}engines/damaged/").text() == "That bundle is damaged."
 
 
 def test_a_slow_engine_plays_in_slow_motion_and_says_so(page, link, monkeypatch):

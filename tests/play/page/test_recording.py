@@ -72,7 +72,7 @@ def test_discard_takes_the_round_that_it_is_on_and_undo_brings_it_back(page, rec
     expect(page.locator("#notice")).to_have_text("The server is out of reach.")
 
 
-def test_after_a_ko_a_held_key_starts_no_round(page, recording, tmp_path):
+def test_after_a_ko_a_held_key_starts_no_round(page, recording, tmp_path, fast_clock):
     server = recording()
     start = server.environment.cast.starts[0]
     state = json.loads(start.state)

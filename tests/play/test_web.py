@@ -1,0 +1,98 @@
+"""`export --web` as files. tests/play/page/ plays them."""
+
+import gzip
+import json
+import re
+import tarfile
+from base64 import b64encode
+from hashlib import sha512
+from pathlib import Path
+
+import pytest
+
+from wantofight import WanToFightError
+from wantofight.play.web_folder import INDEX_FILE, write_folder
+from wantofight.play.web_runtime import _SOURCES, BUILDS, PACKAGE, runtime_files
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_another_export_replaces_the_earlier_one_s_files_and_no_others(cli, bundle, add_opponent, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / ".git").write_text("mine")
+    before = contents(bundle)
+    assert "Wrote" in cli("export", "--engine", bundle, "--web", site)
+    assert contents(bundle) == before
+    (first,) = site.glob("engine-*")
+    (site / "CNAME").write_text("mine")
+    add_opponent(bundle)
+    cli("export", "--engine", bundle, "--web", site)
+    files = contents(site)
+    assert not first.exists() and len(list(site.glob("engine-*/opponent.onnx"))) == 1
+    assert files.keys() - json.loads(files[INDEX_FILE])["files"] == {".git", "CNAME", INDEX_FILE}
+    assert files[".git"] == files["CNAME"] == b"mine"
+    assert next(site.glob("onnxruntime-web-*/LICENSE")).read_text().startswith("MIT License")
+    assert not [name for name, data in files.items() if str(tmp_path).encode() in data]
+
+
+def test_a_folder_that_is_not_an_export_is_refused_and_left_alone(cli, bundle, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / "index.html").write_text("mine")
+    assert "not an earlier export" in cli("export", "--engine", bundle, "--web", site, fails=True)
+    assert "is a file" in cli("export", "--engine", bundle, "--web", site / "index.html", fails=True)
+    assert contents(site) == {"index.html": b"mine"}
+
+
+def test_an_export_touches_no_file_that_it_did_not_write(tmp_path):
+    write_folder(site := tmp_path / "site", {"a": b"old"})
+    for path in (site / "b", tmp_path / "outside"):
+        path.write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(WanToFightError, match="b is in the way"):
+        write_folder(site, {"a": b"new", "b": b"new"})
+    assert contents(tmp_path) == before
+    (site / INDEX_FILE).write_text(json.dumps({"format": 1, "files": ["a", "../outside"]}))
+    with pytest.raises(WanToFightError, match="outside its folder"):
+        write_folder(site, {"a": b"new"})
+    assert (tmp_path / "outside").exists()
+
+
+def test_npm_is_needed_once_and_only_the_pinned_package_is_taken(cli, bundle, tmp_path, monkeypatch):
+    """The npm here hands over the wrong file, or fails."""
+    runtime_files()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert runtime_files()
+    monkeypatch.setattr("wantofight.play.web_runtime.user_cache_path", lambda *_, **__: tmp_path)
+    export = "export", "--engine", bundle, "--web", tmp_path / "site"
+    assert re.search(f"npm is not installed.*npm pack {PACKAGE}.*--runtime", cli(*export, fails=True))
+    (npm := tmp_path / "npm").touch(0o755)
+    for script, cause in (
+        ("echo no such registry >&2; exit 1", "no such registry"),
+        (f'echo other > "$6/{PACKAGE.replace("@", "-")}.tgz"', "its hash differs"),
+    ):
+        npm.write_text(f"#!/bin/sh\n{script}\n")
+        assert cause in cli(*export, fails=True)
+    assert "its hash differs" in cli(*export, "--runtime", npm, fails=True)
+    assert "is not a file" in cli(*export, "--runtime", tmp_path / "absent.tgz", fails=True)
+    assert "no use without --web" in cli("export", "--engine", bundle, "--runtime", npm, fails=True)
+    assert not (tmp_path / "site").exists()
+
+
+def test_a_tarball_stands_in_for_npm_and_mends_a_damaged_cache(tmp_path, monkeypatch):
+    with tarfile.open(tarball := tmp_path / "runtime.tgz", "w:gz") as archive:
+        archive.add(__file__, "package/README.md")
+        for source in _SOURCES.values():
+            archive.add(__file__, f"package/dist/{source}")
+    monkeypatch.setattr("wantofight.play.web_runtime._SHA512", b64encode(sha512(tarball.read_bytes()).digest()))
+    monkeypatch.setattr("wantofight.play.web_runtime.user_cache_path", lambda *_, **__: tmp_path)
+    monkeypatch.setenv("PATH", "")
+    files = runtime_files(tarball)
+    assert (
+        files[BUILDS["wasm"]["script"]]
+        == gzip.decompress(files[BUILDS["wasm"]["binary"]])
+        == Path(__file__).read_bytes()
+    )
+    (tmp_path / BUILDS["wasm"]["script"]).write_text("cut")
+    assert runtime_files(tarball) == files
