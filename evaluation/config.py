@@ -15,6 +15,7 @@ SequenceKind = Literal["all_keys", "attack_keys", "drift", ProtocolKind, "long"]
 """The first three make up the short suite."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
+THROWING: tuple[ProtocolKind, ...] = ("throw", "feint")
 SuiteName = Literal["validation", "test"]
 Count = Annotated[int, Field(ge=0, le=10_000)]
 

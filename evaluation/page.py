@@ -21,6 +21,8 @@ _SECTIONS = {
     "binding": "Table 3: identity binding",
     "control": "Control",
     "combat": "Combat",
+    "projectile": "Projectiles",
+    "clock": "The round clock",
     "drift": "Drift",
     "reader": "The reader's own test",
     "": "The short suite",

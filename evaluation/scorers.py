@@ -9,7 +9,7 @@ import torch
 
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import short_hash
-from .config import CATEGORIES, SCENARIOS, JudgeConfig, PerceptualConfig
+from .config import CATEGORIES, SCENARIOS, THROWING, JudgeConfig, PerceptualConfig
 from .judges.backdrops import Backdrops
 from .judges.backends import endpoint, local_model
 from .judges.reader import Reader
@@ -61,6 +61,7 @@ class ScorerFactory:
         short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
         return [
             Scorer(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
+            Scorer(f"extras {version}", (*THROWING, "clock"), _RANKED, sequences),
             Scorer(f"last frames {version}", ["all_keys"], None, partial(read_last_frames, reader)),
             Scorer(f"drift {version}", ["drift"], (STUDENT, "codec", "real"), partial(read_sessions, reader)),
             Scorer(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),

@@ -65,10 +65,10 @@ def engine_subject(engine: StreamingEngine) -> Subject:
     return Subject(version, _Rollout(engine))
 
 
-def _teacher_subject(bundle: Bundle, teacher: Streamer) -> Subject:
-    weights, identities = weights_hash(teacher.codec, teacher.transformer), bundle.header.hashes[IDENTITIES]
-    version = short_hash(weights, teacher.transformer.config, teacher.sampler, identities)
-    return Subject(version, _Rollout(StreamingEngine(bundle, TorchBackend(teacher))))
+def streamer_subject(bundle: Bundle, streamer: Streamer) -> Subject:
+    weights, identities = weights_hash(streamer.codec, streamer.transformer), bundle.header.hashes[IDENTITIES]
+    version = short_hash(weights, streamer.transformer.config, streamer.sampler, identities)
+    return Subject(version, _Rollout(StreamingEngine(bundle, TorchBackend(streamer))))
 
 
 def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Subject]:
@@ -83,7 +83,7 @@ def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Su
     )
     return {
         "floor": FLOOR,
-        **{name: _teacher_subject(bundle, streamer) for name, streamer in teachers.items()},
+        **{name: streamer_subject(bundle, streamer) for name, streamer in teachers.items()},
         STUDENT: engine_subject(student),
         "codec": Subject(weights_hash(codec), partial(_round_trip, codec, identities)),
         "real": REAL,

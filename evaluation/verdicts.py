@@ -12,14 +12,18 @@ _CHANCE, _BINDING_MISSES, _JUDGE_MISSES = 0.05, 0.01, 0.1
 _IN_LAST_FRAME = ("both_found", "position_error")
 _BY_READER = (
     *_IN_LAST_FRAME,
-    *(name for name in MEASURES if name.startswith(("binding/reader", "control/", "combat/", "drift/"))),
+    *(
+        name
+        for name in MEASURES
+        if name.startswith(("binding/reader", "control/", "combat/", "projectile/", "clock/", "drift/"))
+    ),
 )
 _JUDGES = {"both_found": _IN_LAST_FRAME, "binding/reader": _BY_READER, "control/both_whole": _BY_READER}
 """A judge that fails one of these is not believed on anything."""
 _NEURAL = ("fidelity/dino", "fidelity/lpips")
 _WON_BY_IDLING = (
     *_NEURAL, "both_found", "control/both_whole", "combat/false_drops", "combat/health_rises",
-    "drift/whole", "drift/glitches_mid_round",
+    "drift/whole", "drift/glitches_mid_round", "projectile/unthrown", "projectile/blocked",
 )  # fmt: skip
 """A frozen picture, or fighters who never fall, can win these."""
 _ACTIVITY = ("swap_test", "attack_swap_test", "combat/hits_land", "combat/knockouts")

@@ -27,9 +27,9 @@ from .rng import BatchRng
 _LEAST_LEVEL = 0.02
 
 
-def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Tensor:
-    """The x0 that `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
-    return _predict(model, clips, layout, noisy, levels, _previous(model, clips, layout)).clean
+def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Prediction:
+    """What `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
+    return _predict(model, clips, layout, noisy, levels, _previous(model, clips, layout))
 
 
 def _predict(

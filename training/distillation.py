@@ -1,7 +1,8 @@
 """Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
 
 Each chunk is generated, and then scored by teacher and critic, after the chunks before it: the real ones, or with
-Self-Forcing the student's own.
+Self-Forcing the student's own. A layered latent's events are not denoised, so the student learns the
+teacher's odds for them.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
+from ..models.codecs.layered.events import Events
 from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, shifted
 from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
-from ..models.transformer import Transformer
+from ..models.transformer import Prediction, Transformer
 from .clips import Clips, ClipSource
 from .config import DistillationTraining
 from .denoising import chunk_levels, denoise, error
@@ -25,8 +27,10 @@ from .rng import BatchRng
 from .self_forcing import Rollout
 from .strategy import Strategy
 
-Denoiser = Callable[[Transformer, Tensor, Tensor], Tensor]
-"""(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0."""
+Denoiser = Callable[[Transformer, Tensor, Tensor], Prediction]
+"""(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0 and events, with no KV."""
+_EVENT_WEIGHT = 20
+"""DMD's gradient is normalised, and so is many times that of the teacher's loss."""
 _SCORED_LEVELS = (0.2, 0.98)
 """The least and the most noise at which a sample is scored, after the shift."""
 
@@ -66,18 +70,21 @@ class Distillation(Objective[Clips]):
 
     def critic_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
         with torch.no_grad():
-            denoiser, sample = self._generate(clips, rng)
+            denoiser, (sample, _, _) = self._generate(clips, rng)
         noisy, levels = self._renoise(sample, rng)
-        return error(self.critic, denoiser(self.critic, noisy, levels), sample, levels)
+        return error(self.critic, denoiser(self.critic, noisy, levels).clean, sample, levels)
 
     def student_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
-        denoiser, sample = self._generate(clips, rng)
+        denoiser, (sample, _, events) = self._generate(clips, rng)
         with torch.no_grad():
             noisy, levels = self._renoise(sample, rng)
-            real, fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels)
+            (real, _, odds), fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels).clean
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
-        return 0.5 * F.mse_loss(sample, target)
+        loss = 0.5 * F.mse_loss(sample, target)
+        if events is None or odds is None:
+            return loss
+        return loss + _EVENT_WEIGHT * Events.unpack(events).divergence(Events.unpack(odds))
 
     def _after_real_chunks(self, clips: Clips, rng: BatchRng) -> Denoiser:
         layout, length = paired(self.chunks), context_length(self.chunks)
@@ -87,27 +94,28 @@ class Distillation(Objective[Clips]):
         context_levels = cached.to(before.device).expand(len(before), -1)
         context = add_noise(before, rng.normal_like(before), context_levels)
 
-        def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
+        def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Prediction:
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
-            return denoise(model, clips, layout, inputs, all_levels)[:, length:]
+            clean, _, events = denoise(model, clips, layout, inputs, all_levels)
+            return Prediction(clean[:, length:], (), None if events is None else events[:, length:])
 
         return denoiser
 
-    def _generate(self, clips: Clips, rng: BatchRng) -> tuple[Denoiser, Tensor]:
+    def _generate(self, clips: Clips, rng: BatchRng) -> tuple[Denoiser, Prediction]:
         """Run the student from noise to a random step, which alone gets a gradient."""
         if self.config.rollout_frames is None:
             denoiser = self._after_real_chunks(clips, rng)
         else:
             denoiser = Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
 
-        def predict(step: int) -> Tensor:
+        def predict(step: int) -> Prediction:
             return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
 
         noisy = rng.normal_like(clips.latents[:, -CHUNK_LATENTS * self.chunks :])
         last = int(rng.shared.integers(len(self.sampler.levels)))
         for step in range(last):
             with torch.no_grad():
-                noisy = next_input(self.sampler, step, noisy, predict(step), rng.normal_like(noisy))
+                noisy = next_input(self.sampler, step, noisy, predict(step).clean, rng.normal_like(noisy))
         return denoiser, predict(last)
 
     def _renoise(self, sample: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:

@@ -4,6 +4,7 @@ Distillation then goes on from the end of that rollout, so the student meets its
 """
 
 from collections import deque
+from functools import partial
 
 import torch
 from einops import rearrange
@@ -36,16 +37,17 @@ class Rollout:
         self._previous = [] if student.layers is None else [self._inputs[0].repeat(1, CHUNK_LATENTS, 1, 1, 1)] * 2
         self._caches = {student: self._play(student)}
 
-    def denoise(self, model: Transformer, noisy: Tensor, levels: Tensor) -> Tensor:
-        """The x0 for the last chunks, `noisy` [B, 2n, C, h, w] at `levels` [B, 2n]. No gradient reaches the cache."""
+    def denoise(self, model: Transformer, noisy: Tensor, levels: Tensor) -> Prediction:
+        """For the last chunks, `noisy` [B, 2n, C, h, w] at `levels` [B, 2n]. No gradient reaches the cache."""
         if model not in self._caches:
             self._caches[model] = self._play(model)
         noisy, levels = (rearrange(part, "b (n l) ... -> (n b) l ...", n=self._chunks) for part in (noisy, levels))
         windows, identities = torch.cat(self._windows[-self._chunks :]), [self._clips.identities] * self._chunks
         layout, cache = Layout(torch.arange(CHUNK_LATENTS)), self._caches[model]
         previous = for_each_latent(torch.cat(self._previous[-self._chunks :]) if self._previous else None)
-        clean: Tensor = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous).clean
-        return rearrange(clean, "(n b) l ... -> b (n l) ...", n=self._chunks)
+        clean, _, events = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous)
+        in_order = partial(rearrange, pattern="(n b) l ... -> b (n l) ...", n=self._chunks)
+        return Prediction(in_order(clean), (), None if events is None else in_order(events))
 
     @torch.no_grad()
     def _play(self, model: Transformer) -> RollingCache:

@@ -1,7 +1,7 @@
 """The state reader: from one frame and the players' identities, each fighter's presence, place, action and health.
 
 Each identity has a map of where it is. Its box, its action and whether it is whole are read at the map's peak, and a
-second peak elsewhere means that it is doubled.
+second peak elsewhere means that it is doubled. In a game that has them, it also reads projectiles and the round clock.
 """
 
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ from ...episodes.stored import Document
 from ...models.codecs.parts import Residual
 from ...models.weights import load_weights, save_tensors
 from ..suites.tracks import Track
+from .clock import ClockFaces
 from .examples import READER_SIZE
 
 GRID = (READER_SIZE[0] // 4, READER_SIZE[1] // 4)
@@ -37,6 +38,9 @@ class ReaderHeader(Document):
     actions: tuple[str, ...]
     least_loss: float | None
     """The least health that a hit takes. None for a game that shows none being lost."""
+    projectiles: bool = False
+    times: tuple[int, ...] = ()
+    """Those that it has seen on the round clock."""
 
     def save(self, folder: Path) -> None:
         self.write(folder / _HEADER_FILE)
@@ -70,6 +74,10 @@ class Reader(nn.Module):
             nn.Linear(2 * width, 4 * width), nn.SiLU(), nn.Linear(4 * width, 1 + 4 + len(header.actions))
         )
         self.gauges = nn.Sequential(nn.Linear(width, 2), nn.Flatten(), nn.Linear(2 * GRID[0] * GRID[1], PLAYERS))
+        self.thrown = nn.Linear(width, 1) if header.projectiles else None
+        if self.thrown is not None:
+            nn.init.constant_(self.thrown.bias, -4)
+        self.clock = ClockFaces(header.times) if header.times else None
         self.register_buffer("stage", torch.zeros(*READER_SIZE[::-1], 3, dtype=torch.uint8))
         rows, columns = torch.cartesian_prod(torch.arange(GRID[1]), torch.arange(GRID[0])).T
         self.register_buffer("cells", torch.stack([columns, rows], dim=1) + 0.5, persistent=False)
@@ -96,9 +104,9 @@ class Reader(nn.Module):
         frames = torch.from_numpy(np.stack([resize(frame, READER_SIZE) for frame in video])).to(self.stage.device)
         identities = torch.tensor([self.header.identities.index(name) for name in names], device=frames.device)
         parts = [self._read(batch, identities) for batch in torch.split(frames, _BATCH)]
-        whole, boxes, health, actions = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
+        whole, boxes, health, actions, *rest = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
         health = np.full_like(health, np.nan) if self.header.least_loss is None else health
-        return Track(whole, boxes, health, np.array(self.header.actions)[actions])
+        return Track(whole, boxes, health, np.array(self.header.actions)[actions], *rest)
 
     def _read(self, frames: Tensor, identities: Tensor) -> tuple[Tensor, ...]:
         features = self.features(frames)
@@ -108,7 +116,19 @@ class Reader(nn.Module):
         far = (self.cells - self.cells[peaks][..., None, :]).abs().amax(dim=-1) > FIGHTER_CELLS
         doubled = ((maps > 0) & far).any(dim=-1)
         whole = (found.whole > 0) & (maps.amax(dim=-1) > _FAINTEST_PEAK) & ~doubled
-        return whole, found.boxes, self.health(features), found.actions.argmax(dim=-1)
+        clock = maps.new_full([len(frames)], torch.nan) if self.clock is None else self.clock.read(frames)
+        return whole, found.boxes, self.health(features), found.actions.argmax(dim=-1), self._in_flight(features), clock
+
+    def _in_flight(self, features: Tensor) -> Tensor:
+        """[B, players, 2]: the highest peaks of the projectiles' map, in any order, or NaN."""
+        places = features.new_full((len(features), PLAYERS, 2), torch.nan)
+        if self.thrown is not None:
+            odds = self.thrown(features)[..., 0]
+            for place in places.unbind(1):
+                highest, peaks = odds.max(dim=-1, keepdim=True)
+                place.copy_((self.cells[peaks[:, 0]] / odds.new_tensor(GRID)).where(highest > 0, torch.nan))
+                odds = odds.where((self.cells - self.cells[peaks]).abs().amax(dim=-1) > 1, -torch.inf)
+        return places
 
     def save(self, folder: Path) -> None:
         save_tensors(folder / _WEIGHTS_FILE, self.state_dict())

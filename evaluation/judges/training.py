@@ -22,6 +22,7 @@ from .reader import FIGHTER_CELLS, GRID, Reader, ReaderHeader
 from .spoiling import FAULTS, Spoilt, soften, spoil
 
 _SPOILT_SHARE, _SOFTENED_SHARE = 0.4, 0.6
+_PROJECTILE_WEIGHT = 3
 _PEAK_SPREAD, _PEAK_REACH = 0.8, 1.2
 """In cells: the width of a map's peak, and how far from the centre the findings may be read."""
 
@@ -38,15 +39,20 @@ class _Example(NamedTuple):
 def new_reader(examples: Examples, identities: Sequence[str], width: int) -> Reader:
     losses, same_round = examples.telemetry.losses, (examples.names[1:] == examples.names[:-1]).all(axis=1)
     losses = losses[same_round[:, None] & (losses > 0) & (examples.telemetry.health[1:] > 0)]
+    clock = examples.telemetry.clock
     header = ReaderHeader(
         width=width,
         identities=tuple(identities),
         actions=tuple(np.unique(examples.telemetry.actions).tolist()),
         least_loss=float(losses.min()) if len(losses) else None,
+        projectiles=bool(examples.telemetry.flying.any()),
+        times=tuple(np.unique(clock[np.isfinite(clock)]).astype(int).tolist()),
     )
     torch.manual_seed(0)
     reader = Reader(header)
     reader.stage.copy_(torch.from_numpy(median_frame(examples.frames)))
+    if reader.clock is not None:
+        reader.clock.learn(examples.frames, clock)
     return reader
 
 
@@ -57,13 +63,14 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         self.backdrops = Backdrops(examples.frames, examples.telemetry.boxes)
         self.optimizers = {"loss": Optimizer(reader, config)}
         header, telemetry = reader.header, examples.telemetry
-        self.identities, self.actions, self.boxes, self.health = (
+        self.identities, self.actions, self.boxes, self.health, self.projectiles = (
             torch.from_numpy(array).to(self.device)
             for array in (
                 np.vectorize(header.identities.index)(examples.names),
                 np.searchsorted(header.actions, telemetry.actions),
                 telemetry.boxes,
                 np.nan_to_num(telemetry.health),
+                telemetry.projectiles,
             )
         )
 
@@ -109,6 +116,11 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         box_loss = (((found.boxes - boxes) * grid.repeat(2)).abs().mean(dim=-1) * single).mean()
         action_loss = (F.cross_entropy(found.actions.mT, self.actions[index], reduction="none") * single).mean()
         health_loss = F.l1_loss(reader.health(features), self.health[index])
+        if reader.thrown is not None:
+            flying = _peak(reader.cells - (self.projectiles[index] * grid)[..., None, :]).nan_to_num().amax(dim=1)
+            # Spoiling a fighter may take a projectile with it.
+            missed = F.binary_cross_entropy_with_logits(reader.thrown(features)[..., 0], flying, reduction="none")
+            map_loss = map_loss + _PROJECTILE_WEIGHT * (missed.sum(dim=1) * whole.all(dim=1)).mean()
         return 0.1 * map_loss + 2 * whole_loss + box_loss + action_loss + 10 * health_loss
 
 

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS
 from ..suites.tracks import HELD_FRAMES, STEP, Finding, Flags, Numbers, Track, runs
 
-_ON_TIME, _SLIDE_FRAMES = 2, 6
+ON_TIME, _SLIDE_FRAMES = 2, 6
 
 
 def held_health(health: Numbers, least_loss: float) -> Numbers:
@@ -61,11 +61,11 @@ def blows(seen: Track, real: Track, least_loss: float) -> Iterator[Finding]:
         drops = np.array(health_drops(seen.health[:, player], least_loss))
         for drop in drops:
             yield "combat/false_drops", "", not (np.abs(hits - drop) <= CHUNK_FRAMES).any()
-        for hit in hits[hits + _ON_TIME < len(real.health)]:
-            yield "combat/hits_land", "", (np.abs(drops - hit) <= _ON_TIME).any()
+        for hit in hits[hits + ON_TIME < len(real.health)]:
+            yield "combat/hits_land", "", (np.abs(drops - hit) <= ON_TIME).any()
             if (action := real.actions[hit, player]) and real.actions[hit - 1, player] != action:
                 onsets = runs(seen.actions[:, player] == action)
-                yield "combat/stuns", "", (np.abs(onsets - hit) <= _ON_TIME).any()
+                yield "combat/stuns", "", (np.abs(onsets - hit) <= ON_TIME).any()
         for hit in hits[hits + _SLIDE_FRAMES < len(real.health)]:
             slide, shown = (
                 np.diff(track.centres[[hit - 1, hit + _SLIDE_FRAMES], player, 0])[0] for track in (real, seen)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...episodes.frames import Frames, resize, size_of
 from ...episodes.keys import PLAYERS
-from ..config import CATEGORIES
+from ..config import CATEGORIES, THROWING
 from ..judges.backdrops import Backdrops
 from ..judges.examples import READER_SIZE
 from ..judges.reader import Reader
@@ -19,6 +19,7 @@ from ..suites.tracks import Finding, Flags, Numbers, Track, runs
 from .camera import ground_rows, on_stage
 from .combat import between_rounds, blows, knockout, rounds
 from .control import likeness, response
+from .projectiles import arrivals, flights
 
 _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
@@ -46,6 +47,9 @@ def read_sequences(reader: Reader, backdrops: Backdrops, drawn: Videos) -> Itera
 def _findings(reader: Reader, backdrops: Backdrops, video: Frames, segment: Segment, index: int) -> Iterator[Finding]:
     seen, least_loss = reader.read(video, segment.names(index)), reader.header.least_loss
     kind, real, cue = segment.kind, segment.telemetry[index], segment.cues[index]
+    if reader.header.projectiles and kind in (*CATEGORIES, *THROWING):
+        yield from flights(seen, real, kind, segment.rate)
+        yield from arrivals(seen, real, least_loss) if least_loss else ()
     if kind in CATEGORIES:
         yield from likeness(seen, real, kind, size_of(segment.truth))
         yield from response(seen, cue) if cue else ()
@@ -56,7 +60,9 @@ def _findings(reader: Reader, backdrops: Backdrops, video: Frames, segment: Segm
         yield "binding/reader", kind, cue.obeyed_in(seen)
     elif least_loss and kind == "assault":
         yield "combat/assaults", "", len(rounds(seen.health, least_loss)) > 1
-    elif least_loss:
+    elif kind == "clock":
+        yield "clock/on_time", "", abs(seen.clock[-1] - real.clock[-1]) <= 1
+    elif least_loss and kind == "knockout":
         yield from knockout(seen, real, least_loss)
 
 

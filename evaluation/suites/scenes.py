@@ -12,14 +12,14 @@ import numpy as np
 from numpy.random import Generator
 
 from ...collectors.bots import bearing_of, bot
-from ...collectors.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match
+from ...collectors.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match, random_trace
 from ...episodes.game import Game
 from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
 from ..config import SequenceKind
 from .tracks import CUE_ROWS, HELD_FRAMES, STEP, Cue, Track
 
 TABLE_ROWS, PERIOD_ROWS = 32, 304
-_PROBED_ROWS, _KNOCKOUT_ROWS, _ASSAULT_ROWS = 88, 96, 480
+_PROBED_ROWS, _KNOCKOUT_ROWS, _ASSAULT_ROWS, _THROW_ROWS, _CLOCK_ROWS = 88, 96, 480, 64, 600
 _REST_ROWS = 80
 """Before a session's probe. It outlasts a fall and a KO, which a generated match may have at other times."""
 _LONGEST_APPROACH, _LONGEST_BEATING = 120, 2400
@@ -138,6 +138,24 @@ def _press_on(game: Game, random: Generator, number: int) -> Script:
     return Script(cycle([*repeat(step, 9), *repeat(blow, 3), *_rest(11)]))
 
 
+def _throw(game: Game, random: Generator, number: int) -> Script:
+    """The other player stands, holds away or plays at random, in turn."""
+    turn, player = divmod(number, PLAYERS)
+    toward = bearing_of(game, player).toward
+    motion = chain(repeat(chord(), int(random.integers(1, 9))), perform("throw", toward, random), repeat(chord()))
+    other = [repeat(chord()), repeat(chord(toward)), random_trace(_THROW_ROWS, EVERY_MOVE, random)][turn % 3]
+    return Script(_row(player, *rows) for rows in zip(motion, other, strict=False))
+
+
+def _feint(game: Game, random: Generator, number: int) -> Script:
+    """Motions to either side, of which `confirms` leaves those that go the wrong way, are slow or end in a kick."""
+    return Script(random_match(_THROW_ROWS, {**EVERY_MOVE, "throw": 12}, random))
+
+
+def _pass_time(game: Game, random: Generator, number: int) -> Script:
+    return Script(random_match(_CLOCK_ROWS, EVERY_MOVE, random))
+
+
 def _probed(game: Game, random: Generator, rows: int, before: Iterable[Keys]) -> Script:
     """`before`, and then in the last rows a different input from each player."""
     legible = {*legible_keys(game), None}
@@ -220,6 +238,18 @@ def _began_anew(track: Track) -> bool:
     return bool((np.maximum.accumulate((track.health == 0).any(axis=1)) & (track.health == 1).all(axis=1)).any())
 
 
+def _flew(track: Track) -> bool:
+    return bool(track.flying.sum() >= HELD_FRAMES)
+
+
+def _never_threw(track: Track) -> bool:
+    return not (track.flying.any() or (track.actions == "throw").any())
+
+
+def _stood(track: Track) -> bool:
+    return not (track.health == 0).any()
+
+
 def _anything(track: Track) -> bool:
     return True
 
@@ -262,4 +292,7 @@ SCENES: dict[SequenceKind, Scene] = {
     "overlap": Scene((8, 2), _PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
     "long": Scene((9, 2), PERIOD_ROWS, _period, _anything, "a probe every 10 seconds for over a minute", tries=30),
     "assault": Scene((10, 2), _ASSAULT_ROWS, _press_on, _began_anew, "a KO and a new round", tries=6),
+    "throw": Scene((11, 2), _THROW_ROWS, _throw, _flew, "a projectile in flight"),
+    "feint": Scene((12, 2), _THROW_ROWS, _feint, _never_threw, "motions that throw nothing"),
+    "clock": Scene((13, 2), _CLOCK_ROWS, _pass_time, _stood, "20 seconds with no KO", tries=30),
 }

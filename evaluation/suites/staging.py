@@ -16,7 +16,7 @@ from ...episodes.game import Game, Start
 from ...episodes.keys import FPS, ROW, Keys, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import remove
-from ..config import ProtocolKind, SequenceKind, SuiteConfig, SuiteName
+from ..config import THROWING, ProtocolKind, SequenceKind, SuiteConfig, SuiteName
 from .scenes import PERIOD_ROWS, SCENES, Scene, random_keys
 from .suite import BINDING_PERIODS, INDEX_FILE, Segment, ShardHeader, SuiteIndex, shard_name
 from .tracks import Cue, Track
@@ -104,6 +104,10 @@ def _obstacle(game: Game, kind: SequenceKind, scene: Scene) -> str | None:
         return "it has no telemetry to confirm it" if scene.needs_telemetry else None
     if kind in ("knockout", "assault") and fighters[0].health is None:
         return "its telemetry has no health"
+    if kind in THROWING and not game.throws:
+        return "it has no projectile"
+    if kind == "clock" and game.telemetry.clock is None:
+        return "its telemetry has no clock"
     return "it is seen from above and has no jump" if kind == "jump_over" and game.overhead else None
 
 

@@ -46,15 +46,22 @@ class Track:
     """NaN where the game gives none."""
     actions: NDArray[np.str_]
     """Empty where the game gives none."""
+    projectiles: Numbers
+    """The middle of each one in flight, as shares of the screen, or NaN."""
+    clock: Numbers
+    """[frames]: the seconds that it shows, or NaN."""
 
     @classmethod
     def of(cls, states: Sequence[Telemetry], size: Size) -> "Track":
         rows = [state.players or (_UNSEEN,) * PLAYERS for state in states]
+        thrown = np.divide([[fighter.projectile or _UNSEEN.box for fighter in row] for row in rows], size * 2)
         return cls(
             np.array([[fighter is not _UNSEEN for fighter in row] for row in rows]),
             np.divide([[fighter.box for fighter in row] for row in rows], size * 2, dtype=np.float32),
             np.array([[fighter.health for fighter in row] for row in rows], np.float32),
             np.array([[fighter.action or "" for fighter in row] for row in rows]),
+            ((thrown[..., :2] + thrown[..., 2:]) / 2).astype(np.float32),
+            np.array([state.clock for state in states], np.float32),
         )
 
     @classmethod
@@ -67,6 +74,10 @@ class Track:
     @property
     def centres(self) -> Numbers:
         return (self.boxes[..., :2] + self.boxes[..., 2:]) / 2
+
+    @property
+    def flying(self) -> Flags:
+        return np.isfinite(self.projectiles[..., 0])
 
     @property
     def overlap(self) -> Numbers:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...episodes.stored import atomic, remove
@@ -15,13 +16,15 @@ RETRAINED = ("bidirectional", "causal", "distill", "engine")
 _FOLDER = paths.WORK / "ablations"
 
 
-def variant_workspace(main: Workspace, name: str, changes: dict[str, object]) -> Workspace:
-    """A workspace with `changes` to the parameters, and every input of the `RETRAINED` stages."""
+def variant_workspace(
+    main: Workspace, name: str, changes: dict[str, object], retrained: Sequence[str] = RETRAINED
+) -> Workspace:
+    """A workspace with `changes` to the parameters, and every input of the `retrained` stages."""
     root, document = main.root / _FOLDER / name, read_yaml(main.root / paths.PARAMS)
     for parameter, value in changes.items():
         assign(document, parameter, value)
     write_yaml(root / paths.PARAMS, document)
-    stages = [main.stage(stage) for stage in RETRAINED]
+    stages = [main.stage(stage) for stage in retrained]
     inputs = {path for stage in stages for path in stage["deps"]} - {path for stage in stages for path in stage["outs"]}
     for path in (paths.GRAPH, *map(Path, inputs)):
         remove(root / path)

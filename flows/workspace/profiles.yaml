@@ -131,7 +131,7 @@ tournament:
   codec.steps: 4000
   codec.memory_gb: 3
   codec.latent_noise: 0.4
-  causal.steps: 16000
+  causal.steps: 13000
   decoder.steps: 3000
   decoder.latent_noise: 0.4
 

@@ -47,7 +47,7 @@ def test_training_gives_each_chunk_what_play_gave_it(played, pattern):
     streamer, clips, noise = played
     layout, noisy = pattern(CHUNKS), torch.cat([clips.latents[:, :1], *noise], dim=1)
     levels = (layout.times > 0).float()[None]
-    clean = denoise(streamer.transformer, clips, layout, noisy[:, layout.times], levels)
+    clean = denoise(streamer.transformer, clips, layout, noisy[:, layout.times], levels).clean
     assert_close(clean[:, -2 * CHUNKS :], clips.latents[:, 1:], atol=1e-3, rtol=1e-3)
 
 
@@ -58,7 +58,7 @@ def test_self_forcing_continues_a_layered_match_as_play_does(played):
     rng.normal_like = lambda _: next(left)
     first_frame_alone = clips._replace(latents=clips.latents * (torch.arange(1 + 2 * CHUNKS) == 0)[:, None, None, None])
     rollout = Rollout(streamer.transformer, streamer.sampler, first_frame_alone, 2, rng)
-    clean = rollout.denoise(streamer.transformer, torch.cat(noise[-2:], dim=1), torch.ones(1, 4))
+    clean = rollout.denoise(streamer.transformer, torch.cat(noise[-2:], dim=1), torch.ones(1, 4)).clean
     assert_close(clean, clips.latents[:, -4:], atol=1e-3, rtol=1e-3)
 
 

@@ -10,7 +10,9 @@ from wantofight import WanToFightError, open_game
 from wantofight.collectors.arena.game import Arena
 from wantofight.collectors.bots import bot, idle
 from wantofight.episodes.keys import cancel_opposites
+from wantofight.evaluation.suites.tracks import Track
 from wantofight.models.codecs.layered.codec import PIXEL_SCALE, LayeredCodec
+from wantofight.models.codecs.layered.description import Description
 from wantofight.models.codecs.layered.gauges import Gauges
 from wantofight.models.codecs.layered.palettes import rough_places
 from wantofight.models.codecs.layered.scenery import bare
@@ -48,7 +50,7 @@ def tokens(names):
     return {name: torch.randn(4, 64, generator=generator) for name in names}
 
 
-@pytest.fixture(scope="module", params=["still", "scrolling", "boxing"])
+@pytest.fixture(scope="module", params=["still", "scrolling", "tournament", "boxing"])
 def surveyed(request, smoke_params):
     boxing = request.param == "boxing"
     with open_game("boxing", SIZE) if boxing else Arena(SIZE, request.param) as game:
@@ -58,9 +60,16 @@ def surveyed(request, smoke_params):
         LayeredCodec(smoke_params().codec_model, SIZE),
         tokens(ARENA_CAST if not boxing else footage[0].identities),
     )
+    torch.manual_seed(0)
+    found = survey(codec, footage, identities, 400)
     return SimpleNamespace(
-        codec=codec, rounds=rounds, identities=identities, found=survey(codec, footage, identities, 600), boxing=boxing
+        codec=codec, rounds=rounds, identities=identities, found=found, boxing=boxing, game=request.param
     )
+
+
+def layers_of(surveyed, recording, frames):
+    layers, looks = surveyed.codec.layers(frames), look_of(players_of(recording.identities, surveyed.identities)[None])
+    return layers, *surveyed.codec.covers(layers, looks.expand(len(frames), -1, -1))
 
 
 def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
@@ -68,8 +77,8 @@ def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
     health = np.array(
         [[fighter.health for fighter in state.players] for _, states in surveyed.rounds for state in states]
     )
-    # Boxing also has a clock. Scenery that scrolls is no gauge.
-    assert surveyed.found["gauges"] == 2 + surveyed.boxing
+    # Scenery that scrolls is no gauge, and a clock is one.
+    assert surveyed.found["gauges"] == 2 + (surveyed.game in ("boxing", "tournament"))
     for player in range(2):
         ranks = np.unique(-health[:, player], return_inverse=True)[1]
         assert ranks.max() >= 3
@@ -83,8 +92,7 @@ def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
 def test_palettes_find_each_player_s_own_fighter(surveyed):
     codec, errors = surveyed.codec, []
     for recording, states in surveyed.rounds:
-        frames, looks = recording.frames[::8], look_of(players_of(recording.identities, surveyed.identities)[None])
-        covers = codec.palettes.covers(frames, codec.changes(frames)[1], looks.expand(len(frames), -1, -1))
+        covers = layers_of(surveyed, recording, recording.frames[::8])[1]
         centres = [[fighter.centre for fighter in state.players] for state in states[::8]]
         errors.append((rough_places(covers, codec.encoder.window) - torch.tensor(centres)).norm(dim=-1))
     assert (torch.cat(errors) < 5).float().mean() > 0.97
@@ -153,12 +161,42 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
 
 
 @torch.no_grad()
-def test_the_scenery_follows_a_stage_that_scrolls(surveyed):
+def test_the_backdrop_and_the_scenery_follow_a_stage_that_scrolls(surveyed):
     codec, (recording, _) = surveyed.codec, surveyed.rounds[1]
-    looks = look_of(players_of(recording.identities, surveyed.identities)[None]).expand(len(recording.frames), -1, -1)
-    changes, distances = codec.changes(recording.frames)
-    covers = codec.palettes.covers(recording.frames, distances, looks)
-    missed = changes - codec.scenery.draw(codec.scenery.describe(changes, covers))
-    error, of_the_mean = ((part * bare(covers) * PIXEL_SCALE).square().mean() for part in (missed, changes))
+    layers, covers, thrown = layers_of(surveyed, recording, recording.frames)
+    missed = layers.changes - codec.scenery.draw(codec.describe(layers, covers, thrown)[2])
+    pixels = codec.pixels(recording.frames)
+    from_median = (pixels - pixels.median(dim=0).values) * codec.outside_gauges
+    seen = bare(torch.cat([covers, thrown], dim=1))
+    error, of_the_median = ((part * seen * PIXEL_SCALE).square().mean() for part in (missed, from_median))
     # Boxing's ring never changes.
-    assert error < max(of_the_mean / 2, 1)
+    assert error < max(of_the_median / 2, 1)
+
+
+def test_only_a_stage_that_has_them_gets_a_camera_a_loop_or_a_projectile(surveyed):
+    found, has_all = surveyed.found, surveyed.game == "tournament"
+    assert (found["loop_frames"], found["projectile"]) == ((24, 1) if has_all else (1, 0))
+    assert found["cameras"] == {"still": 1, "boxing": 1, "tournament": 33}.get(surveyed.game, found["cameras"])
+
+
+@torch.no_grad()
+def test_each_projectile_is_its_thrower_s_and_is_drawn_where_it_was(surveyed):
+    codec, flying, right = surveyed.codec, 0, 0
+    for recording, states in surveyed.rounds[:4]:
+        length, players = 1 + (len(states) - 1) // 4 * 4, players_of(recording.identities, surveyed.identities)[None]
+        latents = codec.encode(recording.frames[None, :length], players)
+        real = Track.of(states[:length], SIZE)
+        found = Description.unpack(latents).headings[0, 3:, :, 0].numpy() != 0
+        flying, right = flying + (real.flying | found).sum(), right + (real.flying & found).sum()
+        for frame, player in np.argwhere(real.flying & found)[:1]:
+            x, y = (real.projectiles[frame, player] * SIZE).astype(int)
+            drawn = codec.decode(latents, players)[0, frame, y, x]
+            assert (drawn.int() - recording.frames[frame, y, x]).abs().max() < 60
+    assert (flying > 50) == (surveyed.game == "tournament")
+    assert right >= 0.9 * flying
+
+
+def test_a_clock_starts_with_no_age_and_a_bar_with_all_of_it(surveyed):
+    ages = surveyed.codec.gauges.first_ages[: surveyed.found["gauges"]].tolist()
+    assert sorted(ages)[-2:] == [64, 64]
+    assert surveyed.boxing or ages.count(0) == (surveyed.game == "tournament")

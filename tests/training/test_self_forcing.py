@@ -43,11 +43,11 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
         normal_like=lambda like: noise.repeat(1, like.shape[1], 1, 1, 1)[:, : like.shape[1]],
         shared=SimpleNamespace(integers=lambda *bounds: bounds[-1] - 1),
     )
-    denoiser, sample = objective._generate(clips, rng)
+    denoiser, (sample, _, _) = objective._generate(clips, rng)
     torch.testing.assert_close(sample, torch.cat(played[-2:], dim=1), atol=1e-4, rtol=1e-4)
 
     def estimate(model):
-        return denoiser(model, sample, torch.full((1, 4), 0.5))
+        return denoiser(model, sample, torch.full((1, 4), 0.5)).clean
 
     torch.testing.assert_close(estimate(objective.teacher), estimate(objective.student))
 
