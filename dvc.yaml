@@ -198,3 +198,27 @@ stages:
     deps: [artifacts/code/sessions]
     params: [game, suite.name, sessions]
     outs: [artifacts/sessions]
+
+  rewards:
+    desc: Train the reward reader, which makes an environment of the engine.
+    meta: {on_request: true}
+    cmd: wantofight stage rewards --workspace .
+    deps: [artifacts/code/rewards, engine]
+    params: [game, rewards]
+    outs: [agents/rewards]
+
+  opponent:
+    desc: Train an opponent from pixels, inside the engine alone.
+    meta: {on_request: true}
+    cmd: wantofight stage opponent --workspace .
+    deps: [artifacts/code/opponent, engine, agents/rewards]
+    params: [seed, opponent]
+    outs: [agents/opponent]
+
+  duels:
+    desc: Score the opponent in the real game and in the engine, beside players that cannot see.
+    meta: {on_request: true}
+    cmd: wantofight stage duels --workspace .
+    deps: [artifacts/code/duels, engine, agents/rewards, agents/opponent]
+    params: [game, duels]
+    outs: [agents/duels.json]

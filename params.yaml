@@ -254,3 +254,29 @@ judge:
   model: null     # a vision-language model on the Hugging Face Hub, in a folder, or at the endpoint
   endpoint: null  # an OpenAI-compatible base URL, for `evaluate --set`; its key goes in WANTOFIGHT_JUDGE_KEY
   sequences: 100  # the most that it judges of each scenario
+
+# For the stages rewards, opponent and duels, and for `wantofight equip`. docs/agents.md explains them.
+rewards:
+  rounds: 100   # that bots play for the reward reader; a fifth are held out
+  seconds: 130  # after which one is cut short
+  steps: 1500
+  batch: 64
+  optimizer: adamw
+  rate: 0.003
+
+opponent:  # PPO, inside the engine
+  rivals: [keyboard, bot, wary_bot, wary_bot]  # each round draws one
+  steps: 250000  # chunks played
+  matches: 128   # at once
+  horizon: 16    # chunks of each between updates
+  batch: 256
+  epochs: 3
+  rate: 0.001    # it falls to zero over the second half
+  discount: 0.93
+  entropy: 0.02
+
+duels:
+  suite: validation  # to choose settings on; keep `test` for figures that you publish
+  rounds: 200        # for each player against each rival
+  seconds: 130       # after which one is decided by health
+  patterns: 120      # the fixed patterns of keys from which each search begins

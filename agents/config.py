@@ -14,6 +14,7 @@ ROUND_SECONDS = 130
 
 class RewardConfig(LoopConfig):
     rounds: Annotated[int, Field(ge=2)]
+    seconds: PositiveInt
 
 
 class OpponentConfig(Config):
@@ -37,4 +38,5 @@ class OpponentConfig(Config):
 class DuelConfig(Config):
     suite: Literal["validation", "test"]
     rounds: PositiveInt
+    seconds: PositiveInt
     patterns: PositiveInt

@@ -117,7 +117,8 @@ def train_opponent(
     saved = torch.load(checkpoint, weights_only=True) if checkpoint.exists() else None
     updates, done = math.ceil(config.steps / rollout), saved["updates"] if saved else 0
     rounds = EngineRounds(engine, reader, config.matches)
-    duels = Duels(rounds, [named(name, engine.bundle) for name in config.rivals])
+    players = {name: named(name, engine.bundle) for name in config.rivals}
+    duels = Duels(rounds, [players[name] for name in config.rivals])
     sparring = _Sparring(rounds, duels, int(np.random.default_rng([seed, done]).integers(2**40, 2**41)), blank)
     ppo = PPO(
         "MlpPolicy",
@@ -150,8 +151,8 @@ def train_opponent(
             figures = {f"wins/{config.rivals[rival]}": fmean(np.greater(recent, 0)) for rival, recent in leads}
             figures["reward"] = float(ppo.rollout_buffer.rewards.mean())
             figures["entropy"] = -float(ppo.logger.name_to_value["train/entropy_loss"])
-            log(done * rollout, figures)
+            log(done * rollout, {"blank/" * blank + name: value for name, value in figures.items()})
             bar.set_postfix(figures, refresh=False)
             bar.update(rollout)
     agent = Agent(rounds.sight, nn.Sequential(policy.features_extractor, policy.action_net))
-    save_opponent(agent, engine.bundle, updates * rollout, folder)
+    save_opponent(agent, engine.bundle, config, seed, folder)

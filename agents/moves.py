@@ -11,19 +11,24 @@ _DIRECTIONS = [
 ]
 
 
+def mirrored(rows: Keys) -> Keys:
+    return rows[..., [Key.JUMP, Key.RIGHT, Key.CROUCH, Key.LEFT, *ATTACK_KEYS]]
+
+
 def _move(directions: tuple[Key, ...], *attack: Key) -> Keys:
     return np.stack([chord(*directions, *attack * (frame < _TAP_FRAMES)) for frame in range(CHUNK_FRAMES)])
 
 
+THROW: Keys = np.repeat([chord(Key.CROUCH), chord(Key.RIGHT), chord(Key.LIGHT_PUNCH), chord()], [2, 2, 3, 1], axis=0)
+"""Down, forward and a punch, which is the genre's usual special move."""
 MOVES: Keys = np.stack(
     [
         *map(_move, _DIRECTIONS),
         *(_move(stance, attack) for stance in ((), (Key.CROUCH,)) for attack in ATTACK_KEYS),
         *(_move((Key.JUMP, Key.RIGHT), attack) for attack in (Key.HEAVY_PUNCH, Key.HEAVY_KICK)),
-        # Down, forward and a punch, which is the genre's usual special move.
-        np.repeat([chord(Key.CROUCH), chord(Key.RIGHT), chord(Key.LIGHT_PUNCH), chord()], [2, 2, 3, 1], axis=0),
+        THROW,
     ]
 )
 """[moves, frames, keys]."""
-BY_SIDE: Keys = np.stack([MOVES, MOVES[..., [Key.JUMP, Key.RIGHT, Key.CROUCH, Key.LEFT, *ATTACK_KEYS]]])
+BY_SIDE: Keys = np.stack([MOVES, mirrored(MOVES)])
 """The moves for facing right, and then for facing left."""

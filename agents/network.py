@@ -11,6 +11,7 @@ from ..episodes.stored import atomic, file_hash, remove
 from ..models.backends.export import trace, without_notes
 from ..models.bundle import Bundle
 from .additions import origin_of
+from .config import OpponentConfig
 from .moves import BY_SIDE, MOVES
 from .opponent import INPUTS, OUTPUTS, OpponentHeader
 from .sight import Sight
@@ -52,7 +53,7 @@ class Agent(nn.Module):
         return keys, view.remember(memory[None], move)[0]
 
 
-def save_opponent(agent: Agent, bundle: Bundle, steps: int, folder: Path) -> None:
+def save_opponent(agent: Agent, bundle: Bundle, training: OpponentConfig | None, seed: int, folder: Path) -> None:
     frame = torch.tensor(bundle.cast.starts[0].frame)
     inputs = [frame, torch.arange(PLAYERS, dtype=torch.int32), torch.zeros(MEMORY), torch.zeros(1)]
     model = without_notes(trace(agent, inputs, INPUTS, OUTPUTS))
@@ -60,10 +61,12 @@ def save_opponent(agent: Agent, bundle: Bundle, steps: int, folder: Path) -> Non
     with atomic(folder) as partial:
         partial.mkdir()
         onnx.save(model, graph := partial / OpponentHeader.WEIGHTS)
-        OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=MEMORY, steps=steps).save(partial)
+        OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=MEMORY, training=training, seed=seed).save(
+            partial
+        )
 
 
 def save_untrained(bundle: Bundle, folder: Path) -> None:
     """One that sees nothing and moves at random, for tests of what runs it."""
     sight = Sight(bundle.header.size, len(bundle.cast.portraits))
-    save_opponent(Agent(sight, nn.Sequential(Trunk(), nn.Linear(FEATURES, len(MOVES)))), bundle, 0, folder)
+    save_opponent(Agent(sight, nn.Sequential(Trunk(), nn.Linear(FEATURES, len(MOVES)))), bundle, None, 0, folder)

@@ -14,6 +14,7 @@ from ..episodes.keys import Keys
 from ..models.backends.onnx_runtime import open_session
 from ..models.bundle import Bundle
 from .additions import Addition
+from .config import OpponentConfig
 
 INPUTS, OUTPUTS = ["frame", "identities", "memory", "chance"], ["keys", "next_memory"]
 
@@ -24,8 +25,8 @@ class OpponentHeader(Addition):
 
     memory: int
     """How many numbers it carries from one chunk to the next."""
-    steps: int
-    """The chunks that it played while it learnt."""
+    training: OpponentConfig | None
+    seed: int
 
 
 @dataclass(frozen=True)

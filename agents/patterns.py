@@ -17,9 +17,10 @@ _CHORDS = [
         [(), *zip(ATTACK_KEYS[::-1])], [(), (Key.CROUCH,), (Key.JUMP,)], [(), (Key.LEFT,), (Key.RIGHT,)]
     )
 ]
-_HELD = np.repeat(np.array(_CHORDS)[:, None], CHUNK_FRAMES, axis=1)
-_PIECES = np.concatenate([_HELD, *BY_SIDE])
-_LONGEST = 4
+_HELD = list(np.repeat(np.array(_CHORDS)[:, None], CHUNK_FRAMES, axis=1))
+_ROLLS = [np.array([chord(key) for key in (Key.CROUCH, Key.LEFT, Key.RIGHT, attack)]) for attack in ATTACK_KEYS]
+"""Each makes the usual special move toward either side, as fast as it can be made."""
+_MOST_PIECES = 5
 _HEATS = ((3, 1 / 8, True), (8, 1 / 5, False), (32, 0, False))
 """Successive halving: each heat's rounds, the share that goes on, and whether a variation of each joins them."""
 
@@ -27,11 +28,13 @@ _HEATS = ((3, 1 / 8, True), (8, 1 / 5, False), (32, 0, False))
 def best_pattern(rounds: Rounds, rival: Player, count: int, first_seed: int) -> Keys:
     """Rows [T, 8], from `count` candidates and variations of the best.
 
-    The candidates are each move to one side and then to the other, every chord held, and then random loops.
+    The candidates are rolls, every chord held, each move to one side and then to the other, and then random loops.
     """
     random, seed = np.random.default_rng(first_seed), first_seed
-    planned = [*np.concatenate(BY_SIDE, axis=1)[::-1], *_HELD]
-    loops = (np.concatenate(random.choice(_PIECES, random.integers(2, _LONGEST + 1))) for _ in range(count))
+    planned = [*_ROLLS, *_HELD, *np.concatenate(BY_SIDE, axis=1)]
+    loops = (
+        np.concatenate([_piece(random) for _ in range(random.integers(2, 1 + _MOST_PIECES))]) for _ in range(count)
+    )
     candidates: list[Keys] = [*planned, *loops][:count]
     for length, share, varies in _HEATS:
         if len(candidates) == 1:
@@ -49,12 +52,17 @@ def best_pattern(rounds: Rounds, rival: Player, count: int, first_seed: int) -> 
     return candidates[0]
 
 
+def _piece(random: np.random.Generator) -> Keys:
+    """One of the agent's moves, or a chord for 1 to 32 frames."""
+    if random.random() < 0.4:
+        return np.array(random.choice(np.concatenate(BY_SIDE)))
+    return np.tile(random.choice(_CHORDS), (2 ** random.integers(6), 1))
+
+
 def _varied(pattern: Keys, random: np.random.Generator) -> Keys:
-    """With one more chunk, or with another in the place of one."""
-    place = CHUNK_FRAMES * random.integers(len(pattern) // CHUNK_FRAMES)
-    return np.concatenate(
-        [pattern[:place], random.choice(_PIECES), pattern[place + CHUNK_FRAMES * random.integers(2) :]]
-    )
+    """With a new piece, in the place of none or some of its rows."""
+    first, last = np.sort(random.integers(len(pattern) + 1, size=2))
+    return np.concatenate([pattern[:first], _piece(random), pattern[last:]])
 
 
 def describe(pattern: Keys) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 from ..collectors.bots import Controller, bearing_of, bot, idle
 from ..collectors.moves import Move, draw_move, perform
 from ..episodes.errors import WanToFightError
-from ..episodes.keys import PLAYERS, Keys
+from ..episodes.keys import PLAYERS, Key, Keys, chord
 from ..models.bundle import Bundle
 from ..policy.sampler import Sampler
+from .moves import THROW, mirrored
 from .opponent import Opponent
 from .rounds import Rounds
 
@@ -19,7 +20,6 @@ Player = Callable[[Rounds, int, int, int], Controller]
 """Is given the rounds, a slot that has just been reset, its player's number and the round's seed."""
 NAMES = ("idle", "keyboard", "bot", "wary_bot", "trained")
 _TRACES_AT_ONCE = 32
-_AT_RANGE: Mapping[Move, float] = {"wait": 1, "throw": 3}
 _UP_CLOSE: Mapping[Move, float] = {"walk": 3, "leap": 1, "attack": 2, "crouch_attack": 1}
 
 
@@ -40,16 +40,16 @@ def named(name: str, bundle: Bundle | None) -> Player:
 def keyboard(policy: Sampler) -> Player:
     """Many traces cost little more than one, so rounds whose seeds are close draw theirs together."""
 
-    @lru_cache(maxsize=2)
+    @lru_cache(maxsize=2 * PLAYERS)
     def block(number: int) -> tuple[Iterator[Keys], list[Keys]]:
-        return policy.stream(_TRACES_AT_ONCE * PLAYERS, number), []
+        return policy.stream(_TRACES_AT_ONCE, number), []
 
     def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
-        stream, rows = block(seed // _TRACES_AT_ONCE)
+        stream, rows = block(seed // _TRACES_AT_ONCE * PLAYERS + player)
         for index in count():
             if index == len(rows):
                 rows.append(next(stream))
-            yield rows[index][seed % _TRACES_AT_ONCE * PLAYERS + player]
+            yield rows[index][seed % _TRACES_AT_ONCE]
 
     return play
 
@@ -59,15 +59,19 @@ def scripted_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controlle
 
 
 def wary_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
-    """It never walks in, but throws from afar, and up close backs off or strikes.
+    """It never walks in. It guards while a projectile flies, throws from afar, and up close backs off or strikes.
 
     The collection's bot walks into any attack that is held, so beating it does not show that an agent sees.
     """
     game, random = rounds.as_game(slot), np.random.default_rng([seed, player])
     while True:
         bearing = bearing_of(game, player)
-        move = draw_move(_UP_CLOSE if bearing.in_reach else _AT_RANGE, random)
-        yield from perform(move, bearing.toward if move == "throw" else bearing.away, random)
+        if any(fighter.projectile for fighter in game.telemetry.players):
+            yield from [chord(bearing.away)] * 2
+        elif bearing.in_reach:
+            yield from perform(draw_move(_UP_CLOSE, random), bearing.away, random)
+        else:
+            yield from THROW if bearing.toward == Key.RIGHT else mirrored(THROW)
 
 
 def fixed(pattern: Keys) -> Player:

@@ -13,7 +13,6 @@ from ..episodes.game import Game, Start
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, ROW, Keys, cancel_opposites
 from ..episodes.progress import progress
 from ..models.engine import StreamingEngine
-from .config import ROUND_SECONDS
 from .reward_reader import Standing
 
 _EVERY, _ENDING_ROWS, _EVERY_IN_ENDING, _DRAWN_EVERY, _STALLED_EVERY = 16, 16, 3, 3, 3
@@ -42,7 +41,7 @@ def stride_of(width: int) -> int:
     return max(width // _MOST_ACROSS, 1)
 
 
-def collect_examples(game: Game, engine: StreamingEngine, numbers: range) -> dict[str, Examples]:
+def collect_examples(game: Game, engine: StreamingEngine, numbers: range, seconds: int) -> dict[str, Examples]:
     """`real` ones, and `generated` ones, each of which the engine drew from the real frame and keys before it."""
     real, generated, has_clock, stride = [], [], True, stride_of(engine.size[0])
 
@@ -53,7 +52,9 @@ def collect_examples(game: Game, engine: StreamingEngine, numbers: range) -> dic
     with progress("reward examples", len(numbers), unit="round") as bar:
         for number in numbers:
             # Bots seldom let time run out, so in some rounds they stop fighting.
-            moments = list(_round(game, number, stalls=has_clock and number % _STALLED_EVERY == 0))
+            moments = list(
+                _round(game, number, seconds * game.info.rate, stalls=has_clock and number % _STALLED_EVERY == 0)
+            )
             has_clock = has_clock and bool(moments[-1].standing.over)
             real.append(examples(np.stack([moment.frame for moment in moments]), moments))
             some = moments[::-_DRAWN_EVERY]
@@ -64,11 +65,11 @@ def collect_examples(game: Game, engine: StreamingEngine, numbers: range) -> dic
     return {"real": Examples.joined(real), "generated": Examples.joined(generated)}
 
 
-def _round(game: Game, number: int, stalls: bool) -> Iterator[_Moment]:
+def _round(game: Game, number: int, rows: int, stalls: bool) -> Iterator[_Moment]:
     random = np.random.default_rng([number, 20])
     start, allowed = game.reset(int(random.integers(2**62))), KeyFilter(game.forbidden)
-    bots, rows = [bot(game, player, random) for player in range(PLAYERS)], ROUND_SECONDS * game.info.rate
-    fights_for, frame, ended = random.integers(rows // 6) if stalls else rows, start.frame, None
+    bots = [bot(game, player, random) for player in range(PLAYERS)]
+    fights_for, frame, ended = random.integers(1 + rows // 6) if stalls else rows, start.frame, None
     for index in range(rows):
         row = np.stack([next(controller) for controller in bots]) if index < fights_for else np.zeros(ROW, bool)
         before, frame = frame, game.step(row := allowed(cancel_opposites(row)))

@@ -1,6 +1,7 @@
 """Makes an engine's reward reader, and measures its errors on rounds that it did not learn from."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ from .rounds import EngineRounds
 _PIXELS_A_LABEL, _HIDDEN, _MOST_LEVELS = 256, 32, 128
 _NOISE = 12
 """In levels of colour. A pixel that varies by less than this says nothing."""
-_HELD_OUT_SHARE, _CHUNKS_A_ROUND = 1 / 5, 200
+_HELD_OUT_SHARE = 1 / 5
 
 
 class _Network(nn.Module):
@@ -79,7 +80,8 @@ class _Reading(Objective[tuple[Tensor, Tensor]]):
 
 def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folder: Path, work: Path, log: Log) -> None:
     held_out = max(round(config.rounds * _HELD_OUT_SHARE), 1)
-    frames, standings = Examples.joined(list(collect_examples(game, engine, range(held_out, config.rounds)).values()))
+    examples = partial(collect_examples, game, engine, seconds=config.seconds)
+    frames, standings = Examples.joined(list(examples(range(held_out, config.rounds)).values()))
     health = (
         standings.health if len(np.unique(standings.health)) <= _MOST_LEVELS else np.ceil(standings.health * 100) / 100
     )
@@ -94,21 +96,19 @@ def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folde
     stride, weights = stride_of(engine.size[0]), {name: x.numpy() for name, x in network.state_dict().items()}
     weights |= {"rows": rows * stride, "columns": columns * stride, "levels": levels.astype(np.float32)}
     remove(folder)
-    with atomic(folder) as partial:
-        partial.mkdir()
-        save_file(
-            {name: np.ascontiguousarray(x) for name, x in weights.items()}, file := partial / ReaderHeader.WEIGHTS
-        )
+    with atomic(folder) as new:
+        new.mkdir()
+        save_file({name: np.ascontiguousarray(x) for name, x in weights.items()}, file := new / ReaderHeader.WEIGHTS)
         header = ReaderHeader(
             **origin_of(engine.bundle), hash=file_hash(file), throws=game.throws, overhead=game.overhead
         )
         reader = RewardReader(header, weights)
         errors = {
-            kind: reading_errors(reader.read_pixels(examples.frames[:, rows, columns]), examples.standings)
-            for kind, examples in collect_examples(game, engine, range(held_out)).items()
+            kind: reading_errors(reader.read_pixels(unseen.frames[:, rows, columns]), unseen.standings)
+            for kind, unseen in examples(range(held_out)).items()
         }
-        errors["rollouts"] = _rollout_errors(engine, reader, held_out)
-        header.model_copy(update={"errors": errors}).save(partial)
+        errors["rollouts"] = _rollout_errors(engine, reader, held_out, config.seconds)
+        header.model_copy(update={"errors": errors}).save(new)
     figures = ((f"{kind}/{name}", value) for kind, row in errors.items() for name, value in row.items())
     log(config.steps, {name: value for name, value in figures if value is not None})
 
@@ -124,18 +124,18 @@ def reading_errors(read: Standing, truth: Standing) -> dict[str, float | None]:
     }
 
 
-def _rollout_errors(engine: StreamingEngine, reader: RewardReader, count: int) -> dict[str, float | None]:
+def _rollout_errors(engine: StreamingEngine, reader: RewardReader, count: int, seconds: int) -> dict[str, float | None]:
     """Deep in a generated round there is no truth to compare with, but health should not rise."""
-    rounds, player, rises = EngineRounds(engine, reader, count), keyboard(engine.bundle.policy), []
+    rounds, player, rises = EngineRounds(engine, reader, count, seconds), keyboard(engine.bundle.policy), []
     for slot in range(count):
         rounds.reset(slot, slot)
     controllers = [[player(rounds, slot, seat, slot) for seat in range(PLAYERS)] for slot in range(count)]
     going = np.ones(count, bool)
-    while going.any() and rounds.chunks.max() < _CHUNKS_A_ROUND:
+    while going.any():
         before = rounds.health.copy()
         rounds.step(controllers)
         rises.append((rounds.health > before).any(axis=1)[going])
-        going &= ~rounds.over
+        going &= ~(rounds.over | rounds.cut_short)
     return {"frames": sum(map(len, rises)), "health_rises": _share(np.concatenate(rises))}
 
 

@@ -13,7 +13,7 @@ from ..collectors.bots import Controller
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
 from ..episodes.frames import Frames, Size
-from ..episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry
+from ..episodes.game import Game, GameInfo, Start, Telemetry
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, cancel_opposites
 from ..models.engine import StreamingEngine
 from .config import ROUND_SECONDS
@@ -84,7 +84,7 @@ class EngineRounds(Rounds):
         super().__init__(count, engine.size, engine.bundle.cast.game, list(engine.bundle.cast.portraits), seconds)
         self.reader, self._engine = reader, engine
         self._match = engine.start_batch(engine.starts[:1] * count)
-        self._boxes: NDArray[np.float32] | None = None
+        self._seen: list[Telemetry] | None = None
 
     @cached_property
     def sight(self) -> "Sight":
@@ -92,23 +92,23 @@ class EngineRounds(Rounds):
 
         return Sight.of(self._engine)
 
-    def boxes(self) -> NDArray[np.float32]:
-        """[count, players, 4] in pixels, as they were seen in the latest frames."""
-        if self._boxes is None:
-            self._boxes = self.sight.boxes(self.frames, self.identities)
-        return self._boxes
+    def seen(self, slot: int) -> Telemetry:
+        """What can be made out in its latest frame."""
+        if self._seen is None:
+            self._seen = self.sight.telemetry(self.frames, self.identities)
+        return self._seen[slot]
 
     def as_game(self, slot: int) -> Game:
         return cast(Game, _Seen(self, slot))
 
     def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
-        starts, self._boxes = self._engine.starts, None
+        starts, self._seen = self._engine.starts, None
         self._match.reset(slot, start := starts[seed % len(starts)] if start is None else start, seed)
         return start, self.reader.read(start.frame[None])
 
     def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
         keys = np.array([[list(islice(player, CHUNK_FRAMES)) for player in players] for players in controllers])
-        frames, self._boxes = self._match.step(keys.swapaxes(1, 2), shown=[-1])[:, 0], None
+        frames, self._seen = self._match.step(keys.swapaxes(1, 2), shown=[-1])[:, 0], None
         return frames, self.reader.read(frames)
 
 
@@ -121,8 +121,7 @@ class _Seen:
 
     @property
     def telemetry(self) -> Telemetry:
-        boxes = self._rounds.boxes()[self._slot].tolist()
-        return Telemetry(tuple(FighterTelemetry(tuple(box), None, None) for box in boxes), False)
+        return self._rounds.seen(self._slot)
 
 
 class GameRounds(Rounds):

@@ -14,6 +14,7 @@ from ..episodes.stored import Config, Document, load_arrays, save_arrays
 from ..evaluation.intervals import Figure, difference, figure
 from ..evaluation.samples import Series
 from ..models.engine import StreamingEngine
+from .additions import origin_of
 from .config import DuelConfig, Rival
 from .duels import play_rounds
 from .opponent import Opponent
@@ -23,6 +24,7 @@ from .reward_reader import RewardReader
 from .rounds import EngineRounds, GameRounds, Rounds
 
 Entrant = Literal["agent", "agent_in_engine", "blank_agent", "best_pattern"]
+SCORES_FILE = "duels.json"
 _FIRST_SEEDS = {"validation": 1_000_000, "test": 2_000_000, "search": 3_000_000}
 _SMALLEST: Size = (16, 16)
 _ENGINE_MATCHES = 16
@@ -39,8 +41,9 @@ class Score(Config):
 
 class Scores(Document):
     engine: str
-    suite: str
-    steps: int
+    opponent: str
+    """The hash of its graph."""
+    config: DuelConfig
     against: dict[Rival, dict[Entrant, Score]]
     patterns: dict[Rival, str]
 
@@ -69,11 +72,11 @@ def score_opponent(
 
     with open_game(engine.size) as game:
         for name in rivals:
-            enter("agent", trained(agent), GameRounds(game, None, 1), name)
-    inside = EngineRounds(engine, reader, min(_ENGINE_MATCHES, config.rounds))
+            enter("agent", trained(agent), GameRounds(game, None, 1, config.seconds), name)
+    inside = EngineRounds(engine, reader, min(_ENGINE_MATCHES, config.rounds), config.seconds)
     # Those who do not look play the same rounds faster in small frames.
     with open_game(_SMALLEST) as game:
-        real = GameRounds(game, None, 1)
+        real = GameRounds(game, None, 1, config.seconds)
         for name, rival in rivals.items():
             enter("agent_in_engine", trained(agent), inside, name)
             enter("blank_agent", trained(blank, blank=True), real, name)
@@ -82,9 +85,9 @@ def score_opponent(
                 patterns[name] = _kept(work / f"pattern-{name}.npz", search)
                 enter("best_pattern", fixed(patterns[name]), real, name)
     return Scores(
-        engine=agent.header.engine,
-        suite=config.suite,
-        steps=agent.header.steps,
+        engine=origin_of(engine.bundle)["engine"],
+        opponent=agent.header.hash,
+        config=config,
         against={name: scores_of(row) for name, row in leads.items()},
         patterns={name: describe(pattern) for name, pattern in patterns.items()},
     )

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.frames import Frames, Size
+from ..episodes.game import FighterTelemetry, Telemetry
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, ROW, Key
 from ..models.engine import StreamingEngine
 
@@ -22,6 +23,8 @@ _COLOURS = _SHADES**3
 _CHANGED, _STARTS_AT_ONCE, _MOST_STARTS = 24, 16, 128
 _FAINT, _SURE = 0.35, 0.7
 """Of the best colour's share of changed pixels: where a colour begins to count as a fighter's, and counts in full."""
+_PATCH, _FLYING = 3, 0.5
+"""A projectile makes a square of this side at least this strange."""
 _RARE = 2e-5
 """A colour that is this share of all pixels is half strange."""
 
@@ -87,12 +90,22 @@ class Sight(nn.Module):
         covers = torch.stack(layers, dim=1).unflatten(-1, GRID[::-1])
         return Sighting(covers, torch.stack([_middle(covers[:, :PLAYERS].sum(dim=axis)) for axis in (2, 3)], dim=-1))
 
-    def boxes(self, frames: Frames, identities: NDArray[np.int64]) -> NDArray[np.float32]:
-        """[B, 2, 4] in pixels: around each fighter's place, as wide and as tall as its columns and rows are many."""
+    def telemetry(self, frames: Frames, identities: NDArray[np.int64]) -> list[Telemetry]:
+        """As much as it can see. A patch of strange colours is a projectile, and both are taken to have thrown it."""
         covers, places = self(torch.from_numpy(frames), torch.from_numpy(identities))
         sides = torch.stack([covers[:, :PLAYERS].sum(dim=axis).clamp(max=1).sum(dim=-1) for axis in (2, 3)], dim=-1)
+        strangest, spot = F.avg_pool2d(covers[:, PLAYERS], _PATCH, 1, 1).flatten(1).max(dim=1)
+        flights = torch.stack([spot % GRID[0], spot // GRID[0]], dim=-1)[:, None] + 0.5
+        centres, sides = torch.cat([places, flights], dim=1), F.pad(sides, (0, 0, 0, 1), value=_PATCH)
         scale = torch.tensor([frames.shape[2] / GRID[0], frames.shape[1] / GRID[1]] * 2)
-        return (torch.cat([places - sides / 2, places + sides / 2], dim=-1) * scale).numpy()
+        boxes = (torch.cat([centres - sides / 2, centres + sides / 2], dim=-1) * scale).tolist()
+        return [
+            Telemetry(
+                tuple(FighterTelemetry(tuple(box), None, None, tuple(thrown) if flies else None) for box in fighters),
+                False,
+            )
+            for (*fighters, thrown), flies in zip(boxes, (strangest > _FLYING).tolist(), strict=True)
+        ]
 
     def _sampled(self, frames: Tensor) -> Tensor:
         return frames.flatten(1, 2).index_select(1, self.pixels).float()

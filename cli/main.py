@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError, is_disk_full
-from . import bench, data, discovery, hosts, importing, live, operations, pipeline, scores, traces
+from . import agents, bench, data, discovery, hosts, importing, live, operations, pipeline, scores, traces
 from .installing import install_line
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.add_typer(pipeline.app)
 app.add_typer(operations.app)
 app.add_typer(scores.app)
+app.add_typer(agents.app)
 app.add_typer(live.app)
 app.add_typer(bench.app)
 app.add_typer(hosts.app)

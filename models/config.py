@@ -117,14 +117,14 @@ class SamplerConfig(Config):
         return self
 
     def with_steps(self, steps: int) -> "SamplerConfig":
-        """Fewer steps are an even choice of these levels. More halve the widest gap, counting the last one's to 0."""
-        kept = min(steps, len(self.levels))
-        levels = [self.levels[step * len(self.levels) // kept] for step in range(kept)]
+        """Fewer steps stop sooner. Each one more halves the widest gap, counting the last level's down to 0."""
+        if steps == len(self.levels):
+            return self
+        levels = list(self.levels[:steps])
         while len(levels) < steps:
             high, low = max(pairwise([*levels, 0]), key=lambda pair: pair[0] - pair[1])
             levels.insert(levels.index(high) + 1, (high + low) / 2)
-        cached = min(range(steps), key=lambda step: abs(levels[step] - self.levels[self.cached_step]))
-        return SamplerConfig(levels=tuple(levels), cached_step=cached, renoise=self.renoise)
+        return SamplerConfig(levels=tuple(levels), cached_step=max(steps - 2, 0), renoise=self.renoise)
 
     def many_steps(self, steps: int, shift: float = 1) -> "SamplerConfig":
         """The teacher's sampler: even Euler steps, shifted, and cached at the level nearest to this sampler's."""

@@ -125,8 +125,9 @@ class Streamer:
         clean, cached, _ = sample_chunk(
             self.transformer, self.sampler, noise, windows, conditioning, cache, previous, visible
         )
-        frames, history = self.codec.stream(clean, history)
-        return Chunk(frames if shown is None else frames[:, list(shown)], cached, history)
+        codec = self.codec
+        frames, history = codec.stream(clean, history) if shown is None else codec.stream_some(clean, history, shown)
+        return Chunk(frames, cached, history)
 
     def noise(self, seeds: Sequence[int], chunk: int | Sequence[int]) -> Tensor:
         """On the host: [steps, B, 2, C, h, w]. `chunk` is one number, or one for each seed."""

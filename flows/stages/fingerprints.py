@@ -24,7 +24,7 @@ from ..data.ledger import HostedGame, Ledger
 from ..workspace import paths
 from ..workspace.params import TEMPLATES, Params
 from .definitions import Source
-from .table import RENDERED, STAGES
+from .table import PLAYED, RENDERED, STAGES
 
 _FUNCTIONS = {stage: f"flows.stages.{module}.{stage}" for module, stages in STAGES.items() for stage in stages}
 _PARAMETERS = ("flows.workspace.params.Params", "flows.workspace.workspace.params_for")
@@ -60,7 +60,7 @@ def code_fingerprints(is_arena: bool, folder: Path = TEMPLATES) -> dict[str, str
     classes = {section: name for section, name in _section_classes(folder).items() if source.defines(name)}
     skipped = (*_PARAMETERS, _ARENA, *([_EMULATOR] if is_arena else []))
     for stage in _FUNCTIONS.keys() - {"code", "recordings", "playback"}:
-        roots = [_FUNCTIONS[stage], *(_GIVEN_BY_A_GAME if stage in RENDERED else ())]
+        roots = [_FUNCTIONS[stage], *(_GIVEN_BY_A_GAME if stage in (*RENDERED, *PLAYED) else ())]
         sections = {name.partition(".")[0] for name in graph[stage].get("params", ())}
         sections = sections.union(*(definition.sections for definition in source.reach(roots, skipped).values()))
         reached = source.reach([*roots, *(classes[section] for section in sections & classes.keys())], skipped)
@@ -101,7 +101,7 @@ def stage_fingerprints(root: Path, params: Params) -> dict[str, str]:
     arena = params.game.stage if game == ARENA else None
     game = arena_digest(arena) if arena else game
     code, collection = code_fingerprints(arena is not None), collection_fingerprints(arena)
-    return code | {stage: short_hash(game, (code | collection)[stage]) for stage in (*RENDERED, *collection)}
+    return code | {stage: short_hash(game, (code | collection)[stage]) for stage in (*RENDERED, *PLAYED, *collection)}
 
 
 def host_fingerprint(root: Path, params: Params) -> str:

@@ -11,7 +11,10 @@ STAGES = {
     "scoring": ("evaluate",),
     "staging": ("ground_truth", "validation", "protocols", "sessions", "examples"),
     "judging": ("reader",),
+    "agents": ("rewards", "opponent", "duels"),
 }
 """The stage functions in each module of this package."""
 RENDERED = ("cast", "ground_truth", "validation", "protocols", "sessions", "examples")
 """These need the game and nothing but their parameters. A trainer gets their outputs from an emulator host."""
+PLAYED = ("rewards", "duels")
+"""These need the game and the engine on one machine."""

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ...episodes.stored import Document, atomic, file_hash
+from ...episodes.stored import Document, atomic, file_hash, remove
 from ...models.config import BUNDLE_FILE
 from . import paths
 
@@ -68,3 +68,14 @@ def keep_report(root: Path, folder: Path) -> None:
     for path in filter(Path.is_file, (root / paths.REPORT).glob("[!.]*")):
         with atomic(folder / paths.REPORT / path.name) as partial:
             shutil.copyfile(path, partial)
+
+
+def keep_additions(root: Path, outputs: list[str], folder: Path) -> None:
+    """Puts the reward reader, the opponent or its scores in the kept bundle, which so carries them."""
+    for path in (root / output for output in outputs):
+        with atomic(target := folder / paths.ENGINE / path.name) as partial:
+            if path.is_dir():
+                shutil.copytree(path, partial, copy_function=shutil.copyfile)
+                remove(target)
+            else:
+                shutil.copyfile(path, partial)

@@ -32,14 +32,14 @@ _NEW_PARAMETERS = {
             for name in ("warm_up", "decay", "clip", "betas")
         ),
     ),
-    6: ("protocols.throw", "protocols.feint", "protocols.clock"),
+    6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
     "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
 }
 """Blind to combat. A user who has not changed them gets today's."""
-_NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader")
+_NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader", "rewards", "opponent", "duels")
 _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
     "validation", "ground_truth",

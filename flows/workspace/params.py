@@ -8,6 +8,7 @@ from pydantic import NonNegativeInt, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from ...agents.config import DuelConfig, OpponentConfig, RewardConfig
 from ...collectors.config import GameConfig, PlaybackConfig, RecordingConfig
 from ...episodes.errors import WanToFightError, explain
 from ...episodes.stored import Config
@@ -73,6 +74,9 @@ class Params(Config):
     reader: ReaderConfig
     perceptual: PerceptualConfig
     judge: JudgeConfig
+    rewards: RewardConfig
+    opponent: OpponentConfig
+    duels: DuelConfig
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

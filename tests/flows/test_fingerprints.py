@@ -17,7 +17,7 @@ from wantofight.flows.stages import fingerprints
 from wantofight.flows.stages.definitions import Source
 from wantofight.flows.stages.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.stages.table import RENDERED
+from wantofight.flows.stages.table import PLAYED, RENDERED
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.params import TEMPLATES
 from wantofight.flows.workspace.workspace import Workspace
@@ -199,7 +199,7 @@ def test_another_process_agrees_without_torch_and_a_changed_game_collects_again(
     run_stage(workspace, "recordings")
     assert len(finished_batches(tmp_path)) == 2
     changed = {path.name for path in (tmp_path / paths.CODE).iterdir() if path.read_text() != written[path.name]}
-    assert changed == {"recordings", "playback", *RENDERED}
+    assert changed == {"recordings", "playback", *RENDERED, *PLAYED}
 
 
 def test_a_trainer_knows_an_emulated_game_by_a_host_s_rollout(tmp_path, smoke_params, monkeypatch):

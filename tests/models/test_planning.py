@@ -75,7 +75,7 @@ def test_bad_slots_branches_and_frames_are_refused(shipped, bundle, random_keys)
 
 
 def test_the_steps_are_those_asked_for(bundle, make_bundle, make_streamer, random_keys):
-    packed = make_bundle(make_streamer("sampler.levels=[1.0, 0.2]", "sampler.cached_step=1"), "two")
+    packed = make_bundle(make_streamer("sampler.levels=[1.0, 0.7]", "sampler.cached_step=0"), "two")
     engines = [
         Engine.load(folder, backend="torch", steps=n) for folder, n in [(bundle, 2), (packed, None), (bundle, 4)]
     ]

@@ -1,0 +1,83 @@
+"""The stages that give an engine its reward reader and its opponent, and that score the opponent."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...agents.additions import BESIDE
+from ...agents.learning import train_opponent
+from ...agents.opponent import Opponent, OpponentHeader
+from ...agents.reward_fitting import make_reader
+from ...agents.reward_reader import ReaderHeader, RewardReader
+from ...agents.scores import SCORES_FILE, score_opponent
+from ...collectors.game_file import load_game
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Size
+from ...episodes.game import Game
+from ...models.backends.choice import open_backend
+from ...models.bundle import Bundle
+from ...models.engine import StreamingEngine
+from ..workspace import paths
+from .context import Context
+
+
+@dataclass(frozen=True)
+class Outfitting:
+    context: Context
+    engine: StreamingEngine
+    folder: Path
+    """Where the additions go."""
+
+    @classmethod
+    def of(cls, context: Context, bundle: Path, folder: Path) -> "Outfitting":
+        opened = Bundle.open(bundle)
+        return cls(context, StreamingEngine(opened, open_backend(opened, "torch")), folder)
+
+    def open_game(self, size: Size) -> Game:
+        config, wanted = self.context.params.game, self.engine.bundle.cast.game
+        if (game := load_game(config.name, size, config.stage)).info != wanted:
+            game.close()
+            raise WanToFightError(f"The engine learnt {wanted}, but {config.name} is {game.info}.")
+        return game
+
+    def reader(self) -> RewardReader:
+        return RewardReader.open(self.folder / ReaderHeader.FOLDER, self.engine.bundle)
+
+
+def _in_workspace(context: Context) -> Outfitting:
+    return Outfitting.of(context, context.root / paths.ENGINE, context.root / BESIDE)
+
+
+def add_reader(job: Outfitting) -> None:
+    context, folder = job.context, job.folder / ReaderHeader.FOLDER
+    with job.open_game(job.engine.size) as game:
+        make_reader(job.engine, game, context.params.rewards, folder, context.work, context.log)
+
+
+def add_opponent(job: Outfitting) -> None:
+    context, params, folder = job.context, job.context.params, job.folder / OpponentHeader.FOLDER
+    train_opponent(job.engine, job.reader(), params.opponent, params.seed, folder, context.work, context.log)
+
+
+def add_scores(job: Outfitting) -> None:
+    context, bundle, reader = job.context, job.engine.bundle, job.reader()
+    agent, blank = Opponent.open(job.folder / OpponentHeader.FOLDER, bundle), context.work / "blank"
+    if (training := agent.header.training) is None:
+        raise WanToFightError(f"{agent.folder} was never trained. Delete it, and train one.")
+    if not blank.exists():
+        train_opponent(job.engine, reader, training, agent.header.seed, blank, context.work, context.log, blank=True)
+    agents = agent, Opponent.open(blank, bundle)
+    scores = score_opponent(job.engine, reader, job.open_game, agents, context.params.duels, context.work)
+    scores.write(job.folder / SCORES_FILE)
+    context.log(0, scores.flat())
+
+
+def rewards(context: Context) -> None:
+    add_reader(_in_workspace(context))
+
+
+def opponent(context: Context) -> None:
+    add_opponent(_in_workspace(context))
+
+
+def duels(context: Context) -> None:
+    add_scores(_in_workspace(context))
