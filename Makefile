@@ -3,8 +3,11 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
-# These drive browsers, windows and clocks, so they get the machine to themselves.
-LIVE_TESTS := tests/collectors/desktop tests/play
+# The first drive windows against a clock, so they get the machine to themselves. The second drive browsers, so they
+# share it only with each other.
+DESKTOP_TESTS := tests/collectors/desktop
+PLAY_TESTS := tests/play
+LIVE_TESTS := $(DESKTOP_TESTS) $(PLAY_TESTS)
 PYTEST := .ci/unprivileged "$(BIN)/pytest"
 IN_PARALLEL := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
@@ -24,7 +27,8 @@ ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
 	$(IN_PARALLEL) -m "not slow" $(addprefix --ignore=,$(LIVE_TESTS))
-	$(PYTEST) -m "not slow" $(LIVE_TESTS)
+	$(IN_PARALLEL) -m "not slow" $(PLAY_TESTS)
+	$(PYTEST) -m "not slow" $(DESKTOP_TESTS)
 endif
 
 test-all: test

@@ -4,7 +4,7 @@ import { CHUNK_FRAMES, KEYS, toChord } from "./keys.js";
 import { policyChords } from "./policy.js";
 import { Random } from "./random.js";
 
-// A function from the frame before a chunk to the player's eight chords in it. `identities` are its own and the other's.
+// A function from the frame before a chunk to its eight chords in it. `identities` are its own and the other's.
 export function computerPlayer(engine, identities, seed) {
   if (!engine.cast.has_opponent) {
     const chords = policyChords(engine.policy, seed);

@@ -21,10 +21,10 @@ const methods = {
 
   // Tensors go in and out in the graph's order, each as { type, dims, data }.
   async run(name, tensors) {
-    const session = sessions[name];
-    const inputs = tensors.map(({ type, data, dims }, at) => [session.inputNames[at], new ort.Tensor(type, data, dims)]);
+    const session = sessions[name], { inputNames, outputNames } = session;
+    const inputs = tensors.map(({ type, data, dims }, at) => [inputNames[at], new ort.Tensor(type, data, dims)]);
     const outputs = await session.run(Object.fromEntries(inputs));
-    return session.outputNames.map((output) => outputs[output]).map(({ type, dims, data }) => ({ type, dims, data }));
+    return outputNames.map((output) => outputs[output]).map(({ type, dims, data }) => ({ type, dims, data }));
   },
 };
 
