@@ -164,7 +164,8 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
 def test_the_backdrop_and_the_scenery_follow_a_stage_that_scrolls(surveyed):
     codec, (recording, _) = surveyed.codec, surveyed.rounds[1]
     layers, covers, thrown = layers_of(surveyed, recording, recording.frames)
-    missed = layers.changes - codec.scenery.draw(codec.describe(layers, covers, thrown)[2])
+    scene = codec.describe(layers, covers, thrown)[2]
+    missed = layers.backdrops + layers.changes - codec.scenery.draw(scene, layers.backdrops)
     pixels = codec.pixels(recording.frames)
     from_median = (pixels - pixels.median(dim=0).values) * codec.outside_gauges
     seen = bare(torch.cat([covers, thrown], dim=1))

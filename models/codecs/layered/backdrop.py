@@ -42,6 +42,11 @@ class Backdrop(Tables):
         pixels = firsts[..., None] + torch.arange(self.size[0], device=cameras.device)
         return self.pictures.flatten(0, 2).index_select(0, pixels.flatten()).view(*pixels.shape, 3)
 
+    def views(self) -> Tensor:
+        """uint8 [n, H, W, 3]: every picture at every camera."""
+        firsts = [self.loop.tolist().index(picture) for picture in range(len(self.pictures))]
+        return self.draw(*torch.cartesian_prod(self.cameras, self.cameras.new_tensor(firsts)).T)
+
     def locate(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         """uint8 [N, H, W, 3] -> the camera, and the first beat that shows that picture, [N] each."""
         if not len(self.probes):

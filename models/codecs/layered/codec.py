@@ -80,11 +80,12 @@ class LayeredCodec(VideoCodec):
     def describe(self, layers: Layers, covers: Tensor, thrown: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The fighters' places in the screen's pixels, their poses, and the scene."""
         places, poses = self.encoder(covers, rough_places(covers, self.encoder.window))
-        return places, poses, self.scenery.describe(layers.changes, covers.sum(dim=1, keepdim=True) + thrown)
+        in_front = self.scenery.in_front(layers.changes, layers.backdrops, layers.distances)
+        return places, poses, self.scenery.describe(in_front, covers.sum(dim=1, keepdim=True) + thrown)
 
     def draw(self, backdrops: Tensor, places: Tensor, poses: Tensor, scene: Tensor, looks: Tensor) -> Tensor:
         """The other way, but for the gauges and projectiles, and as `pixels` gives frames."""
-        pixels: Tensor = self.decoder(self.scenery.draw(scene).add_(backdrops), places, poses, looks)
+        pixels: Tensor = self.decoder(self.scenery.draw(scene, backdrops), places, poses, looks)
         return pixels
 
     def encode(self, frames: Tensor, identities: Tensor) -> Tensor:

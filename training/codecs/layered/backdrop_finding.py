@@ -78,8 +78,7 @@ def _wrong(frames: Tensor, drawn: Tensor) -> float:
 
 def _choose_probes(backdrop: Backdrop, trusted: Tensor | bool = True) -> None:
     """Among the pixels [H, W] that are `trusted`, and that differ between views."""
-    firsts = torch.tensor([backdrop.loop.tolist().index(picture) for picture in range(len(backdrop.pictures))])
-    views = backdrop.draw(*torch.cartesian_prod(backdrop.cameras, firsts.float()).T)
+    views = backdrop.views()
     varying = (differ(views.amax(dim=0), views.amin(dim=0)) & trusted).flatten().nonzero()[:, 0]
     backdrop.fill(probes=varying[torch.randperm(len(varying))[:_PROBES]].sort().values)
 

@@ -24,6 +24,7 @@ _APART, _FARTHEST = 5, 1.5
 
 def fit_scenery(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: LayeredCodec, steps: int) -> None:
     """The codec must have its backdrop, gauges and palettes."""
+    codec.scenery.usual.copy_(codec.pixels(codec.backdrop.views()).mean(dim=0))
     scenery, (changes, seen) = codec.scenery, _pairs(footage, looks, codec)
     guessed = changes = changes.mul_(seen)
     # The scenery's principal components. What a fighter hides is guessed from them, again and again.
@@ -50,7 +51,7 @@ def _pairs(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: Lay
         times = (torch.cat([anywhere, late])[:, None] + torch.tensor([0, _PAIR_GAP])).clamp(max=length - 1).flatten()
         layers = codec.layers(recording.frames[times])
         covers = codec.covers(layers, players_of(recording.identities, looks).expand(len(times), -1, -1))
-        changes.append(layers.changes)
+        changes.append(codec.scenery.in_front(layers.changes, layers.backdrops, layers.distances))
         seen.append(bare(torch.cat(covers, dim=1)))
     return torch.cat(changes), torch.cat(seen)
 
