@@ -39,8 +39,8 @@ from wantofight.training.strategy import Strategy
 LEVELS, ROLLOUT_FRAMES = (1.0, 0.97, 0.94, 0.9), 97
 KINDS = ("contact", "knockout", "throw", "drift")
 MEASURES = (
-    "fidelity/ssim", "control/both_whole", "combat/hits_land", "combat/false_drops", "combat/stuns", "combat/new_rounds",
-    "projectile/appears", "drift/whole",
+    "fidelity/ssim", "control/both_whole", "combat/hits_land", "combat/false_drops", "combat/stuns",
+    "combat/new_rounds", "projectile/appears", "drift/whole",
 )  # fmt: skip
 
 

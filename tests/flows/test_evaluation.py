@@ -78,7 +78,7 @@ def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(
     assert figures["student"]["fidelity/ssim"]["sequences"] == 18
     assert evaluated["gains"]["floor"]["fidelity/ssim"]["high"] < 0
     assert evaluated["parameters"]["engine.backend"] == "onnx"
-    assert set(evaluated["unavailable"]) == {"fidelity/lpips", "binding/vision"}
+    assert set(evaluated["unavailable"]) == {"fidelity/lpips", "binding/vision", "throw", "feint", "clock"}
     assert run.data.params["causal.steps"] == "6"
     assert run.data.tags["suite_version"] == runs_of(root)["full-0"].data.tags["suite_version"]
 
