@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -98,7 +98,7 @@ def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folde
     remove(folder)
     with atomic(folder) as new:
         new.mkdir()
-        save_file({name: np.ascontiguousarray(x) for name, x in weights.items()}, file := new / ReaderHeader.WEIGHTS)
+        (file := new / ReaderHeader.WEIGHTS).write_bytes(save({name: x.copy("C") for name, x in weights.items()}))
         header = ReaderHeader(
             **origin_of(engine.bundle), hash=file_hash(file), throws=game.throws, overhead=game.overhead
         )

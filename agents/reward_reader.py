@@ -47,7 +47,7 @@ class ReaderHeader(Addition):
     throws: bool
     overhead: bool
     """As the game has them. A scripted bot needs these two to play inside the engine."""
-    errors: dict[str, dict[str, float | None]] = {}  # noqa: RUF012 - pydantic copies it
+    errors: dict[str, dict[str, int | float | None]] = {}  # noqa: RUF012 - pydantic copies it
     """By kind of frame, and then by measure."""
 
 

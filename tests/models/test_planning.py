@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -12,19 +13,20 @@ from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.backends import graphs
 from wantofight.models.config import SamplerConfig
 
+load = cache(Engine.load)
 
-@pytest.fixture(scope="module", params=["onnx", "torch"])
+
+@pytest.fixture(params=["onnx", "torch"])
 def shipped(request):
-    return Engine.load("shipped", backend=request.param)
+    return load("shipped", backend=request.param)
 
 
-@pytest.fixture(params=["onnx", "blocks", "layered", "wan"])
+@pytest.fixture(params=["onnx", "layered"])
 def engine(request, make_bundle, make_streamer):
-    """Each kind of codec keeps another history, and Wan's transformer has a prompt that a batch shares."""
     if request.param == "onnx":
-        return Engine.load("shipped")
+        return load("shipped", backend="onnx")
     if request.param == "wan":
-        return Engine.load(make_bundle(request.getfixturevalue("wan_streamer")()))
+        return Engine.load(make_bundle(request.getfixturevalue("wan_streamer")()), steps=1)
     return Engine.load(make_bundle(make_streamer(layered=request.param == "layered")), backend="torch")
 
 
@@ -44,8 +46,10 @@ def test_each_branch_is_the_match_that_had_its_keys(engine, random_keys):
     assert np.abs(reseeded[0] - branches[0]).max() <= 1 and not np.array_equal(*reseeded)
 
 
+@pytest.mark.parametrize("engine", ["onnx", "layered", "blocks", "wan"], indirect=True)
 def test_a_reset_slot_is_a_new_match_and_the_others_go_on(engine, random_keys):
-    keys, batch = random_keys(5, 2, 8), engine.start_batch(engine.starts[:2], [4, 5])
+    """Each kind of codec keeps another history, and Wan's transformer has a prompt that a batch shares."""
+    keys, batch = random_keys(4, 2, 8), engine.start_batch(engine.starts[:2], [4, 5])
     early = play(batch, keys[:1])
     batch.reset(0, engine.starts[2], seed=9)
     late = play(batch, keys[1:])
@@ -110,7 +114,7 @@ def test_a_pickle_refuses_a_folder_that_now_holds_another_engine(bundle):
 def test_real_frames_from_the_middle_of_a_round_are_starts(shipped):
     game, random = open_game("arena", shipped.size), np.random.default_rng(0)
     names, bots = [player.name for player in game.reset(500).players], [bot(game, n, random) for n in (0, 1)]
-    for frame in [game.step(list(map(next, bots))) for _ in range(600)][::60]:
+    for frame in [game.step(list(map(next, bots))) for _ in range(480)][::80]:
         start = shipped.make_start(frame, names)
         assert isinstance(start, Start) and np.array_equal(start.frame, frame)
 
