@@ -42,6 +42,16 @@ smoke:
   reader.batch: 4
   perceptual.dino: random
   perceptual.lpips: null
+  rewards.rounds: 2
+  rewards.seconds: 3
+  rewards.steps: 4
+  opponent.steps: 16
+  opponent.matches: 4
+  opponent.horizon: 4
+  opponent.batch: 8
+  duels.rounds: 2
+  duels.seconds: 1
+  duels.patterns: 2
 
 blocks:
   playback.minutes: {single: 25, both: 70, full: 55}
