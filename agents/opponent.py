@@ -74,6 +74,5 @@ class Seat:
                 f"The opponent sees {width}x{height} uint8 RGB, and this frame is {frame.dtype} {list(frame.shape)}."
             )
         inputs = frame, self._identities, self._memory, self._random.random(1, np.float32)
-        keys: Keys
         keys, self._memory = self._opponent.session.run(OUTPUTS, dict(zip(INPUTS, inputs, strict=True)))
-        return keys
+        return np.asarray(keys)

@@ -56,7 +56,7 @@ def _piece(random: np.random.Generator) -> Keys:
     """One of the agent's moves, or a chord for 1 to 32 frames."""
     if random.random() < 0.4:
         return np.array(random.choice(np.concatenate(BY_SIDE)))
-    return np.tile(random.choice(_CHORDS), (2 ** random.integers(6), 1))
+    return np.tile(random.choice(_CHORDS), (2 ** int(random.integers(6)), 1))
 
 
 def _varied(pattern: Keys, random: np.random.Generator) -> Keys:

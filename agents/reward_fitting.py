@@ -29,7 +29,7 @@ from .rounds import EngineRounds
 _PIXELS_A_LABEL, _HIDDEN, _MOST_LEVELS = 256, 32, 128
 _NOISE = 12
 """In levels of colour. A pixel that varies by less than this says nothing."""
-_HELD_OUT_SHARE = 1 / 5
+_HELD_OUT_SHARE, _SAME_HEALTH = 1 / 5, 0.0075
 
 
 class _Network(nn.Module):
@@ -82,9 +82,9 @@ def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folde
     held_out = max(round(config.rounds * _HELD_OUT_SHARE), 1)
     examples = partial(collect_examples, game, engine, seconds=config.seconds)
     frames, standings = Examples.joined(list(examples(range(held_out, config.rounds)).values()))
-    health = (
-        standings.health if len(np.unique(standings.health)) <= _MOST_LEVELS else np.ceil(standings.health * 100) / 100
-    )
+    if len(np.unique(health := standings.health)) > _MOST_LEVELS:
+        # The last sliver of health must not round to a KO.
+        health = np.maximum(health.round(2), 0.01 * (health > 0))
     levels = np.union1d(health, [0, 1])
     labels = np.column_stack([standings.time_up, np.searchsorted(levels, health)])
     telling = np.stack([_telling_pixels(frames, label) for label in labels.T])
@@ -118,7 +118,7 @@ def reading_errors(read: Standing, truth: Standing) -> dict[str, float | None]:
     return {
         "frames": len(gaps),
         "health_error": float(gaps.mean()),
-        "wrong_health": float((gaps > 0.01).mean()),
+        "wrong_health": float((gaps > _SAME_HEALTH).mean()),
         "missed_ends": _share(~read.over[truth.over]),
         "false_ends": _share(read.over[~truth.over]),
     }
@@ -126,7 +126,7 @@ def reading_errors(read: Standing, truth: Standing) -> dict[str, float | None]:
 
 def _rollout_errors(engine: StreamingEngine, reader: RewardReader, count: int, seconds: int) -> dict[str, float | None]:
     """Deep in a generated round there is no truth to compare with, but health should not rise."""
-    rounds, player, rises = EngineRounds(engine, reader, count, seconds), keyboard(engine.bundle.policy), []
+    rounds, player, rises = EngineRounds(engine, reader, count, seconds), keyboard(engine.bundle.policy), list[bool]()
     for slot in range(count):
         rounds.reset(slot, slot)
     controllers = [[player(rounds, slot, seat, slot) for seat in range(PLAYERS)] for slot in range(count)]
@@ -134,9 +134,9 @@ def _rollout_errors(engine: StreamingEngine, reader: RewardReader, count: int, s
     while going.any():
         before = rounds.health.copy()
         rounds.step(controllers)
-        rises.append((rounds.health > before).any(axis=1)[going])
+        rises.extend(map(any, (rounds.health > before)[going]))
         going &= ~(rounds.over | rounds.cut_short)
-    return {"frames": sum(map(len, rises)), "health_rises": _share(np.concatenate(rises))}
+    return {"frames": len(rises), "health_rises": _share(np.array(rises))}
 
 
 def _telling_pixels(frames: NDArray[np.uint8], label: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -87,7 +87,7 @@ class Sight(nn.Module):
         )
         # What both have, such as an outline, says nothing about which is which.
         layers = [(own - other).clamp(min=0), (other - own).clamp(min=0), _looked_up(self.strange, colours)]
-        covers = torch.stack(layers, dim=1).unflatten(-1, GRID[::-1])
+        covers = torch.unflatten(torch.stack(layers, dim=1), -1, GRID[::-1])
         return Sighting(covers, torch.stack([_middle(covers[:, :PLAYERS].sum(dim=axis)) for axis in (2, 3)], dim=-1))
 
     def telemetry(self, frames: Frames, identities: NDArray[np.int64]) -> list[Telemetry]:
