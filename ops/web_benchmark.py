@@ -60,7 +60,8 @@ _WATCH = """async () => {
 _FIRST_FRAME = """() => new Promise((resolve, reject) => {
     const poll = setInterval(() => {
         if (document.body.dataset.state === "ready") document.querySelector("#begin").click();
-        if (performance.now() > 60_000) reject(Error(document.querySelector("#stage").innerText));
+        const banner = document.querySelector("#banner").innerText;
+        if (performance.now() > 60_000 || banner.includes("cannot run")) reject(Error(banner));
         if (!document.querySelector("#stage").dataset.frame) return;
         clearInterval(poll);
         requestAnimationFrame(() => resolve(performance.now()));

@@ -9,11 +9,11 @@ from ..agents.opponent import Opponent
 from ..episodes.forbidden import Forbidden
 from ..episodes.stored import short_hash
 from ..episodes.trace import MAX_ROWS
-from ..models.backends.graphs import GRAPHS, WEIGHT_FILES, find_graphs
 from ..models.bundle import IDENTITIES, POLICY, Bundle
 from .description import describe
 from .protocol import encode_picture
 from .web_folder import earlier_files, write_folder
+from .web_graphs import folded_graphs
 from .web_runtime import BUILDS, runtime_files
 
 _PAGE = Path(__file__).with_name("page")
@@ -25,12 +25,9 @@ def export_web(bundle: Bundle, forbidden: Forbidden, folder: Path, tarball: Path
     # Before the work, which can take a minute.
     earlier_files(folder)
     runtime, opponent = runtime_files(tarball), Opponent.of(bundle)
-    graphs, cast = find_graphs(bundle), bundle.cast
-    sources = [
-        *(graphs / name for name in GRAPHS),
-        *(bundle.folder / name for name in (*WEIGHT_FILES, IDENTITIES, POLICY)),
-    ]
+    cast, sources = bundle.cast, [bundle.folder / IDENTITIES, bundle.folder / POLICY]
     engine = {path.name: path.read_bytes() for path in [*sources, *([opponent.graph] if opponent else [])]}
+    engine |= {f"{name}.gz.bin": gzip.compress(graph, 1, mtime=0) for name, graph in folded_graphs(bundle).items()}
     fetched = sum(map(len, engine.values())) + len(runtime[BUILDS["wasm"]["binary"]])
     # A name of its own, so that no browser's cache mixes two engines' files.
     place = f"engine-{short_hash(bundle.header, [sha256(data).hexdigest() for data in engine.values()])}"
@@ -39,7 +36,6 @@ def export_web(bundle: Bundle, forbidden: Forbidden, folder: Path, tarball: Path
     )
     description["local"] = {
         "engine": place,
-        "weights": WEIGHT_FILES,
         "runtimes": BUILDS,
         "bytes": fetched,
         "forbidden": forbidden.model_dump(mode="json"),

@@ -18,21 +18,19 @@ export class Engine {
 
   // `progress` is told the share that has been fetched.
   static async load(cast, progress = () => {}) {
-    const { engine: folder, runtimes: { wasm }, weights, bytes } = cast.local;
+    const { engine: folder, runtimes: { wasm }, bytes } = cast.local;
     let fetched = 0;
     const count = (more) => progress((fetched += more) / bytes), get = (name) => fetchBytes(`${folder}/${name}`, count);
-    const [runtime, begin, chunk, identities, policy, opponent, ...externalData] = await Promise.all([
+    const [runtime, begin, chunk, identities, policy, opponent] = await Promise.all([
       fetchBytes(wasm.binary, count).then((binary) => Runtime.open("wasm", wasm.script, binary)),
-      get("begin.onnx"),
-      get("chunk.onnx"),
+      get("begin.onnx.gz.bin"),
+      get("chunk.onnx.gz.bin"),
       get("identities.safetensors").then(readTensors),
       get("policy.safetensors").then(readTensors),
       cast.has_opponent && get("opponent.onnx"),
-      ...weights.map(async (path) => ({ path, data: await get(path) })),
     ]);
-    // It runs once a match, which would not repay the time that optimising takes.
-    const [frameShape] = await runtime.load("begin", begin, { externalData, graphOptimizationLevel: "disabled" });
-    const loadChunkGraph = (into) => into.load("chunk", chunk, { externalData });
+    const [frameShape] = await runtime.load("begin", begin);
+    const loadChunkGraph = (into) => into.load("chunk", chunk);
     const [noiseShape] = await loadChunkGraph(runtime);
     const memoryShape = opponent && (await runtime.load("opponent", opponent))[2];
     const parts = { cast, runtime, identities, policy, frameShape, noiseShape, memoryShape, loadChunkGraph };

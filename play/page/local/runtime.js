@@ -27,8 +27,8 @@ export class Runtime {
     };
   }
 
-  load(name, graph, options = {}) {
-    return this.#ask("load", name, graph, options);
+  load(name, graph) {
+    return this.#ask("load", name, graph);
   }
 
   run(name, tensors) {

@@ -13,8 +13,9 @@ const methods = {
   },
 
   // Gives the shapes of the graph's inputs.
-  async load(name, graph, options) {
-    const settings = { executionProviders: [provider], logSeverityLevel: 3, ...options };
+  async load(name, graph) {
+    // The export has optimised it.
+    const settings = { executionProviders: [provider], logSeverityLevel: 3, graphOptimizationLevel: "disabled" };
     sessions[name] = await ort.InferenceSession.create(graph, settings);
     return sessions[name].inputMetadata.map(({ shape }) => shape);
   },

@@ -11,7 +11,7 @@ from wantofight import Engine
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import Key
 from wantofight.episodes.trace import read_trace
-from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.live import shipped_engines
 from wantofight.models.engine import play_trace
 from wantofight.ops.web_benchmark import hosting, levels_apart
 from wantofight.play.web import export_web
@@ -77,11 +77,13 @@ def test_two_people_fight_with_no_server_and_python_draws_the_same_from_their_ke
     assert all(url.startswith((site.link, "blob:")) for url in requests) and all(map(Path.is_file, site.asked))
 
 
-def test_the_shipped_engine_s_chunks_are_within_two_levels_of_python_s_and_under_30_mb(page, export, random_keys):
-    site = export(engine := Engine.load(SHIPPED))
+@pytest.mark.parametrize("name", shipped_engines())
+def test_a_shipped_engine_is_within_two_levels_of_python_and_under_30_mb(page, export, random_keys, name):
+    site = export(engine := Engine.load(shipped_engines()[name]))
     page.goto(f"{site.link}cast.json")
     assert max(levels_apart(page, engine, random_keys(4, 2).repeat(4, axis=1))) <= 2
-    assert sum(path.stat().st_size for path in site.folder.rglob("*")) < 30e6
+    # A visitor fetches only a few of the starts.
+    assert sum(path.stat().st_size for path in site.folder.rglob("*") if path.parent.name != "starts") < 30e6
 
 
 def test_the_opponent_answers_a_frame_as_in_python_and_takes_the_computer_s_seat(page, export, bundle, add_opponent):
@@ -115,9 +117,9 @@ def test_the_opponent_answers_a_frame_as_in_python_and_takes_the_computer_s_seat
 
 def test_a_folder_with_a_file_missing_or_opened_from_disk_says_so(page, export, engine):
     site = export(engine)
-    next(site.folder.glob("engine-*/chunk.onnx")).unlink()
+    next(site.folder.glob("engine-*/chunk.onnx.gz.bin")).unlink()
     page.goto(site.link)
-    expect(page.locator("#banner")).to_contain_text("chunk.onnx could not be fetched: the host answered 404")
+    expect(page.locator("#banner")).to_contain_text("chunk.onnx.gz.bin could not be fetched: the host answered 404")
     expect(page.locator("#begin")).to_be_disabled()
     page.goto((site.folder / "index.html").as_uri())
     expect(page.locator("#banner")).to_contain_text("needs a web server")
