@@ -69,7 +69,10 @@ def rows(main: Workspace, wanted: list[str]) -> Iterator[tuple[str, Streamer]]:
             yield name, replace(engine, sampler=sampler)
         for method, rollout in (("dmd", None), ("self-forcing", ROLLOUT_FRAMES)):
             if is_wanted(name := f"{method}-{steps}"):
-                changes = {"sampler": sampler.model_dump(mode="json"), "distill.rollout_frames": rollout}
+                changes: dict[str, object] = {
+                    "sampler": sampler.model_dump(mode="json"),
+                    "distill.rollout_frames": rollout,
+                }
                 yield name, replace(engine, transformer=student(name, changes), sampler=sampler)
     one_step = replace(engine, sampler=SamplerConfig(levels=LEVELS[:1], cached_step=0))
     if is_wanted(name := "decoder-untuned"):

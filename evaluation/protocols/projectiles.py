@@ -23,7 +23,7 @@ def flights(seen: Track, real: Track, kind: str, rate: int) -> Iterator[Finding]
                 yield "projectile/appears", "", (apart[flight] <= _NEAR).any(axis=1).mean() >= 0.5
     # A throw from close by hits at once, and so has no flight.
     thrown = maximum_filter1d((real.flying | (real.actions == "throw")).any(axis=1), 2 * CHUNK_FRAMES + 1)
-    unthrown = ~thrown[runs(seen.flying.any(axis=1))]
+    unthrown = ~thrown[runs(np.asarray(seen.flying.any(axis=1)))]
     yield "projectile/unthrown", kind, unthrown.sum() * 60 * rate / (len(thrown) - 1)
 
 

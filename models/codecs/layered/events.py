@@ -40,7 +40,9 @@ class Events(NamedTuple):
     @classmethod
     def of(cls, moves: Tensor, flights: Tensor, last: Description) -> "Events":
         """From the heads' outputs. Zeros mean that nothing changes."""
-        moves = moves.unflatten(-1, (GAUGES, MOVES)) + _STILL_LOGIT * (torch.arange(MOVES, device=moves.device) == 0)
+        moves = torch.unflatten(moves, -1, (GAUGES, MOVES)) + _STILL_LOGIT * (
+            torch.arange(MOVES, device=moves.device) == 0
+        )
         same = last.headings == torch.arange(-1, 2, device=moves.device)
         origins = torch.where(last.headings != 0, last.flights, last.places)
         return cls(moves, flights[..., :_HEADINGS] + _STILL_LOGIT * same, origins + _FLIGHT * flights[..., _HEADINGS:])
@@ -52,7 +54,7 @@ class Events(NamedTuple):
     def unpack(cls, packed: Tensor) -> "Events":
         shapes = (GAUGES, MOVES), (PLAYERS, _HEADINGS), (PLAYERS, 2)
         parts = torch.split(packed, [rows * columns for rows, columns in shapes], dim=-1)
-        return cls(*(part.unflatten(-1, shape) for part, shape in zip(parts, shapes, strict=True)))
+        return cls(*(torch.unflatten(part, -1, shape) for part, shape in zip(parts, shapes, strict=True)))
 
     def gauges(self, last: Description, second: Tensor) -> tuple[Tensor, Tensor]:
         """Their levels and ages. Within a chunk, a move is never taken back."""

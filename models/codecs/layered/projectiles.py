@@ -95,5 +95,5 @@ class Projectiles(Tables):
         if not len(self.sprites):
             return pixels
         sprites = self.sprites[(headings > 0).long()] * headings.abs()[..., None, None, None]
-        colour, cover = put(sprites, places, self.size).sum(dim=1).split(3, dim=1)
+        colour, cover = torch.split(put(sprites, places, self.size).sum(dim=1), 3, dim=1)
         return torch.addcmul(colour, pixels, (1 - cover).clamp(min=0))

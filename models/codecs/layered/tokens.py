@@ -106,7 +106,7 @@ class LayerTokens(nn.Module):
         dtype = self.turn.dtype
         both = self.shared(torch.cat([part.flatten(2) for part in shared], dim=-1).to(dtype))
         tokens: Tensor = self.fighter(fighters.to(dtype)) + self.projectile(_projectiles(chunk, last).to(dtype))
-        return tokens + both.unflatten(-1, (PLAYERS, -1)) + self.turn[times % CHUNK_LATENTS]
+        return tokens + torch.unflatten(both, -1, (PLAYERS, -1)) + self.turn[times % CHUNK_LATENTS]
 
     def write(self, tokens: Tensor, previous: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
         """Tokens [B, L, players, width] -> clean latents, and the packed `Events` that were chosen from."""

@@ -105,7 +105,8 @@ def _paint(
         if not len(chosen := torch.cat([rows[torch.randperm(len(rows))[:quota]] for rows in groups]).sort().values):
             continue
         takes = [
-            (footage[one], footage[one].frames[times[chosen[owners[chosen] == one]]]) for one in owners[chosen].unique()
+            (footage[one], footage[one].frames[times[chosen[owners[chosen] == one]]])
+            for one in torch.unique(owners[chosen])
         ]
         masks = None if hidden is None else torch.cat([hidden(*take) for take in takes])
         frames = torch.cat([frames for _, frames in takes])
@@ -135,7 +136,7 @@ def _find_loop(videos: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         return torch.zeros(1, dtype=torch.long), [torch.zeros(len(video), dtype=torch.long) for video in videos]
     # A video that is shorter than the loop is filled with its own last frame.
     padded = (video[torch.arange(max(len(video) // period, 1) * period).clamp(max=len(video) - 1)] for video in videos)
-    folded = [video.unflatten(0, (-1, period)).median(dim=0).values for video in padded]
+    folded = [torch.unflatten(video, 0, (-1, period)).median(dim=0).values for video in padded]
     first = folded[max(range(len(videos)), key=lambda number: len(videos[number]))]
     offsets = [min(range(period), key=lambda by: _wrong(one.roll(by, dims=0), first)) for one in folded]
     cycle = torch.stack([one.roll(by, dims=0) for one, by in zip(folded, offsets, strict=True)]).median(dim=0).values

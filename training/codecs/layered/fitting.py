@@ -13,7 +13,7 @@ from ..objective import CodecObjective
 from .frame_pairs import PairSource
 
 _PIXEL_WEIGHT, _STEADY_WEIGHT = 100, 0.3
-_MOST_CALIBRATION_BATCHES, _STRAY_SHARE = 200, 0.005
+_MOST_CALIBRATION_BATCHES, _STRAY_SHARE, _SAME_SCENE = 200, 0.005, 0.02
 
 
 class LayerFitting(CodecObjective[LayeredCodec, PairSource, tuple[Tensor, Tensor]]):
@@ -35,7 +35,9 @@ class LayerFitting(CodecObjective[LayeredCodec, PairSource, tuple[Tensor, Tensor
         places, _, scenes = map(torch.cat, zip(*described, strict=True))
         shares = places.new_tensor([_STRAY_SHARE, 1 - _STRAY_SHARE])
         corners = self.codec.centred(places).flatten(0, 1).quantile(shares, dim=0)
-        self.codec.bounds.fill(corners=corners, scenes=scenes)
+        self.codec.bounds.fill(
+            corners=corners, scenes=torch.unique((scenes / _SAME_SCENE).round(), dim=0) * _SAME_SCENE
+        )
 
     def _describe(self, frames: Tensor, looks: Tensor) -> tuple[Layers, Tensor, Tensor, Tensor, Tensor]:
         covers, thrown = self.codec.covers(layers := self.codec.layers(frames), looks)

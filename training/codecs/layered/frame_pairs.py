@@ -31,7 +31,7 @@ class FramePairs:
         self._footage = footage
         self._looks = [look_of(players_of(recording.identities, identities)[None])[0] for recording in footage]
         shapes = [
-            torch.cat([_silhouettes(codec, some, looks) for some in part.frames[_PAIR_GAP::_PAIR_GAP].split(32)])
+            torch.cat([_silhouettes(codec, some, looks) for some in torch.split(part.frames[_PAIR_GAP::_PAIR_GAP], 32)])
             for part, looks in zip(footage, self._looks, strict=True)
         ]
         self._owners = np.repeat(np.arange(len(footage)), [len(part) for part in shapes])

@@ -72,7 +72,7 @@ def _stray_colours(
 def _watch(recording: Recording, looks: Tensor, codec: LayeredCodec, sightings: dict[int, list[Tensor]]) -> list[bool]:
     """Whether each long flight goes one way. Adds, by heading, windows [n, 7, side, side] that show one alone."""
     projectiles, spots, cameras = codec.projectiles, [], []
-    for frames in recording.frames.split(64):
+    for frames in torch.split(recording.frames, 64):
         layers = codec.layers(frames)
         spots.append(projectiles.sight(projectiles.colours[layers.colours] * layers.distances.clamp(max=1)))
         cameras.append(layers.cameras)
@@ -94,7 +94,7 @@ def _watch(recording: Recording, looks: Tensor, codec: LayeredCodec, sightings: 
 
 def _sprite(windows: Tensor) -> Tensor:
     """A pixel's cover is the share of the stage's variation that no longer shows through it."""
-    frames, backdrops, changed = windows.split(3, dim=1)
+    frames, backdrops, changed = torch.split(windows, 3, dim=1)
     varied = backdrops - backdrops.mean(dim=0)
     through = (frames * varied).sum(dim=(0, 1)) / varied.square().sum(dim=(0, 1)).clamp(min=1e-6)
     usual = changed.mean(dim=0)
