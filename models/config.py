@@ -116,6 +116,16 @@ class SamplerConfig(Config):
             raise ValueError(f"cached_step counts from 0, so it must be below {len(self.levels)}")
         return self
 
+    def with_steps(self, steps: int) -> "SamplerConfig":
+        """Fewer steps stop sooner. Each one more halves the widest gap, counting the last level's down to 0."""
+        if steps == len(self.levels):
+            return self
+        levels = list(self.levels[:steps])
+        while len(levels) < steps:
+            high, low = max(pairwise([*levels, 0]), key=lambda pair: pair[0] - pair[1])
+            levels.insert(levels.index(high) + 1, (high + low) / 2)
+        return SamplerConfig(levels=tuple(levels), cached_step=max(steps - 2, 0), renoise=self.renoise)
+
     def many_steps(self, steps: int, shift: float = 1) -> "SamplerConfig":
         """The teacher's sampler: even Euler steps, shifted, and cached at the level nearest to this sampler's."""
         levels = tuple(shifted(1 - step / steps, shift) for step in range(steps))
