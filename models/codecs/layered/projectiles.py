@@ -15,6 +15,8 @@ _WINDOW_SHARE, _PACE_SHARE = 1 / 8, 1 / 12
 """Of the screen's width: the side of its picture, and the most that it flies in a frame."""
 _LEAST_AREA = 0.4
 """Against its usual area."""
+_HEIGHT_WEIGHT = 2
+"""A fighter who jumps over a new projectile, or lies under it, may be nearer to it than its thrower is."""
 
 Flight = list[tuple[int, float, float]]
 """The frame, x and y of each sighting."""
@@ -85,8 +87,8 @@ class Projectiles(Tables):
         for flight in self.flights(spots):
             path = fighters.new_tensor(flight)
             heading = 1 if flight[-1][1] > flight[0][1] else -1
-            behind = heading * (flight[0][1] - fighters[flight[0][0], :, 0])
-            thrower = behind.where(behind > 0, self.size[0] - behind).argmin()
+            across, down = (path[0, 1:] - fighters[flight[0][0]]).T
+            thrower = (across.abs() + _HEIGHT_WEIGHT * down.abs() + self.size[0] * (heading * across <= 0)).argmin()
             followed[path[:, 0].long(), thrower] = F.pad(path[:, 1:], (0, 1), value=heading)
         return followed
 
