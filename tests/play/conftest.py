@@ -121,7 +121,7 @@ def add_opponent():
         width, height = bundle.header.size
         place.mkdir()
         onnx.save(onnx.parser.parse_model(OPPONENT % (height, width)), graph := place / OpponentHeader.WEIGHTS)
-        OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=1, steps=0).save(place)
+        OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=1, training=None, seed=0).save(place)
         return Opponent.of(bundle)
 
     return add
