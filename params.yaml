@@ -266,7 +266,7 @@ rewards:
 
 opponent:  # PPO, inside the engine
   rivals: [keyboard, bot, wary_bot, wary_bot]  # each round draws one
-  steps: 250000  # chunks played
+  steps: 80000   # chunks played
   matches: 128   # at once
   horizon: 16    # chunks of each between updates
   batch: 256
