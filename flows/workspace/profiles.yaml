@@ -142,6 +142,11 @@ tournament:
   codec.memory_gb: 3
   codec.latent_noise: 0.4
   causal.steps: 13000
+  sampler.levels: [1.0]
+  sampler.cached_step: 0
+  distill.steps: 250
+  distill.rate: 0.00002
+  distill.critic_updates: 3
   decoder.steps: 3000
   decoder.latent_noise: 0.4
 

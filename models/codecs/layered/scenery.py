@@ -76,4 +76,5 @@ class Scenery(Tables):
         """The scenes [N, 4] over `backdrops` [N, 3, H, W]."""
         changes = self.changes_of(self.decoder(scene.clamp(-1, 1)))
         hidden = (changes.abs().amax(dim=1, keepdim=True) / _OPAQUE).clamp(max=1)
-        return changes + torch.lerp(backdrops, self.usual, hidden)
+        # ONNX Runtime takes several times as long over `lerp`.
+        return (changes + hidden * self.usual) + (1 - hidden) * backdrops
