@@ -22,18 +22,15 @@ play: install
 
 install: .venv/.installed
 
-test: tools
+test: CHOSEN := -m "not slow"
+test test-all: tools
 ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
-	$(IN_PARALLEL) -m "not slow" $(addprefix --ignore=,$(LIVE_TESTS))
-	$(IN_PARALLEL) -m "not slow" $(PLAY_TESTS)
-	$(PYTEST) -m "not slow" $(DESKTOP_TESTS)
+	$(IN_PARALLEL) $(CHOSEN) $(addprefix --ignore=,$(LIVE_TESTS))
+	$(IN_PARALLEL) $(CHOSEN) $(PLAY_TESTS)
+	$(PYTEST) $(CHOSEN) $(DESKTOP_TESTS)
 endif
-
-test-all: test
-	$(IN_PARALLEL) -m slow $(addprefix --ignore=,$(LIVE_TESTS))
-	$(PYTEST) -m slow $(LIVE_TESTS)
 
 tools: .venv/.developing system-packages
 

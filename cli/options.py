@@ -36,7 +36,7 @@ Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[
     Path | None,
-    typer.Option(help="A bundle, a workspace, a name from `engines`, models:/NAME@champion or shipped."),
+    typer.Option(help="A bundle, a workspace, a name from `engines`, models:/NAME@champion, tournament or shipped."),
 ]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]

@@ -44,7 +44,7 @@ class Environment:
 
 def test_the_light_install_plays_and_the_emulator_host_s_then_collects(tmp_path, random_keys, page):
     light = Environment(tmp_path)
-    light.pip("-c", "constraints.txt", "-r", "requirements/play.txt")
+    light.pip("-c", "constraints.txt", "--no-compile", "-r", "requirements/play.txt")
     light.pip("--no-deps", ".")
     assert sum(path.lstat().st_size for path in light.venv.rglob("*")) < 400e6
 

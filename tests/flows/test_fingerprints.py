@@ -30,7 +30,7 @@ TRANSFORMER = {"bidirectional", "causal", "distill"}
 def package(tmp_path):
     """A copy of the source to edit."""
     for folder in (path.parent for path in TEMPLATES.glob("[!.]*/__init__.py")):
-        skipped = shutil.ignore_patterns("__pycache__", "shipped")
+        skipped = shutil.ignore_patterns("__pycache__", "shipped", "tournament")
         shutil.copytree(folder, tmp_path / "package" / folder.name, ignore=skipped)
     shutil.copy(TEMPLATES / "dvc.yaml", tmp_path / "package")
     return tmp_path / "package"

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from wantofight import Engine, WanToFightError
-from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.backends.graphs import shape_of
 from wantofight.models.bundle import Bundle
 
@@ -23,9 +23,10 @@ def assert_backends_agree(folder, keys):
     assert np.abs(videos[0] - videos[1]).max() <= 1 < videos[0].std(axis=(0, 1)).max()
 
 
-def test_the_shipped_graphs_draw_what_the_code_does(random_keys):
-    """If this fails after a change to the networks, delete models/shipped/onnx and export it again."""
-    assert_backends_agree(SHIPPED, random_keys(6, 8))
+@pytest.mark.parametrize("name", SHIPPED_ENGINES)
+def test_the_shipped_graphs_draw_what_the_code_does(random_keys, name):
+    """If this fails after a change to the networks, delete that engine's onnx folder and export it again."""
+    assert_backends_agree(SHIPPED_ENGINES[name], random_keys(6, 8))
 
 
 def test_one_export_serves_any_weights_of_that_shape(bundle, make_bundle, make_streamer, random_keys, monkeypatch):
