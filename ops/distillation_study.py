@@ -7,6 +7,7 @@ but the last two rows have the engine's decoder. A stopped study carries on.
 """
 
 import argparse
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +22,6 @@ from wantofight.evaluation.scoring import score
 from wantofight.evaluation.subjects import streamer_subject
 from wantofight.evaluation.suites.suite import Suite
 from wantofight.flows.stages.context import Context
-from wantofight.flows.stages.encoding import codec_run
 from wantofight.flows.stages.networks import load_codec, load_pruned_codec, load_transformer
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.variants import variant_workspace
@@ -33,13 +33,14 @@ from wantofight.models.config import SamplerConfig
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
 from wantofight.models.weights import best_device
-from wantofight.training.codecs.recipes import tune_decoder
-from wantofight.training.strategy import Strategy
+from wantofight.training.codecs.pruning import shrink_decoder
 
-LEVELS, ROLLOUT_FRAMES = (1.0, 0.97, 0.94, 0.9), 97
+LEVELS = (1.0, 0.97, 0.94, 0.9)
+ROLLOUT_FRAMES, ROLLOUT_COST = 65, 3
+"""An update on a rollout takes about that many times as long, so Self-Forcing gets that much fewer."""
 KINDS = ("contact", "knockout", "throw", "drift")
 MEASURES = (
-    "fidelity/ssim", "control/both_whole", "combat/hits_land", "combat/false_drops", "combat/stuns",
+    "fidelity/ssim", "control/position_error", "combat/hits_land", "combat/false_drops", "combat/stuns",
     "combat/new_rounds", "projectile/appears", "drift/whole",
 )  # fmt: skip
 
@@ -63,30 +64,32 @@ def rows(main: Workspace, wanted: list[str]) -> Iterator[tuple[str, Streamer]]:
     if is_wanted("teacher"):
         many = SamplerConfig(levels=LEVELS, cached_step=2).many_steps(params.evaluation.teacher_steps)
         yield "teacher", replace(engine, sampler=many)
+    methods: dict[str, dict[str, object]] = {
+        "dmd": {"distill.rollout_frames": None},
+        "self-forcing": {
+            "distill.rollout_frames": ROLLOUT_FRAMES,
+            "distill.steps": params.distill.steps // ROLLOUT_COST,
+        },
+    }
     for steps in (1, 2, 4):
         sampler = SamplerConfig(levels=LEVELS[:steps], cached_step=max(steps - 2, 0))
         if is_wanted(name := f"undistilled-{steps}"):
             yield name, replace(engine, sampler=sampler)
-        for method, rollout in (("dmd", None), ("self-forcing", ROLLOUT_FRAMES)):
+        for method, changes in methods.items():
             if is_wanted(name := f"{method}-{steps}"):
-                changes: dict[str, object] = {
-                    "sampler": sampler.model_dump(mode="json"),
-                    "distill.rollout_frames": rollout,
-                }
-                yield name, replace(engine, transformer=student(name, changes), sampler=sampler)
+                trained = student(name, {"sampler": sampler.model_dump(mode="json"), **changes})
+                yield name, replace(engine, transformer=trained, sampler=sampler)
     one_step = replace(engine, sampler=SamplerConfig(levels=LEVELS[:1], cached_step=0))
-    if is_wanted(name := "decoder-untuned"):
-        yield name, replace(one_step, codec=load_codec(context, paths.CODEC))
-    if is_wanted(name := "decoder-unpruned"):
-        run = codec_run(Context(main.root, params, main.work_folder("decoder") / name), Strategy(params.cluster))
-        whole = params.decoder.model_copy(update={"keep": 1})
-        yield name, replace(one_step, codec=tune_decoder(load_codec(context, paths.CODEC), whole, run))
+    whole = load_codec(context, paths.CODEC)
+    for name, codec in {"whole-decoder": whole, "pruned-untuned": shrink_decoder(whole, params.decoder)}.items():
+        if is_wanted(name):
+            yield name, replace(one_step, codec=codec)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workspace", type=Path)
-    parser.add_argument("rows", nargs="*", help="Such as teacher, dmd-2 or decoder-unpruned. By default all.")
+    parser.add_argument("rows", nargs="*", help="Such as teacher, dmd-2 or whole-decoder. By default all.")
     arguments, device = parser.parse_args(), best_device()
     workspace = Workspace.open(arguments.workspace)
     root, bundle = workspace.root, Bundle.open(workspace.root / paths.ENGINE)
@@ -101,6 +104,7 @@ def main() -> None:
             join_parts(file := Path(scratch, "samples.parquet"), score(name, shards, {name: subject}, scorers, cache))
             figures = figures_of(read_samples(file)[name])
         table.append({"row": name} | {measure: figures[measure].text() for measure in MEASURES if measure in figures})
+        print(table[-1], file=sys.stderr, flush=True)
     print_table(table)
 
 

@@ -15,7 +15,7 @@ from .networks import load_codec, save_network, training_strategy
 from .pinning import Pinned
 
 
-def codec_run(context: Context, strategy: Strategy) -> CodecRun:
+def _run(context: Context, strategy: Strategy) -> CodecRun:
     root, params = context.root, context.params
     episodes, identities = Pinned.read(root / paths.PINNED).episodes(root), load_tensors(root / paths.CODEC_IDENTITIES)
     return CodecRun(episodes, identities, params.codec.memory_gb, params.seed, strategy, context.work, context.log)
@@ -26,7 +26,7 @@ def codec(context: Context) -> None:
     if isinstance(model, WanCodec):
         model.load_state_dict(read_vae(params.pretrained.model, params.codec_model))
     else:
-        fit_codec(model, params.codec, codec_run(context, Strategy(params.cluster)))
+        fit_codec(model, params.codec, _run(context, Strategy(params.cluster)))
     save_tensors(context.root / paths.CODEC, model.state_dict())
 
 
@@ -46,5 +46,5 @@ def latents(context: Context) -> None:
 
 def decoder(context: Context) -> None:
     with training_strategy(context) as strategy:
-        pruned = tune_decoder(load_codec(context, paths.CODEC), context.params.decoder, codec_run(context, strategy))
+        pruned = tune_decoder(load_codec(context, paths.CODEC), context.params.decoder, _run(context, strategy))
         save_network(context, paths.PRUNED_CODEC, pruned, strategy)

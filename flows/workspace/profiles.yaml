@@ -141,7 +141,8 @@ tournament:
   codec.steps: 4000
   codec.memory_gb: 3
   codec.latent_noise: 0.4
-  causal.steps: 13000
+  causal.steps: 18000
+  causal.edges: 0.2
   sampler.levels: [1.0]
   sampler.cached_step: 0
   distill.steps: 250

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from wantofight import Engine, WanToFightError
-from wantofight.flows.tracking.engines import SHIPPED_ENGINES
+from wantofight.flows.tracking.engines import SHIPPED, SHIPPED_ENGINES
 from wantofight.models.backends.graphs import shape_of
 from wantofight.models.bundle import Bundle
 

@@ -4,6 +4,8 @@ Places, the camera and the scene are predicted as changes since that chunk, so s
 projectiles are never noised or copied: the transformer chooses what happens to them.
 """
 
+from operator import attrgetter
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -18,6 +20,7 @@ from .events import FLIGHT_WIDTH, MOVES, Events
 _PLACE_WAVES, _GAP_WAVES, _GAUGE_WAVES = 4, 7, 6
 _STRIDE = 2
 """In a latent's units: about how far a fighter goes in a chunk."""
+_PLACE_WEIGHT, _FINE = 0.5, 0.1
 
 
 def _waves(values: Tensor, longest: float, count: int) -> Tensor:
@@ -133,13 +136,16 @@ class LayerTokens(nn.Module):
         return Description(*(part.flatten(1, 2) for part in described)).pack(), events.pack()
 
 
-def denoised(latents: Tensor) -> Tensor:
-    """[B, L, C, 1, 1] -> [B, L, n]: the numbers that are not chosen or counted."""
-    parts = _by_latent(latents, latents.shape[1])
-    return torch.cat([part.flatten(2) for part in (parts.places, parts.poses, parts.camera, parts.scene)], dim=-1)
-
-
 def layered_error(clean: Tensor, events: Tensor, target: Tensor, previous: Tensor) -> Tensor:
-    """The squared error of all that is denoised, and the error of the events."""
-    chosen = Events.unpack(events).error(_by_latent(target, target.shape[1]), _before(previous)[1])
-    return F.mse_loss(denoised(clean), denoised(target)) + chosen
+    """Places have an absolute error. In a squared one, a new round's leap drowns the pixel that decides a hit."""
+    drawn, real = (_by_latent(latents, target.shape[1]) for latents in (clean, target))
+    looks, places = (
+        [torch.cat([part.flatten(3) for part in parts(side)], dim=-1) for side in (drawn, real)]
+        for parts in (attrgetter("poses", "scene"), attrgetter("places", "camera"))
+    )
+    moving = F.smooth_l1_loss(places[0], places[1], beta=_FINE)
+    return (
+        F.mse_loss(looks[0], looks[1])
+        + _PLACE_WEIGHT * moving
+        + Events.unpack(events).error(real, _before(previous)[1])
+    )
