@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,9 +25,9 @@ def side(fighters):
     return fighters[0].centre[0] < fighters[1].centre[0]
 
 
-def test_arena_stages_every_kind(protocol):
-    assert protocol.unstaged == {}
-    assert {shard.kind for shard in protocol.shards} == set(SCENES) - {"drift"}
+def test_arena_s_still_stage_has_every_kind_but_the_tournament_s(protocol):
+    assert set(protocol.unstaged) == {"throw", "feint", "clock"}
+    assert {shard.kind for shard in protocol.shards} == set(SCENES) - {"drift", *protocol.unstaged}
 
 
 def test_the_stored_videos_are_the_games_renders_across_segments(protocol, arena):
@@ -99,6 +100,6 @@ def test_a_probe_fails_if_both_fighters_follow_one_player_or_one_is_lost(segment
         for index, cue in enumerate(segment.cues):
             track = segment.telemetry[index]
             assert cue.obeyed_in(track) and not cue.mirrored.obeyed_in(track)
-            both = type(track)(track.whole, track.boxes, track.health, track.actions[:, [cue.player] * 2])
-            alone = type(track)(track.whole & (np.arange(2) == cue.player), track.boxes, track.health, track.actions)
+            both = replace(track, actions=track.actions[:, [cue.player] * 2])
+            alone = replace(track, whole=track.whole & (np.arange(2) == cue.player))
             assert not cue.obeyed_in(both) and not cue.obeyed_in(alone)

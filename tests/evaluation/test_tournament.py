@@ -71,8 +71,3 @@ def test_the_clock_is_read_from_another_match_and_a_smudge_is_no_time(staged):
     assert times[1, [0, -1]].tolist() == [60, 40]
     assert np.array_equal(faces.read(torch.from_numpy(other)), times[1])
     assert faces.read(torch.from_numpy(other[:1] // 2 + other[-100:-99] // 2)).isnan().all()
-
-
-def test_a_game_with_neither_says_so(arena, tmp_path):
-    render_suite(arena, "validation", protocol_quotas({"throw": 1, "clock": 1}), tmp_path)
-    assert [why.rpartition(" ")[2] for why in Suite(tmp_path).unstaged.values()] == ["projectile.", "clock."]

@@ -52,7 +52,7 @@ def test_a_layered_match_with_every_layer_is_the_same(make_bundle, make_streamer
         probes=torch.arange(0, 3072, 7),
     )
     with torch.no_grad():
-        streamer.transformer.layers.gauge_head.weight *= 1.5
+        streamer.transformer.layers.gauge_head.weight *= 5
         streamer.transformer.layers.flight_head.weight *= 3
     assert_backends_agree(folder := make_bundle(streamer), keys := random_keys(6, 8))
     match = (engine := Engine.load(folder)).start(engine.starts[1], 3)
