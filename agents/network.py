@@ -64,9 +64,3 @@ def save_opponent(agent: Agent, bundle: Bundle, training: OpponentConfig | None,
         OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=MEMORY, training=training, seed=seed).save(
             partial
         )
-
-
-def save_untrained(bundle: Bundle, folder: Path) -> None:
-    """One that sees nothing and moves at random, for tests of what runs it."""
-    sight = Sight(bundle.header.size, len(bundle.cast.portraits))
-    save_opponent(Agent(sight, nn.Sequential(Trunk(), nn.Linear(FEATURES, len(MOVES)))), bundle, None, 0, folder)

@@ -54,7 +54,7 @@ def runtime_files(tarball: Path | None = None) -> dict[str, bytes]:
         files = {name: (folder / name).read_bytes() for name in _SOURCES}
     # npm's package leaves them out. Python's is built from the same repository.
     for name in _LICENCES:
-        files[name] = distribution("onnxruntime").locate_file(f"onnxruntime/{name}").read_bytes()
+        files[name] = Path(str(distribution("onnxruntime").locate_file(f"onnxruntime/{name}"))).read_bytes()
     return {f"{_FOLDER}/{name}": data for name, data in files.items()}
 
 
