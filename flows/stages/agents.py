@@ -1,5 +1,6 @@
 """The stages that give an engine its reward reader and its opponent, and that score the opponent."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +14,18 @@ from ...collectors.game_file import load_game
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Size
 from ...episodes.game import Game
+from ...episodes.stored import Document, remove
 from ...models.backends.choice import open_backend
 from ...models.bundle import Bundle
 from ...models.engine import StreamingEngine
 from ..workspace import paths
 from .context import Context
+
+_NO_HEALTH = "This game's telemetry has no health, so it gets no reward reader or opponent. Add it to the game file."
+
+
+class _Unavailable(Document):
+    unavailable: str
 
 
 @dataclass(frozen=True)
@@ -71,13 +79,33 @@ def add_scores(job: Outfitting) -> None:
     context.log(0, scores.flat())
 
 
+def _stands_down(context: Context, output: str) -> bool:
+    """A game with no health has no rewards. Plain `dvc repro` runs these stages too, so they say so and go on."""
+    if not (context.root / paths.NO_REWARDS).exists():
+        return False
+    print(_NO_HEALTH, file=sys.stderr)
+    _Unavailable(unavailable=_NO_HEALTH).write(context.root / BESIDE / output)
+    return True
+
+
 def rewards(context: Context) -> None:
-    add_reader(_in_workspace(context))
+    job = _in_workspace(context)
+    with job.open_game(job.engine.size) as game:
+        game.reset()
+        has_health = any(fighter.health is not None for fighter in game.telemetry.players)
+    if has_health:
+        remove(context.root / paths.NO_REWARDS)
+        add_reader(job)
+    else:
+        print(_NO_HEALTH, file=sys.stderr)
+        _Unavailable(unavailable=_NO_HEALTH).write(context.root / paths.NO_REWARDS)
 
 
 def opponent(context: Context) -> None:
-    add_opponent(_in_workspace(context))
+    if not _stands_down(context, f"{OpponentHeader.FOLDER}/{paths.NO_REWARDS.name}"):
+        add_opponent(_in_workspace(context))
 
 
 def duels(context: Context) -> None:
-    add_scores(_in_workspace(context))
+    if not _stands_down(context, SCORES_FILE):
+        add_scores(_in_workspace(context))

@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import remove
+from ..workspace import paths
 from ..workspace.kept import keep_additions, keep_report
 from ..workspace.workspace import Workspace
 from .cluster import SHARED_STAGES, run_on_cluster, under_torchrun
@@ -57,5 +58,9 @@ def run_stage(workspace: Workspace, name: str) -> None:
         workspace.keep_engine()
     elif name == "evaluate" and (kept := workspace.keep_engine()):
         keep_report(workspace.root, kept)
-    elif name in STAGES["agents"] and (kept := workspace.keep_engine()):
+    elif (
+        name in STAGES["agents"]
+        and not (workspace.root / paths.NO_REWARDS).exists()
+        and (kept := workspace.keep_engine())
+    ):
         keep_additions(workspace.root, workspace.stage(name)["outs"], kept)

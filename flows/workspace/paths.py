@@ -14,6 +14,7 @@ ENCODED = WORK / "encoded"
 SCORED = WORK / "scored"
 FAILURE = WORK / "failure.txt"
 ENGINE = Path("engine")
+NO_REWARDS = Path("agents/rewards/unavailable.json")
 KEPT = Path("engines")
 REPORT = Path("report")
 SCORES = REPORT / "scores.json"

@@ -31,6 +31,8 @@ def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tm
     workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing, ["engine.backend=torch"])
     for stage in workspace.stages():
         run_stage(workspace, stage)
+    assert "has no health" in (workspace.root / "agents/duels.json").read_text()
+    assert not list(workspace.root.glob("engines/*/engine/rewards"))
     scores = Report.read(workspace.root / paths.SCORES).scores
     assert set(scores["student"]) == {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
     scorecard = Scorecard(workspace.root, workspace.params(), Candidate.of(workspace.root / "engine", 2), full=True)
