@@ -8,7 +8,7 @@ from ..episodes.frames import Size
 from ..episodes.game import GameInfo
 from ..episodes.stored import Document, file_hash
 from ..models.bundle import Bundle
-from ..models.config import BUNDLE_FILE
+from ..models.config import bundle_id
 
 BESIDE = "agents"
 """The stages of a workspace cannot write in `engine/`, which is another stage's output, so they write in this."""
@@ -22,7 +22,7 @@ class Origin(TypedDict):
 
 
 def origin_of(bundle: Bundle) -> Origin:
-    header, engine = bundle.header, file_hash(bundle.folder / BUNDLE_FILE)[:12]
+    header, engine = bundle.header, bundle_id(bundle.folder)
     return Origin(engine=engine, game=header.cast.game, size=header.size, identities=header.cast.identities)
 
 
@@ -44,7 +44,7 @@ class Addition(Document):
         inside, beside = bundle.folder / cls.FOLDER, bundle.folder.resolve().parent / BESIDE / cls.FOLDER
         if inside.exists():
             return inside
-        is_ours = cls._file_in(beside).exists() and cls.read(cls._file_in(beside)).engine == origin_of(bundle)["engine"]
+        is_ours = cls._file_in(beside).exists() and cls.read(cls._file_in(beside)).engine == bundle_id(bundle.folder)
         return beside if is_ours else None
 
     @classmethod

@@ -13,8 +13,8 @@ from ..episodes.game import Game
 from ..episodes.stored import Config, Document, load_arrays, save_arrays
 from ..evaluation.intervals import Figure, difference, figure
 from ..evaluation.samples import Series
+from ..models.config import bundle_id
 from ..models.engine import StreamingEngine
-from .additions import origin_of
 from .config import DuelConfig, Rival
 from .duels import play_rounds
 from .opponent import Opponent
@@ -85,7 +85,7 @@ def score_opponent(
                 patterns[name] = _kept(work / f"pattern-{name}.npz", search)
                 enter("best_pattern", fixed(patterns[name]), real, name)
     return Scores(
-        engine=origin_of(engine.bundle)["engine"],
+        engine=bundle_id(engine.bundle.folder),
         opponent=agent.header.hash,
         config=config,
         against={name: scores_of(row) for name, row in leads.items()},

@@ -74,7 +74,8 @@ def play(
     fp8: Fp8 = False,
 ) -> None:
     """Serve a page where two people fight inside the neural engine."""
-    from ..flows.live import engine_to_play, shipped_engines, shipped_name
+    from ..flows.live import engine_to_play
+    from ..flows.tracking.engines import SHIPPED_ENGINES, shipped_name
     from ..play.menu import Menu
     from ..play.server import serve
 
@@ -82,7 +83,7 @@ def play(
     first = shipped_name(environment.engine.bundle.folder) or "yours"
     others = {
         name: partial(open_environment, folder, workspace, None, "auto", "cpu", False, False)
-        for name, folder in shipped_engines().items()
+        for name, folder in SHIPPED_ENGINES.items()
         if name != first
     }
     serve(environment, host, port, Menu(first, others))

@@ -69,11 +69,10 @@ def refuse_unused(context: typer.Context, when: str, *names: str) -> None:
 
 def chosen_engine(source: Path | None, workspace: Path, or_shipped: bool = False) -> Path:
     """The bundle's folder, which is named on standard error."""
-    from ..flows.tracking.engines import SHIPPED_ENGINES, find_engine
-    from ..flows.workspace.kept import bundle_id
+    from ..flows.tracking.engines import find_engine, shipped_name
+    from ..models.config import bundle_id
 
     bundle = find_engine(source, workspace, or_shipped)
-    names = {folder: name for name, folder in SHIPPED_ENGINES.items()}
-    name = names.get(bundle) or (source if str(source).startswith("models:") else bundle)
+    name = shipped_name(bundle) or (source if str(source).startswith("models:") else bundle)
     print(f"Engine: {name}, with the id {bundle_id(bundle)}", file=sys.stderr, flush=True)
     return bundle

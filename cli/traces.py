@@ -33,7 +33,7 @@ def generate(
     from ..api import Engine, WanToFightError
     from ..episodes.trace import read_trace
     from ..episodes.video import enlarge, write_video
-    from ..flows.workspace.kept import bundle_id
+    from ..models.config import bundle_id
     from ..models.engine import play_trace
 
     trace, folder = read_trace(keys), chosen_engine(engine, workspace, or_shipped=True)

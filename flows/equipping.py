@@ -7,13 +7,13 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from ..agents.additions import origin_of
 from ..agents.opponent import Opponent, OpponentHeader
 from ..agents.reward_reader import ReaderHeader
 from ..agents.scores import SCORES_FILE, Scores
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import remove, short_hash, tree_hash
 from ..models.bundle import Bundle
+from ..models.config import bundle_id
 from .stages.agents import Outfitting, add_opponent, add_reader, add_scores
 from .stages.context import Context
 from .workspace import paths
@@ -35,7 +35,7 @@ def equip(folder: Path, until: str, game: str | None, workspace: Path, settings:
     params = params.model_copy(update={"game": params.game.model_copy(update={"stage": info.variant or "still"})})
 
     def run(add: Callable[[Outfitting], None], *inputs: object) -> None:
-        work = user_cache_path("wantofight") / "agents" / short_hash(origin_of(bundle)["engine"], *inputs)
+        work = user_cache_path("wantofight") / "agents" / short_hash(bundle_id(folder), *inputs)
         with FileLock(work.with_suffix(".lock")):
             add(Outfitting.of(Context(workspace, params, work), folder, folder))
             remove(work)

@@ -17,28 +17,19 @@ from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import Forbidden
+from ..models.config import bundle_id
 from ..play.environments import EngineEnvironment, GameEnvironment, OpenGame
 from ..play.recorder import Recorder
 from ..play.setup import Setup
 from ..policy.sampler import WEIGHTS_FILE, Sampler
 from .data.version_pin import open_to_new_data
-from .tracking.engines import SHIPPED_ENGINES, find_bundle
+from .tracking.engines import SHIPPED_ENGINES, find_bundle, shipped_name
 from .workspace import paths
-from .workspace.kept import bundle_id
 from .workspace.workspace import Workspace, check_game, game_in
 
 if TYPE_CHECKING:
     from ..models.bundle import Bundle
     from ..models.engine import StreamingEngine
-
-
-def shipped_engines() -> dict[str, Path]:
-    """Those that this install has."""
-    return {name: folder for name, folder in SHIPPED_ENGINES.items() if folder.is_dir()}
-
-
-def shipped_name(bundle: Path) -> str | None:
-    return next((name for name, folder in SHIPPED_ENGINES.items() if folder == bundle), None)
 
 
 def engine_to_play(source: Path | None, workspace: Path) -> Path | None:
@@ -48,7 +39,7 @@ def engine_to_play(source: Path | None, workspace: Path) -> Path | None:
             find_bundle(workspace)
         except WanToFightError:
             print(f"./{workspace} has no engine yet, so this is a shipped one.", file=sys.stderr, flush=True)
-            return next(iter(shipped_engines().values()), None)
+            return next(iter(SHIPPED_ENGINES.values()))
     return source
 
 

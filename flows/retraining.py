@@ -16,6 +16,7 @@ from ..evaluation.contest import Contest
 from ..evaluation.scorers import ScorerFactory
 from ..evaluation.suites.suite import Suite
 from ..models.bundle import Bundle
+from ..models.config import bundle_id
 from ..models.weights import best_device
 from .data.batches import gathered, publish
 from .data.ledger import Ledger
@@ -31,7 +32,6 @@ from .stages.warm_start import clear_warm_start, fits, save_warm_start
 from .tracking.registry import CHAMPION, Registry
 from .tracking.runs import Run, close_stale_runs
 from .workspace import paths
-from .workspace.kept import bundle_id
 from .workspace.naming import run_name, without_stage_1
 from .workspace.params import Params
 from .workspace.workspace import Workspace

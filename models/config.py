@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -9,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
 from ..episodes.keys import CHUNK_FRAMES
-from ..episodes.stored import Config
+from ..episodes.stored import Config, file_hash
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -158,3 +159,8 @@ TENSOR_FORMAT = "format_version"
 """The entry in which a safetensors file states its format."""
 BUNDLE_FILE = "engine.json"
 """A bundle's header. It is named here so that a machine with no PyTorch can find one."""
+
+
+def bundle_id(bundle: Path) -> str:
+    """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
+    return file_hash(bundle / BUNDLE_FILE)[:12]

@@ -35,7 +35,7 @@ from wantofight.models.transformer import Transformer
 from wantofight.models.weights import best_device
 from wantofight.training.codecs.pruning import shrink_decoder
 
-LEVELS = (1.0, 0.97, 0.94, 0.9)
+FOUR_STEPS = SamplerConfig(levels=(1.0, 0.97, 0.94, 0.9), cached_step=2)
 ROLLOUT_FRAMES, ROLLOUT_COST = 65, 3
 """An update on a rollout takes about that many times as long, so Self-Forcing gets that much fewer."""
 KINDS = ("contact", "knockout", "throw", "drift")
@@ -62,7 +62,7 @@ def rows(main: Workspace, wanted: list[str]) -> Iterator[tuple[str, Streamer]]:
         return not wanted or name in wanted
 
     if is_wanted("teacher"):
-        many = SamplerConfig(levels=LEVELS, cached_step=2).many_steps(params.evaluation.teacher_steps)
+        many = FOUR_STEPS.many_steps(params.evaluation.teacher_steps)
         yield "teacher", replace(engine, sampler=many)
     methods: dict[str, dict[str, object]] = {
         "dmd": {"distill.rollout_frames": None},
@@ -72,14 +72,14 @@ def rows(main: Workspace, wanted: list[str]) -> Iterator[tuple[str, Streamer]]:
         },
     }
     for steps in (1, 2, 4):
-        sampler = SamplerConfig(levels=LEVELS[:steps], cached_step=max(steps - 2, 0))
+        sampler = FOUR_STEPS.with_steps(steps)
         if is_wanted(name := f"undistilled-{steps}"):
             yield name, replace(engine, sampler=sampler)
         for method, changes in methods.items():
             if is_wanted(name := f"{method}-{steps}"):
                 trained = student(name, {"sampler": sampler.model_dump(mode="json"), **changes})
                 yield name, replace(engine, transformer=trained, sampler=sampler)
-    one_step = replace(engine, sampler=SamplerConfig(levels=LEVELS[:1], cached_step=0))
+    one_step = replace(engine, sampler=FOUR_STEPS.with_steps(1))
     whole = load_codec(context, paths.CODEC)
     for name, codec in {"whole-decoder": whole, "pruned-untuned": shrink_decoder(whole, params.decoder)}.items():
         if is_wanted(name):

@@ -9,11 +9,11 @@ from ...episodes.cast import Cast
 from ...episodes.errors import WanToFightError
 from ...models.building import for_play
 from ...models.bundle import Bundle
+from ...models.config import bundle_id
 from ...models.streaming import Streamer
 from ...models.weights import best_device
 from ..tracking.engines import find_bundle
 from ..workspace import paths
-from ..workspace.kept import bundle_id
 from ..workspace.naming import run_name, trained_values
 from ..workspace.params import leaves
 from ..workspace.workspace import Workspace, params_for

@@ -36,6 +36,10 @@ def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, 
     return SHIPPED_ENGINES.get(source.as_posix()) or find_bundle(find_kept(workspace, str(source)) or source)
 
 
+def shipped_name(bundle: Path) -> str | None:
+    return next((name for name, folder in SHIPPED_ENGINES.items() if folder == bundle), None)
+
+
 def _default_engine(workspace: Path, or_shipped: bool) -> Path:
     if or_shipped and workspace == paths.DEFAULT_WORKSPACE and _bundle_in(workspace) is None:
         _log.warning("./%s has no engine yet, so this is the shipped one.", workspace)

@@ -9,9 +9,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.utils.models import ParsedModelUri, _parse_model_uri
 
 from ...episodes.errors import WanToFightError
-from ...models.config import BUNDLE_FILE
+from ...models.config import BUNDLE_FILE, bundle_id
 from ..workspace import paths
-from ..workspace.kept import StandIn, bundle_id, keep, kept_copy
+from ..workspace.kept import StandIn, keep, kept_copy
 from .runs import has_store, open_client
 
 CHAMPION = "champion"

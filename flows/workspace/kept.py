@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from ...episodes.stored import Document, atomic, file_hash, remove
-from ...models.config import BUNDLE_FILE
+from ...episodes.stored import Document, atomic, remove
+from ...models.config import BUNDLE_FILE, bundle_id
 from . import paths
 
 _ID_DIGITS = 8
@@ -32,11 +32,6 @@ class StandIn(Document):
     @staticmethod
     def clear(root: Path) -> None:
         (root / _STAND_IN).unlink(missing_ok=True)
-
-
-def bundle_id(bundle: Path) -> str:
-    """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
-    return file_hash(bundle / BUNDLE_FILE)[:12]
 
 
 def kept_engines(root: Path) -> list[Path]:

@@ -16,8 +16,11 @@ from ..noise import chunk_noise
 from .graphs import GRAPHS, WEIGHT_FILES, find_graphs
 
 
-def open_session(graph: Path, weights: Mapping[str, bytes] | None = None) -> Any:
-    """`weights` are the files that the graph names as its external data."""
+def open_session(graph: Path, weights: Mapping[str, bytes] | None = None, folded: Path | None = None) -> Any:
+    """`weights` are the files that the graph names as its external data.
+
+    `folded` is where to write the graph with its constants folded and its weights inside.
+    """
     # Once it is imported, it is too late to stop all that it reports to its makers.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -28,6 +31,10 @@ def open_session(graph: Path, weights: Mapping[str, bytes] | None = None) -> Any
         options.add_external_initializers_from_files_in_memory(list(weights), contents, list(map(len, contents)))
     # One thread is enough for rollback, and the browser needs the rest.
     options.intra_op_num_threads, options.log_severity_level = 1, 3
+    if folded is not None:
+        # Higher levels write operators that another version, or WebGPU, may not have.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(folded)
     return onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
 
 

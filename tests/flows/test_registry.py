@@ -10,9 +10,9 @@ from wantofight.evaluation.results import Results
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.flows.tracking.registry import CHAMPION, Registry
 from wantofight.flows.tracking.runs import close_stale_runs, pipeline_run
-from wantofight.flows.workspace.kept import bundle_id
 from wantofight.flows.workspace.paths import ENGINE
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.config import bundle_id
 
 
 @pytest.fixture

@@ -25,10 +25,11 @@ from wantofight.flows.stages.pinning import Pinned
 from wantofight.flows.stages.runner import RENDER_FILE, run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.environment import configure, password_for
-from wantofight.flows.workspace.kept import bundle_id, find_kept, keep
+from wantofight.flows.workspace.kept import find_kept, keep
 from wantofight.flows.workspace.naming import run_name
 from wantofight.flows.workspace.params import profile_params
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.config import bundle_id
 from wantofight.training.latent_clips import LatentIndex
 from wantofight.training.shards import load_shards
 

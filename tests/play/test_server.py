@@ -15,7 +15,7 @@ from websockets.exceptions import ConnectionClosed
 from wantofight import Engine
 from wantofight.episodes.trace import read_trace
 from wantofight.flows.live import engine_environment
-from wantofight.flows.workspace.kept import bundle_id
+from wantofight.models.config import bundle_id
 from wantofight.play.app import MOST_MATCHES
 from wantofight.play.connection import MESSAGES_A_SECOND, UNSEEN_FRAMES
 from wantofight.play.protocol import MESSAGE_BYTES, unpack_frame
@@ -92,7 +92,8 @@ def test_play_opens_on_the_first_shipped_engine_or_on_yours_and_offers_the_rest(
     served, second = [], shutil.copytree(bundle, tmp_path / "second")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("wantofight.play.server.serve", lambda *given: served.append(given))
-    monkeypatch.setattr("wantofight.flows.live.SHIPPED_ENGINES", {"first": bundle, "second": second})
+    for module in ("live", "tracking.engines"):
+        monkeypatch.setattr(f"wantofight.flows.{module}.SHIPPED_ENGINES", {"first": bundle, "second": second})
     assert offered() == (bundle, "first", ["second"])
     own = shutil.copytree(bundle, tmp_path / "workspace/engine")
     assert offered() == (own, "yours", ["first", "second"])

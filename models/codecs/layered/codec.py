@@ -75,7 +75,7 @@ class LayeredCodec(VideoCodec):
         covers = self.palettes.covers(layers.colours, layers.distances, looks)
         if not len(self.projectiles.sprites):
             return covers, torch.zeros_like(covers[:, :1])
-        return covers, (self.projectiles.colours[layers.colours] * layers.distances.clamp(max=1))[:, None]
+        return covers, self.projectiles.cover(layers.colours, layers.distances)[:, None]
 
     def describe(self, layers: Layers, covers: Tensor, thrown: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The fighters' places in the screen's pixels, their poses, and the scene."""

@@ -40,6 +40,10 @@ class Projectiles(Tables):
         self.register_buffer("area", torch.ones(()))
         self.register_buffer("sprites", torch.zeros(0, 4, self.side, self.side))
 
+    def cover(self, colours: Tensor, distances: Tensor) -> Tensor:
+        """[N, H, W] each, the second from the backdrop -> how much of each pixel is a projectile's."""
+        return self.colours[colours] * distances.clamp(max=1)
+
     def sight(self, covers: Tensor) -> Tensor:
         """[N, H, W] of its colours -> [N, players, 2] in pixels: the densest spots in any order, or NaN."""
         spots = covers.new_full((len(covers), PLAYERS, 2), torch.nan)

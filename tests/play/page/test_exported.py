@@ -11,7 +11,7 @@ from wantofight import Engine
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import Key
 from wantofight.episodes.trace import read_trace
-from wantofight.flows.live import shipped_engines
+from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.engine import play_trace
 from wantofight.ops.web_benchmark import hosting, levels_apart
 from wantofight.play.web import export_web
@@ -77,9 +77,9 @@ def test_two_people_fight_with_no_server_and_python_draws_the_same_from_their_ke
     assert all(url.startswith((site.link, "blob:")) for url in requests) and all(map(Path.is_file, site.asked))
 
 
-@pytest.mark.parametrize("name", shipped_engines())
+@pytest.mark.parametrize("name", SHIPPED_ENGINES)
 def test_a_shipped_engine_is_within_two_levels_of_python_and_under_30_mb(page, export, random_keys, name):
-    site = export(engine := Engine.load(shipped_engines()[name]))
+    site = export(engine := Engine.load(SHIPPED_ENGINES[name]))
     page.goto(f"{site.link}cast.json")
     assert max(levels_apart(page, engine, random_keys(4, 2).repeat(4, axis=1))) <= 2
     # A visitor fetches only a few of the starts.

@@ -74,7 +74,7 @@ def _watch(recording: Recording, looks: Tensor, codec: LayeredCodec, sightings: 
     projectiles, spots, cameras = codec.projectiles, [], []
     for frames in torch.split(recording.frames, 64):
         layers = codec.layers(frames)
-        spots.append(projectiles.sight(projectiles.colours[layers.colours] * layers.distances.clamp(max=1)))
+        spots.append(projectiles.sight(projectiles.cover(layers.colours, layers.distances)))
         cameras.append(layers.cameras)
     views, window, steady = F.pad(torch.cat(cameras)[:, None], (0, 1)), (projectiles.side,) * 2, []
     for flight in projectiles.flights(torch.cat(spots) + views[:, None]):

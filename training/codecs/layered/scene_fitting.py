@@ -42,11 +42,11 @@ def _pairs(footage: Sequence[Recording], looks: Mapping[str, Tensor], codec: Lay
 
     Half are from where a recording ends, since signs are shown there.
     """
-    count = _MOST_PIXELS // math.prod(codec.size) // 4
+    count, total = _MOST_PIXELS // math.prod(codec.size) // 4, sum(len(part.frames) for part in footage)
     changes, seen = [], []
     for recording in footage:
         length = len(recording.frames)
-        anywhere = torch.randint(length, [math.ceil(count * length / sum(len(part.frames) for part in footage))])
+        anywhere = torch.randint(length, [math.ceil(count * length / total)])
         late = length - 1 - torch.randint(min(length, _ENDING_FRAMES), [math.ceil(count / len(footage))])
         times = (torch.cat([anywhere, late])[:, None] + torch.tensor([0, _PAIR_GAP])).clamp(max=length - 1).flatten()
         layers = codec.layers(recording.frames[times])
