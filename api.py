@@ -75,7 +75,7 @@ def _load_again(options: dict[str, Any], hashes: dict[str, str]) -> Engine:
 def open_game(
     name: str | PathLike[str] = "arena",
     size: Size | None = None,
-    stage: Literal["still", "scrolling", "tournament"] = "still",
+    stage: Literal["still", "scrolling", "tournament", "street"] = "still",
 ) -> Game:
     """Open a built-in game or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game

@@ -55,7 +55,8 @@ def render(
     start: StartNumber = 0,
     size: Annotated[tuple[int, int] | None, typer.Option(help="Width and height. By default the game's own.")] = None,
     stage: Annotated[
-        Literal["still", "scrolling", "tournament"] | None, typer.Option(help="Arena's. By default the workspace's.")
+        Literal["still", "scrolling", "tournament", "street"] | None,
+        typer.Option(help="Arena's. By default the workspace's."),
     ] = None,
     enlarged: Enlarged = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,

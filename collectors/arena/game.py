@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import permutations
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +17,18 @@ from ...episodes.stored import Config
 from .canvas import to_pixels
 from .hall import Hall, box_of
 from .poses import pose_of
-from .roster import ROSTER
+from .roster import ROSTER, STREET_ROSTER
 from .rules import ATTACKS, FULL_HEALTH, GROUND, HEIGHT, MARGIN, WIDTH, Fight, Fighter
 from .scenery import Scenery
 from .sprites import SPRITE_HEIGHT, SPRITE_WIDTH, Sprite, portrait, sprite
+from .street import IDLE_FRAMES, Backdrop, Condition, Street
 from .tournament import Tournament
+from .town import Town
 
-ArenaStage = Literal["still", "scrolling", "tournament"]
+ArenaStage = Literal["still", "scrolling", "tournament", "street"]
 DEFAULT_SIZE = (512, 384)
-_SCROLL = {"still": 0, "scrolling": 32, "tournament": 32}
+_SCROLL = {"still": 0, "scrolling": 32, "tournament": 32, "street": 0}
+_RULES: dict[ArenaStage, type[Fight]] = {"tournament": Tournament, "street": Street}
 _START_GAPS = (12, 37)
 # Seeds go round every pair of identities, so an engine's first starts hold them all. The stride is a prime.
 _PAIRS, _PAIR_STRIDE = list(permutations(ROSTER, PLAYERS)), 17
@@ -42,11 +45,16 @@ class _TournamentState(_State):
     fight: Tournament
 
 
+class _StreetState(_State):
+    stage: Literal["street"] = "street"
+    fight: Street
+
+
 def new_fight(stage: ArenaStage, fighters: list[Fighter], camera: int = 0) -> Fight:
-    return (Tournament if stage == "tournament" else Fight)(fighters, _SCROLL[stage], camera)
+    return _RULES.get(stage, Fight)(fighters, _SCROLL[stage], camera)
 
 
-_STATES: TypeAdapter[_State] = TypeAdapter(_State | _TournamentState)
+_STATES: TypeAdapter[_State] = TypeAdapter(_State | _TournamentState | _StreetState)
 
 
 class Arena(Game):
@@ -55,12 +63,15 @@ class Arena(Game):
     def __init__(self, size: Size = DEFAULT_SIZE, stage: ArenaStage = "still") -> None:
         self.size, self._stage, self.throws = size, stage, stage == "tournament"
         self.info = GameInfo(name="arena", variant=stage, fps=FPS)
-        self._scenery: Any = (Hall if self.throws else Scenery)(size, _SCROLL[stage])
+        self._looks = STREET_ROSTER if stage == "street" else ROSTER
+        self._scenery: Any = (
+            Town(size) if stage == "street" else (Hall if self.throws else Scenery)(size, _SCROLL[stage])
+        )
         self._state = self._pick(0)
 
     @cached_property
     def portraits(self) -> dict[str, Frames]:
-        return {name: portrait(look) for name, look in ROSTER.items()}
+        return {name: portrait(look) for name, look in self._looks.items()}
 
     @property
     def telemetry(self) -> Telemetry:
@@ -105,6 +116,12 @@ class Arena(Game):
         fight = new_fight(self._stage, fighters, camera)
         if isinstance(fight, Tournament):
             return _TournamentState(characters=(first, second), fight=fight)
+        if isinstance(fight, Street):
+            backdrops = get_args(Backdrop)
+            # Backdrops alternate, and each pair meets on the other one when the seeds come round again.
+            fight.backdrop = backdrops[(seed + seed // len(_PAIRS)) % len(backdrops)]
+            fight.conditions = [Condition(idle_clock=int(random.integers(IDLE_FRAMES))) for _ in fighters]
+            return _StreetState(characters=(first, second), fight=fight)
         return _State(characters=(first, second), fight=fight)
 
     def _parse(self, state: bytes) -> _State:
@@ -120,14 +137,15 @@ class Arena(Game):
     def _placed(self) -> list[tuple[Fighter, Sprite, int, int]]:
         """Each fighter, its sprite, and the sprite's top left corner on the screen's grid."""
         fight = self._state.fight
+        clocks = [one.idle_clock for one in fight.conditions] if isinstance(fight, Street) else [0] * PLAYERS
         return [
             (
                 fighter,
-                sprite(ROSTER[name], pose_of(fighter), fighter.facing, self.size),
+                sprite(self._looks[name], pose_of(fighter, idle_clock), fighter.facing, self.size),
                 fighter.x - fight.camera - SPRITE_WIDTH // 2,
                 GROUND - fighter.y - SPRITE_HEIGHT,
             )
-            for name, fighter in zip(self._state.characters, fight.fighters, strict=True)
+            for name, fighter, idle_clock in zip(self._state.characters, fight.fighters, clocks, strict=True)
         ]
 
     def _draw(self) -> Frames:

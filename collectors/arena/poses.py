@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .rules import ATTACKS, JUMP_FRAMES, Action, Fighter, Phase, Stance
+from .street import IDLE_FRAMES
 from .tournament import THROW
 
 Point = tuple[float, float]
@@ -34,6 +35,10 @@ STANCES: dict[Stance, Pose] = {
     "crouch": _upper((-1, 4), 1.5, 3.8, ((3.4, 4.6), (3.2, 1.5)), ((-3.8, 3.6), (-3.8, 1.5))),
     "air": _upper((0, 8), 0.6, 5.0, ((3.6, 7.4), (1.8, 3.8)), ((-0.4, 4.8), (-3.6, 4.4))),
 }
+_IDLING = tuple(
+    _upper((sway, 9 - dip), 0.3 + sway, 5.6 - dip, STANCES["stand"].front_leg, STANCES["stand"].back_leg)
+    for sway, dip in ((0, 0), (0.4, 0.25), (0, 0.5), (-0.4, 0.25))
+)
 _FALLING = STANCES["air"]._replace(front_leg=((2.2, 5.2), (2.0, 2.0)), back_leg=((-1.6, 5.0), (-2.2, 2.0)))
 _STRIDES = (
     STANCES["stand"]._replace(front_leg=((2.8, 5.4), (4.0, 1.5)), back_leg=((-2.0, 5.2), (-4.2, 1.7))),
@@ -56,12 +61,15 @@ _THROWING: dict[Phase, Pose] = {
 _TOPPLE_FRAMES, _RISE_FRAMES = 5, 4
 
 
-def pose_of(fighter: Fighter) -> Pose:
+def pose_of(fighter: Fighter, idle_clock: int = 0) -> Pose:
+    """`idle_clock` is the frame of the idle loop, on a stage that has one."""
     base = STANCES[fighter.stance]
     x, y = base.chest
     if fighter.action in ATTACKS:
         return _attack(base, fighter.action, fighter.stance, ATTACKS[fighter.action].phase(fighter.clock))
     match fighter.action:
+        case "idle" if idle_clock:
+            return _IDLING[idle_clock % IDLE_FRAMES * len(_IDLING) // IDLE_FRAMES]
         case "walk":
             return _STRIDES[fighter.x // 4 % 2]
         case "jump" if fighter.air_clock > JUMP_FRAMES // 2:

@@ -1,6 +1,6 @@
 """Arena's characters. They share the rules and differ in build, head and colour."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Colour = tuple[int, int, int]
@@ -16,6 +16,10 @@ class Look:
     torso: float
     limb: float
     height: float
+    outline: float = 0.36
+    """How much the outline adds to the width of a part."""
+    skin: Colour | None = None
+    """Of the face, forearms and fists, if they are bare."""
 
 
 _CHARACTERS = {
@@ -28,3 +32,5 @@ ROSTER: dict[str, Look] = {}
 for _name, (_look, _second) in _CHARACTERS.items():
     ROSTER[_name] = _look
     ROSTER[f"{_name}-alt"] = Look(**{**vars(_look), "colour": _second})
+STREET_ROSTER = {name: replace(look, outline=1.0, skin=(232, 176, 136)) for name, look in ROSTER.items()}
+"""The same cast, with one skin colour, and an outline of a whole pixel at 128x96."""

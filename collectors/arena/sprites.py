@@ -14,7 +14,7 @@ from .roster import Colour, Look
 SPRITE_WIDTH, SPRITE_HEIGHT = 32, 28
 """In grid units. The fighter's feet are at the middle of the bottom edge."""
 _INK, _WHITE = (14, 12, 24), (255, 255, 255)
-_OUTLINE, _SOLE = 0.36, 0.7
+_SOLE = 0.7
 _PORTRAIT_SIZE = (112, 112)
 
 
@@ -48,12 +48,12 @@ class _Figure:
         self.canvas = Canvas(SPRITE_WIDTH, SPRITE_HEIGHT)
         self.look, self.pose, self.facing = look, pose, facing
         self.light, self.shade = mix(look.colour, _WHITE, 0.3), mix(look.colour, _INK, 0.18)
-        self._limb(pose.chest, pose.back_arm, self.shade, 1.0)
+        self._limb(pose.chest, pose.back_arm, self.shade, 1.0, look.skin)
         self._limb(pose.hip, pose.back_leg, self.shade, 1.0)
         self._limb(pose.hip, pose.front_leg, look.colour, 1.05)
         self._torso()
         self._head()
-        self._limb(pose.chest, pose.front_arm, look.colour, pose.fist)
+        self._limb(pose.chest, pose.front_arm, look.colour, pose.fist, look.skin)
 
     def _at(self, point: Point, forward: float = 0, up: float = 0) -> Point:
         x, y = point[0] + forward, point[1] * self.look.height + up
@@ -61,14 +61,16 @@ class _Figure:
 
     def _part(self, points: list[Point], width: float, colour: Colour) -> None:
         """An outlined stroke with a highlight along its upper side."""
-        self.canvas.stroke(points, width + _OUTLINE, _INK)
+        self.canvas.stroke(points, width + self.look.outline, _INK)
         self.canvas.stroke(points, width, colour)
         shine = [(x - width * 0.14, y - width * 0.18) for x, y in points]
         self.canvas.stroke(shine, width * 0.3, mix(colour, _WHITE, 0.16))
 
-    def _limb(self, root: Point, limb: Limb, colour: Colour, tip: float) -> None:
+    def _limb(self, root: Point, limb: Limb, colour: Colour, tip: float, skin: Colour | None = None) -> None:
         self._part([self._at(root), self._at(limb[0]), self._at(limb[1])], self.look.limb, colour)
-        self._part([self._at(limb[1])], (self.look.limb + 0.4) * tip, mix(colour, _WHITE, 0.25))
+        if skin:
+            self.canvas.stroke([self._at(limb[0]), self._at(limb[1])], self.look.limb, skin)
+        self._part([self._at(limb[1])], (self.look.limb + 0.4) * tip, skin or mix(colour, _WHITE, 0.25))
 
     def _torso(self) -> None:
         (hip_x, hip_y), (chest_x, chest_y) = self.pose.hip, self.pose.chest
@@ -84,13 +86,13 @@ class _Figure:
         self.canvas.stroke(belt, 0.7, mix(self.look.colour, _INK, 0.5))
 
     def _head(self) -> None:
-        canvas, radius = self.canvas, self.look.head_radius
+        canvas, radius, face = self.canvas, self.look.head_radius, self.look.skin or self.look.colour
 
         def at(*offsets: Point) -> list[Point]:
             return [self._at(self.pose.head, forward * radius, up * radius) for forward, up in offsets]
 
         def plate(points: list[Point], colour: Colour) -> None:
-            canvas.stroke([*points, points[0]], _OUTLINE, _INK)
+            canvas.stroke([*points, points[0]], self.look.outline, _INK)
             canvas.polygon(points, colour)
 
         if self.look.head == "flame":
@@ -115,9 +117,9 @@ class _Figure:
         if self.look.head == "screen":
             self._part(at((-0.2, 0.8), (-0.35, 1.4)), 0.5, self.light)
             self._part(at((-0.35, 1.45)), 1.3, self.light)
-            plate(at((-1, -0.85), (1, -0.85), (1, 0.85), (-1, 0.85)), self.look.colour)
+            plate(at((-1, -0.85), (1, -0.85), (1, 0.85), (-1, 0.85)), face)
         else:
-            self._part(at((0, 0)), 2 * radius, self.look.colour)
+            self._part(at((0, 0)), 2 * radius, face)
         canvas.stroke(at((-0.05, 0), (0.68, 0)), radius * 0.5, mix(self.look.colour, _INK, 0.8))
         for forward in (0.08, 0.58):
             eye = (
