@@ -1,8 +1,9 @@
 """The interface of a two-player game that is stepped one frame at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from .stored import Config
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels of the frames that the game returns."""
+Bookmark = Callable[[], object]
+"""Brings a game back to the state that it was in."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Game(ABC):
     """Whether jump and crouch walk up and down a ring that is seen from above."""
     throws: bool = False
     """Whether down, forward and a punch throw a projectile."""
+    has_menus: bool = False
+    """Whether it can show anything but a fight."""
     keys: tuple[Key, ...] = tuple(Key)
     """Those that the game has a use for."""
     forbidden: Forbidden = Forbidden()
@@ -119,6 +124,9 @@ class Game(ABC):
     @abstractmethod
     def save_state(self) -> bytes:
         """A state from which `reset` continues exactly."""
+
+    def bookmark(self) -> Bookmark:
+        return partial(self.reset, state=self.save_state())
 
     def close(self) -> None:  # noqa: B027 - only emulators hold anything
         """Release the emulator."""

@@ -1,13 +1,11 @@
 """A libretro game whose every step is played in RetroArch's window. Starts are made in process, which is faster."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from ...episodes.frames import Frames
-from ...episodes.game import Start
 from ..libretro.game import LibretroGame
 from ..libretro.spec import LibretroSpec
 from .by_commands import CommandStepper
@@ -24,10 +22,6 @@ class DesktopGame(LibretroGame):
         except BaseException:
             super().close()
             raise
-
-    def reset(self, seed: int = 0, *, state: bytes | None = None, characters: Sequence[str] | None = None) -> Start:
-        self._machine = self._console.core
-        return super().reset(seed, state=state, characters=characters)
 
     def step(self, keys: ArrayLike) -> Frames:
         if self._machine is not self._retroarch:

@@ -1,5 +1,6 @@
 """A core with its ROM, booted: the game's files, their hashes, and the state after power-on."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -11,7 +12,7 @@ from ...episodes.stored import file_hash, short_hash
 from .core import Core
 from .files import locate, locate_core
 from .machine import Button, Machine, Pads
-from .spec import LibretroSpec
+from .spec import LibretroSpec, Press
 from .states import State, core_state
 from .trial_load import loads_safely
 
@@ -34,10 +35,7 @@ class Console:
         """Where the core looks for a BIOS."""
         self.core = Core(self.library, self.rom, self.system, spec.options)
         self.info = self._info()
-        for press in spec.boot:
-            for _ in range(press.frames):
-                self.core.run([press.hold, press.hold_p2])
-        self.booted = State(self.core.save(), self.core.frame(), ())
+        self.booted = self._press(spec.boot)
 
     def __enter__(self) -> Self:
         return self
@@ -58,6 +56,11 @@ class Console:
         for _ in range(self.spec.frame_skip):
             (machine or self.core).run(pads)
 
+    def follow(self, state: State, presses: Sequence[Press]) -> State:
+        """Where `presses` lead from `state`. The core moves."""
+        self.core.load(state.core, state.pads)
+        return self._press(presses)
+
     def read_state(self, path: Path) -> State:
         """One of ours, or an emulator's. That has no picture, so a frame is run with no key held. The core moves."""
         if State.is_packed(data := path.read_bytes()):
@@ -76,6 +79,12 @@ class Console:
     def check_files(self) -> None:
         if change := self.info.change_to(self._info()):
             raise WanToFightError(f"The {change} of {self.info.name} changed while it ran. Put the old file back.")
+
+    def _press(self, presses: Sequence[Press]) -> State:
+        for press in presses:
+            for _ in range(press.frames):
+                self.core.run([press.hold, press.hold_p2])
+        return State(self.core.save(), self.core.frame(), (), pads=(presses[-1].hold, presses[-1].hold_p2))
 
     def _info(self) -> GameInfo:
         rom = _hash(self.rom) if self._bios is None else f"{_hash(self.rom)}+{short_hash(_hash(self._bios))}"

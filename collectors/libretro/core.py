@@ -18,19 +18,18 @@ from ...episodes.keys import PLAYERS
 from .machine import BUTTONS, Machine, Pads
 
 _GET_CAN_DUPE, _GET_SYSTEM_DIRECTORY, _SET_PIXEL_FORMAT = 3, 9, 10
-_GET_VARIABLE, _SET_VARIABLES, _GET_SAVE_DIRECTORY = 15, 16, 31
-_JOYPAD, _SYSTEM_RAM = 1, 2
-_XRGB8888 = 1
-# For 0RGB1555 and RGB565: the shift and the bits of red, green and blue.
-_PACKED = {0: ((10, 5), (5, 5), (0, 5)), 2: ((11, 5), (5, 6), (0, 5))}
+_GET_VARIABLE, _SET_VARIABLES, _GET_LOG_INTERFACE, _GET_SAVE_DIRECTORY = 15, 16, 27, 31
+_GET_INPUT_BITMASKS = 51 | 0x10000
+_JOYPAD, _SYSTEM_RAM, _ALL_BUTTONS = 1, 2, 256
+_BITS = {button: 1 << number for number, button in enumerate(BUTTONS)}
+_0RGB1555, _XRGB8888 = 0, 1
+# Some cores log without asking whether the host listens.
+_IGNORE_LOG = C.CFUNCTYPE(None, C.c_int, C.c_void_p)(lambda level, text: None)
 
 
 @cache
-def _palette(pixel_format: int) -> Frames:
-    """The colour of each 16-bit pixel. A channel's top bits repeat below it, as they do on RetroArch's screen."""
-    packed = np.arange(1 << 16)
-    channels = [(packed >> shift & (1 << bits) - 1, bits) for shift, bits in _PACKED[pixel_format]]
-    return np.stack([level << 8 - bits | level >> 2 * bits - 8 for level, bits in channels], axis=-1).astype(np.uint8)
+def _channel_bits(width: int, green_bits: int) -> Frames:
+    return np.tile(np.array([5, green_bits, 5], np.uint8), (width, 1))
 
 
 class _Content(C.Structure):
@@ -51,7 +50,7 @@ class Core(Machine):
         self._folder = tempfile.TemporaryDirectory(prefix="wantofight-", ignore_cleanup_errors=True)
         self._directories = {_GET_SYSTEM_DIRECTORY: bytes(system), _GET_SAVE_DIRECTORY: self._folder.name.encode()}
         self._options = {key.encode(): value.encode() for key, value in options.items()}
-        self._pads: Pads = ()
+        self._pads: list[int] = []
         self._pixel_format = 0
         self._picture = b"", 0, 0, 0
         try:
@@ -77,18 +76,23 @@ class Core(Machine):
         self.fps: float = timing.fps
 
     def run(self, pads: Pads) -> None:
-        self._pads = pads
+        self._pads = [sum(_BITS.get(button, 0) for button in pad) for pad in pads]
         self._api.retro_run()
 
     def frame(self) -> Frames:
+        # Here, so that playing the shipped engine needs no OpenCV.
+        import cv2
+
         data, width, height, pitch = self._picture
         if self._pixel_format == _XRGB8888:
-            # Here, so that playing the shipped engine needs no OpenCV.
-            import cv2
-
             pixels = np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)
-        return _palette(self._pixel_format).take(np.ndarray((height, width), np.uint16, data, strides=(pitch, 2)), 0)
+        pixels = np.ndarray((height, width, 2), np.uint8, data, strides=(pitch, 2, 1))
+        code, green_bits = (cv2.COLOR_BGR5552RGB, 5) if self._pixel_format == _0RGB1555 else (cv2.COLOR_BGR5652RGB, 6)
+        frame = np.asarray(cv2.cvtColor(pixels, code), np.uint8)
+        # A channel's top bits repeat below it, as they do on RetroArch's screen.
+        frame |= frame >> _channel_bits(width, green_bits)
+        return frame
 
     def check_offsets(self, offsets: Sequence[int]) -> None:
         if outside := [offset for offset in offsets if offset >= len(self._ram)]:
@@ -114,14 +118,24 @@ class Core(Machine):
             raise WanToFightError("The core could not save its state, and frame-locked replay needs that.")
         return buffer.raw
 
-    def load(self, state: bytes) -> None:
-        if not self._api.retro_unserialize(state, C.c_size_t(len(state))):
-            raise WanToFightError("The core refused that saved state. Use the core and ROM that saved it.")
+    def load(self, state: bytes, pads: Pads = ()) -> None:
+        """`pads` are those of the frame before `state` was saved.
+
+        A core may leave its last reading of the pads, or what it last drew, out of a state. A frame is run to set
+        those, so that what follows owes nothing to what the core did before.
+        """
+        self._unserialize(state)
+        self.run(pads)
+        self._unserialize(state)
 
     def close(self) -> None:
         if self._library is not None:
             self._library.retro_unload_game()
             self._unload()
+
+    def _unserialize(self, state: bytes) -> None:
+        if not self._api.retro_unserialize(state, C.c_size_t(len(state))):
+            raise WanToFightError("The core refused that saved state. Use the core and ROM that saved it.")
 
     def _unload(self) -> None:
         """ctypes never does this by itself, and a server that opens a game for each round would keep every copy."""
@@ -165,6 +179,8 @@ class Core(Machine):
             C.c_char_p.from_address(data).value = self._directories[command]
         elif command == _SET_PIXEL_FORMAT:
             self._pixel_format = C.c_int.from_address(data).value
+        elif command == _GET_LOG_INTERFACE:
+            C.c_void_p.from_address(data).value = C.cast(_IGNORE_LOG, C.c_void_p).value
         elif command == _SET_VARIABLES:
             while (variable := _Variable.from_address(data)).key:
                 # The value reads "Description; default|other|...".
@@ -174,7 +190,7 @@ class Core(Machine):
             variable = _Variable.from_address(data)
             variable.value = self._options.get(variable.key)
             return variable.value is not None
-        else:
+        elif command != _GET_INPUT_BITMASKS:
             return False
         return True
 
@@ -185,5 +201,5 @@ class Core(Machine):
             self._picture = C.string_at(data, pitch * (height - 1) + last_row), width, height, pitch
 
     def _input(self, port: int, device: int, index: int, button: int) -> int:
-        known = device == _JOYPAD and port < len(self._pads) and button < len(BUTTONS)
-        return known and BUTTONS[button] in self._pads[port]
+        held = self._pads[port] if device == _JOYPAD and port < len(self._pads) else 0
+        return held if button == _ALL_BUTTONS else held >> button & 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from PIL import Image
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, cut_out, resize, size_of
-from ...episodes.game import FighterTelemetry, Game, Start, Telemetry, check_identities
+from ...episodes.game import Bookmark, FighterTelemetry, Game, Start, Telemetry, check_identities
 from ...episodes.keys import PLAYERS, ROW, Key, Keys, as_keys, chord
 from ..moves import wander
 from ..reactions import Moment, soonest_reaction, trial_moments
@@ -29,10 +29,12 @@ _MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in
 
 def read_start(start: SavedStart, console: Console, folder: Path) -> State:
     state = console.booted if start.state is None else console.read_state(locate(start.state, folder))
-    return replace(state, names=start.players)
+    return replace(console.follow(state, start.presses) if start.presses else state, names=start.players)
 
 
 class LibretroGame(Game):
+    has_menus = True
+
     def __init__(self, spec: LibretroSpec, folder: Path, size: Size | None = None) -> None:
         """`size` None keeps the core's own pixels."""
         self._spec, self._folder, self._console = spec, folder, Console(spec, folder)
@@ -51,6 +53,13 @@ class LibretroGame(Game):
         self._portraits = self._find_portraits()
         self.size = size or self._native
         self._load(first)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy loads a core of its own, and goes on from the same frame."""
+        return type(self), (self._spec, self._folder.resolve(), self.size), self.save_state()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._load(State.unpack(state, self.info))
 
     @cached_property
     def lag(self) -> int:
@@ -84,6 +93,9 @@ class LibretroGame(Game):
 
     def save_state(self) -> bytes:
         return self._state().pack(self.info)
+
+    def bookmark(self) -> Bookmark:
+        return partial(self._load, self._state())
 
     def close(self) -> None:
         self._console.core.close()
@@ -166,19 +178,21 @@ class LibretroGame(Game):
         return self._fighters[0].centre[0] < self._fighters[1].centre[0] if self._fighters else None
 
     def _state(self) -> State:
-        core = bytearray(self._machine.save())
+        core = self._machine.save()
         for span in self._spec.junk:
-            core[span.offset : span.offset + span.bytes] = bytes(span.bytes)
-        return State(bytes(core), self._frame, self._names, self._rows_after_ko)
+            core = core[: span.offset] + bytes(span.bytes) + core[span.offset + span.bytes :]
+        return State(core, self._frame, self._names, self._rows_after_ko, self._pads)
 
     def _load(self, state: State) -> None:
-        self._machine.load(state.core)
+        self._machine, self._pads = self._console.core, state.pads
+        self._console.core.load(state.core, state.pads)
         self._frame, self._names, self._rows_after_ko = state.frame, state.names, state.rows_after_ko
         self._read_ram()
 
     def _hold(self, rows: Iterable[Keys]) -> None:
         for row in rows:
-            self._console.run_row(self._console.pads(row), self._machine)
+            self._pads = self._console.pads(row)
+            self._console.run_row(self._pads, self._machine)
             self._machine.write(self._pins)
             self._end_row()
         self._frame = self._machine.frame()

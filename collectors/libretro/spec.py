@@ -62,6 +62,8 @@ class SavedStart(Config):
     players: tuple[str, str] = ("p1", "p2")
     state: str | None = None
     """None is where `boot` ends."""
+    presses: tuple[Press, ...] = ()
+    """They lead on from there, as through a menu of characters."""
 
     @model_validator(mode="after")
     def _players_differ(self) -> Self:

@@ -13,6 +13,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, size_of
 from ...episodes.game import GameInfo
 from ...episodes.stored import Config
+from .machine import Button, Pads
 
 _MAGIC, _MOST_BYTES = "wantofight-libretro-1", 256 << 20
 
@@ -21,6 +22,7 @@ class _Header(Config):
     size: Size
     names: tuple[str, ...]
     rows_after_ko: int | None
+    pads: tuple[tuple[Button, ...], ...] = ()
 
 
 def _prefix(info: GameInfo) -> bytes:
@@ -33,10 +35,14 @@ class State:
     frame: Frames
     names: tuple[str, ...]
     rows_after_ko: int | None = None
+    pads: Pads = ()
+    """What was held in the frame before it."""
 
     def pack(self, info: GameInfo) -> bytes:
-        header = _Header(size=size_of(self.frame), names=self.names, rows_after_ko=self.rows_after_ko)
-        body = b"".join([header.model_dump_json().encode(), b"\n", self.frame.tobytes(), self.core])
+        pads = tuple(tuple(sorted(pad)) for pad in self.pads) if any(self.pads) else ()
+        header = _Header(size=size_of(self.frame), names=self.names, rows_after_ko=self.rows_after_ko, pads=pads)
+        text = header.model_dump_json(exclude_defaults=True)
+        body = b"".join([text.encode(), b"\n", self.frame.tobytes(), self.core])
         return _prefix(info) + zlib.compress(body, 1)
 
     @staticmethod
@@ -56,7 +62,7 @@ class State:
             raise WanToFightError(f"That saved state of {info.name} is damaged: {error}.") from None
         header = _Header.model_validate_json(text)
         frame = np.ndarray((*header.size[::-1], 3), np.uint8, body)
-        return cls(body[frame.size :], frame, header.names, header.rows_after_ko)
+        return cls(body[frame.size :], frame, header.names, header.rows_after_ko, header.pads)
 
 
 def core_state(data: bytes, path: Path) -> bytes:
