@@ -8,6 +8,7 @@ import numpy as np
 from ..episodes.game import Game
 from ..episodes.keys import Key, Keys, chord
 from .moves import EVERY_MOVE, Move, draw_move, perform
+from .sight import Sight
 
 Controller = Iterator[Keys]
 """Gives one player's keys [8] for each next frame."""
@@ -15,6 +16,9 @@ Controller = Iterator[Keys]
 _BRAWL: Mapping[Move, float] = {**EVERY_MOVE, "wait": 1, "walk": 2, "attack": 6, "crouch_attack": 1.5}
 _DIRECTIONS = [Key.JUMP, Key.LEFT, Key.CROUCH, Key.RIGHT]
 _STEERING_FRAMES = 45
+_REACH, _SEEN_REACH = 1.5, 0.9
+"""In widths of a box. One that is seen is as wide as a portrait, which takes in the limbs."""
+_UNKNOWN_CONTROLS: Mapping[Move, float] = {"attack": 3, "lunge": 6}
 
 
 class Bearing(NamedTuple):
@@ -25,8 +29,10 @@ class Bearing(NamedTuple):
     """In a ring seen from above, the key that brings the two level."""
 
 
-def bearing_of(game: Game, player: int) -> Bearing:
-    if not (fighters := game.telemetry.players):
+def bearing_of(game: Game, player: int, sight: Sight | None = None) -> Bearing:
+    """`sight` serves where the game has no telemetry."""
+    reach = _REACH if game.telemetry.players else _SEEN_REACH
+    if not (fighters := game.telemetry.players or (sight and sight.fighters())):
         # Blind, so taken to be on its starting side. In reach, it mixes its moves and is not steered.
         return Bearing(*((Key.LEFT, Key.RIGHT) if player else (Key.RIGHT, Key.LEFT)), True, chord())
     fighter, other = fighters[player], fighters[1 - player]
@@ -35,7 +41,7 @@ def bearing_of(game: Game, player: int) -> Bearing:
     out_of_line = game.overhead and abs(down) > (bottom - top) / 4
     line_up = chord(Key.CROUCH if down > 0 else Key.JUMP) if out_of_line else chord()
     toward, away = (Key.RIGHT, Key.LEFT) if across > 0 else (Key.LEFT, Key.RIGHT)
-    return Bearing(toward, away, abs(across) < 1.5 * (right - left) and not out_of_line, line_up)
+    return Bearing(toward, away, abs(across) < reach * (right - left) and not out_of_line, line_up)
 
 
 def idle() -> Controller:
@@ -43,18 +49,22 @@ def idle() -> Controller:
         yield chord()
 
 
-def bot(game: Game, player: int, random: np.random.Generator) -> Controller:
+def bot(game: Game, player: int, random: np.random.Generator, sight: Sight | None = None) -> Controller:
     """Stands in for a person: closes in more often than it backs off, and attacks most when in reach."""
     aggression = random.uniform(0.5, 0.85)
     while True:
-        bearing = bearing_of(game, player)
+        bearing = bearing_of(game, player, sight)
         moves = _BRAWL if bearing.in_reach else EVERY_MOVE
+        if sight and bearing.in_reach:
+            moves = {**moves, **_UNKNOWN_CONTROLS}
         move = draw_move({**moves, "throw": 1 if bearing.in_reach else 3} if game.throws else moves, random)
         for row in perform(move, bearing.toward if random.random() < aggression else bearing.away, random):
-            yield row | bearing_of(game, player).line_up if move == "walk" and game.overhead else row
+            yield row | bearing_of(game, player, sight).line_up if move == "walk" and game.overhead else row
 
 
-def steered(trace: Keys, game: Game, player: int, share: float, random: np.random.Generator) -> Controller:
+def steered(
+    trace: Keys, game: Game, player: int, share: float, random: np.random.Generator, sight: Sight | None = None
+) -> Controller:
     """Play `trace` [T, 8], but for `share` of the time walk at an opponent who is out of reach.
 
     The keyboard policy never sees the screen, so left alone its attacks seldom land.
@@ -62,7 +72,7 @@ def steered(trace: Keys, game: Game, player: int, share: float, random: np.rando
     for start in range(0, len(trace), _STEERING_FRAMES):
         steering = random.random() < share
         for row in trace[start : start + _STEERING_FRAMES].copy():
-            if steering and not (bearing := bearing_of(game, player)).in_reach:
+            if steering and not (bearing := bearing_of(game, player, sight)).in_reach:
                 row[_DIRECTIONS if game.overhead else [Key.LEFT, Key.RIGHT]] = False
                 row |= chord(bearing.toward) | bearing.line_up
             yield row

@@ -28,7 +28,9 @@ from ..episodes.progress import Report, progress
 from ..episodes.stored import remove, remove_partials
 from .bots import Controller, bot, idle, steered
 from .config import GameConfig, PlaybackConfig, RecordingConfig
+from .fight_end import fight_only
 from .game_file import is_desktop, load_native, load_on_backend
+from .sight import Sight
 from .verification import verify
 
 _MOST_WORKERS = 16
@@ -152,14 +154,17 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     """With `check`, the episode is kept only if it replays exactly."""
     random = np.random.default_rng(job.seed)
     start = game.reset(int(random.integers(2**62)))
+    sight = None if game.telemetry.players else Sight(start)
     if job.trace is None:
-        controllers = [bot(game, player, random) for player in range(PLAYERS)]
+        controllers = [bot(game, player, random, sight) for player in range(PLAYERS)]
     else:
-        controllers = [steered(job.trace[:, player], game, player, job.steering, random) for player in range(PLAYERS)]
+        controllers = [
+            steered(job.trace[:, player], game, player, job.steering, random, sight) for player in range(PLAYERS)
+        ]
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
     source: Source = "bot" if job.trace is None else "policy"
-    steps, sources = _lockstep(game, controllers, job.rows), (source,) * PLAYERS
+    steps, sources = fight_only(game, start.frame, _lockstep(game, controllers, job.rows, sight)), (source,) * PLAYERS
     if check:
         steps = _replayed(game, start.state, steps, folder.name)
     return write_episode(
@@ -167,11 +172,13 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     )
 
 
-def _lockstep(game: Game, controllers: list[Controller], rows: int) -> Iterator[Step]:
+def _lockstep(game: Game, controllers: list[Controller], rows: int, sight: Sight | None) -> Iterator[Step]:
     allowed = KeyFilter(game.forbidden)
     for _ in range(rows):
         keys = allowed(cancel_opposites(np.array([next(controller) for controller in controllers])))
         frame = game.step(keys)
+        if sight:
+            sight.see(frame)
         telemetry = game.telemetry
         yield keys, frame, telemetry
         if telemetry.round_over:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys, cancel_opposites, chord
 
-Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack", "throw"]
+Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack", "throw", "lunge"]
 EVERY_MOVE: Mapping[Move, float] = {
     "wait": 1.5, "walk": 4, "jump": 0.7, "leap": 1.3, "crouch": 1,
     "attack": 2.5, "crouch_attack": 0.7, "air_attack": 0.6,
@@ -46,6 +46,10 @@ def perform(move: Move, direction: Key, random: np.random.Generator) -> Keys:
             parts = [hold(2, 5, Key.CROUCH), hold(2, 5, Key.CROUCH, attack), hold(3, 8, Key.CROUCH)]
         case "air_attack":
             parts = [hold(3, 6, Key.JUMP, direction), hold(2, 5, direction), hold(2, 5, direction, attack), hold(3, 8)]
+        case "lunge":
+            # In some games a button strikes only with a direction.
+            slant = [(), (), (Key.CROUCH,), (Key.JUMP,)][random.integers(4)]
+            parts = [hold(3, 8, direction, *slant, attack), hold(3, 8)]
         case "throw":
             # As with people, it is at times too slow, or ends in a kick.
             punch = attack if random.random() < 0.3 else _PUNCHES[random.integers(len(_PUNCHES))]

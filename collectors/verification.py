@@ -8,15 +8,17 @@ import numpy as np
 
 from ..episodes.checks import Check, run_checks
 from ..episodes.errors import WanToFightError
+from ..episodes.frames import Frames
 from ..episodes.game import Game
 from ..episodes.keys import ATTACK_KEYS, KEY_NAMES, PLAYERS, Key
+from ..episodes.scene import FLASH_FRAMES, fight_frames
 from .checks.health import check_health
 from .checks.pads import check_pads
 from .checks.positions import check_positions
-from .moves import EVERY_MOVE, random_match
+from .moves import EVERY_MOVE, mash, random_match
 from .reactions import Moment, holding, soonest_reaction, trial_moments
 
-_REPLAY_ROWS, _COMPARED_ROWS = 60, 3
+_REPLAY_ROWS, _BRANCH_ROWS, _COMPARED_ROWS = 60, 16, 3
 
 
 def verify(game: Game, reference: Game | None = None) -> list[Check]:
@@ -52,16 +54,38 @@ def _check_replay(game: Game, reference: Game | None, moments: Sequence[Moment])
     keys = random_match(_REPLAY_ROWS, EVERY_MOVE, np.random.default_rng(0))
     start = game.reset(1)
     played = np.stack([start.frame, *map(game.step, keys)])
-    for name, again in (("replay", game), ("replay in process", reference)):
-        if again and (wrong := np.flatnonzero((again.render(start.state, keys) != played).any(axis=(1, 2, 3)))).size:
-            raise WanToFightError(
-                f"A {name} of the same keys differs in {wrong.size} frames, from frame {wrong[0]}. Let `boot` run "
-                "longer, turn off core options that depend on the clock, and close programs that load the machine."
-            )
+    _compare("replay", game.render(start.state, keys), played)
+    if reference is not None:
+        _compare("replay in process", reference.render(start.state, keys), played)
+    _check_starts(reference or game)
     if reference is not None:
         for place in product(range(PLAYERS), game.keys):
             _compare_key(game, reference, moments, *place)
     return f"{_REPLAY_ROWS} frames replay exactly"
+
+
+def _check_starts(game: Game) -> None:
+    """Collection goes round every start on both sides, and leaves and takes up states in the thick of play."""
+    random, branches = np.random.default_rng(0), []
+    for seed in range(2 * game.matchups if game.has_menus else 0):
+        keys = np.stack([mash(2 * _BRANCH_ROWS, random) for _ in range(PLAYERS)], axis=1)
+        lead = np.stack([game.reset(seed).frame, *map(game.step, keys[:_BRANCH_ROWS])])
+        if (frames := fight_frames(lead)) < len(lead) - FLASH_FRAMES and not game.telemetry.round_over:
+            raise WanToFightError(
+                f"The picture leaves the scene of start {seed // 2 + 1} after {frames} frames, so its episodes would "
+                "end there. Put the start later, where both fighters can move."
+            )
+        branches.append((game.save_state(), keys[_BRANCH_ROWS:], np.stack([*map(game.step, keys[_BRANCH_ROWS:])])))
+    for state, keys, played in branches:
+        _compare("replay from the middle of a fight", game.render(state, keys)[1:], played)
+
+
+def _compare(name: str, again: Frames, played: Frames) -> None:
+    if (wrong := np.flatnonzero((again != played).any(axis=(1, 2, 3)))).size:
+        raise WanToFightError(
+            f"A {name} of the same keys differs in {wrong.size} frames, from frame {wrong[0]}. Let `boot` run "
+            "longer, turn off core options that depend on the clock, and close programs that load the machine."
+        )
 
 
 def _compare_key(game: Game, reference: Game, moments: Sequence[Moment], player: int, key: Key) -> None:
