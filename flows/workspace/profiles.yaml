@@ -2,6 +2,7 @@
 quick: {}
 
 smoke:
+  game.size: [64, 48]
   recordings.minutes: 0.5
   recordings.episode_frames: 150
   policy.steps: 30

@@ -33,6 +33,7 @@ from .kept import keep
 from .migration import current_document, offer_batches, upgrade_graph
 from .naming import run_name, trained_values
 from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
+from .sizing import follow_game
 
 
 def game_in(root: Path, game: str) -> str:
@@ -87,6 +88,8 @@ def document_for(
         apply_setting(document, setting)
     name = resolve_stored(folder, parse_params(document).game.name) if game is None else game_in(folder, game)
     assign(document, "game.name", name)
+    if game or profile or settings:
+        follow_game(folder, document, settings)
     return document
 
 
@@ -146,6 +149,8 @@ class Workspace:
             name = parse_params(document).game.name
             if has_game or name == ARENA or name in BUILT_IN:
                 _check_same_game(root, name)
+        if changed:
+            follow_game(root, document, settings)
         # The graph goes first, because the format in params.yaml speaks for both.
         if outdated and (root / paths.GRAPH).exists():
             upgrade_graph(root)
