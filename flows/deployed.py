@@ -20,6 +20,7 @@ from .hosts.dispatch import is_cancelled, progress_report
 from .hosts.emulator import check_game_code, drop_order, fill_orders, render
 from .hosts.opening import initialised
 from .hosts.supply import collect_hours
+from .tracking.announcing import announce_dataset, name_flow_run
 from .workspace.config import MOST_HOURS, Hours
 from .workspace.locking import Busy
 from .workspace.params import parse_params
@@ -36,13 +37,15 @@ def _workspace() -> Workspace:
     return workspace
 
 
-@flow(name="wantofight-collect", flow_run_name="collect-{hours}-hours")
+@flow(name="wantofight-collect")
 def collect(hours: Annotated[float, Field(gt=0, le=MOST_HOURS)] = 1) -> State[Any]:
     """Add this many hours of play to the dataset, shared among the emulator hosts that are online."""
+    name_flow_run(f"collect-{hours}-hours")
     # A second try of this run must name the same batches.
     label = short_hash(flow_run.id)
     open_to_new_data(workspace := _workspace())
-    version = collect_hours(workspace, hours, label, True, progress_report())
+    if version := collect_hours(workspace, hours, label, True, progress_report()):
+        announce_dataset(version)
     return Completed(message=f"The dataset is now version {version}.")
 
 
@@ -67,15 +70,15 @@ def render_stage(
     render(workspace, stage, folder, parse_params(params))
 
 
-@flow(name="wantofight-retrain", flow_run_name="retrain")
+@flow(name="wantofight-retrain")
 def retrain(hours: Hours = 0, from_scratch: bool = False) -> State[Any]:
     """Collect this many hours, train on what is new, and promote the engine if it is better."""
     from .retraining import retrain_once
 
-    return _alone(lambda workspace: retrain_once(workspace, hours, from_scratch).text)
+    return _alone("retrain", lambda workspace: retrain_once(workspace, hours, from_scratch).text)
 
 
-@flow(name="wantofight-evaluate", flow_run_name="evaluate")
+@flow(name="wantofight-evaluate")
 def evaluate(engine: str | None = None) -> State[Any]:
     """Score an engine in full: models:/NAME@champion, a name that `wantofight engines` lists, or the trainer's own."""
     from .evaluation import evaluate_once
@@ -85,18 +88,19 @@ def evaluate(engine: str | None = None) -> State[Any]:
         source = find_engine(Path(engine) if engine else None, workspace.root)
         return f"The scores are in MLflow run {evaluate_once(workspace, source)}."
 
-    return _alone(score)
+    return _alone("evaluate", score)
 
 
-@flow(name="wantofight-ablate", flow_run_name="ablate")
+@flow(name="wantofight-ablate")
 def ablate(seeds: Annotated[int, Field(ge=1, le=20)] = 1) -> State[Any]:
     """Train and score the paper's ablations, each from this many seeds."""
     from .evaluation import ablate_once
 
-    return _alone(lambda workspace: f"The table is in MLflow run {ablate_once(workspace, seeds)}.")
+    return _alone("ablate", lambda workspace: f"The table is in MLflow run {ablate_once(workspace, seeds)}.")
 
 
-def _alone(work: Callable[[Workspace], str]) -> State[Any]:
+def _alone(name: str, work: Callable[[Workspace], str]) -> State[Any]:
+    name_flow_run(name)
     try:
         with initialised(_workspace().root, None, None, (), {}) as workspace:
             return Completed(message=work(workspace))

@@ -97,7 +97,7 @@ def ablate_once(workspace: Workspace, seeds: int, overrides: Sequence[str] = ())
             for name, changes in {FULL: {}, **others}.items():
                 print(f"Variant {name}, seed {seed}", file=sys.stderr, flush=True)
                 folders[name].append(root / paths.ABLATIONS / f"{name}-{seed}")
-                with start_run(workspace, f"{stem}-{name}-{seed}", announced=False).open() as run:
+                with start_run(workspace, f"{stem}-{name}-{seed}", first=False).open() as run:
                     trained = workspace
                     if changes or seed != params.seed:
                         trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed, **_IN_TORCH})

@@ -20,15 +20,15 @@ from .data.batches import publish
 from .data.hosted_game import report_game
 from .data.remote import Remote
 from .data.versioning import dvc, mend_lock, stage_needs, stages_until, status
+from .hosts.dispatch import has_ended, stop_if_suspended
 from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label, supply
 from .stages.metrics_file import MetricsFile
 from .stages.pinning import Pinned
 from .stages.warm_start import clear_warm_start, fits
 from .tracking.announcing import announce, announce_dataset
-from .tracking.runs import Run, pipeline_run
+from .tracking.runs import Run, close_stale_runs, pipeline_run
 from .workspace import paths
-from .workspace.environment import tracking_uri
 from .workspace.naming import run_name
 from .workspace.params import Params
 from .workspace.workspace import Workspace
@@ -52,6 +52,7 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
                 parent.log_points({(f"{name}/{key}", step): value for (key, step), value in points.items()})
 
         def meanwhile() -> None:
+            stop_if_suspended()
             # Training goes on while a server is away. What it missed is sent later.
             with suppress(MlflowException):
                 log_curves()
@@ -83,13 +84,15 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
     parent.log_points({(f"seconds/{name}", 0): seconds})
 
 
-def start_run(workspace: Workspace, name: str, owner: str | None = None, announced: bool = True) -> Run:
-    """`owner` is whatever has one run at a time. By default that is the workspace."""
+def start_run(workspace: Workspace, name: str, first: bool = True) -> Run:
+    """`first` is whether it is the flow's own run. The flow may open others beside that one."""
+    if first:
+        close_stale_runs(workspace.root, workspace.identity(), has_ended)
     params = workspace.params()
     tags = {"game": Path(params.game.name).stem, "profile": params.profile}
-    run = pipeline_run(workspace.root, name, tags, owner or workspace.identity())
-    if announced:
-        announce(run, tracking_uri(workspace.root))
+    run = pipeline_run(workspace.root, name, tags, workspace.identity())
+    if first:
+        announce(run, workspace.root)
     return run
 
 

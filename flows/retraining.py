@@ -24,6 +24,7 @@ from .data.remote import Remote
 from .data.stale_batches import retire_stale
 from .data.version_pin import open_to_new_data, release_fetched
 from .data.versioning import stages_until
+from .hosts.dispatch import has_ended
 from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label
 from .pipeline import run_stages, start_run
@@ -68,7 +69,7 @@ def retrain_once(workspace: Workspace, hours: float, from_scratch: bool) -> Outc
 
 def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratch: bool) -> Outcome:
     root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
-    close_stale_runs(root, owner := f"retrain-{params.operations.name}")
+    close_stale_runs(root, workspace.identity(), has_ended)
     registry.settle()
     recover(root)
     retire_stale(root, params)
@@ -86,7 +87,7 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
     handover = None if remote is None else Handover(workspace, params, remote)
     if handover:
         handover.adopt()
-    with start_run(workspace, f"{run_name(params.flat())}-retrain", owner).open() as run:
+    with start_run(workspace, f"{run_name(params.flat())}-retrain").open() as run:
         run.log_params(without_stage_1(params.flat()))
         early = stages_until(root, "latents", "identities")
         done = run_stages(workspace, early, run, params, handover)

@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
 from prefect.client.schemas.objects import FlowRun
+from prefect.events import emit_event
 from prefect.states import Cancelled, Crashed
 from prefect.workers.process import ProcessJobConfiguration, ProcessWorker, ProcessWorkerResult
 
@@ -42,7 +43,15 @@ class _Worker(ProcessWorker):
         self, flow_run: FlowRun, configuration: ProcessJobConfiguration, task_status: Any = None
     ) -> ProcessWorkerResult:
         await self.client.update_flow_run_labels(flow_run.id, {WORKER_LABEL: self.name})
-        return await super().run(flow_run, configuration, task_status)
+        result = await super().run(flow_run, configuration, task_status)
+        if result.status_code == 0:
+            # A suspended run may have sent one more heartbeat. With no event after that, `deploy` has it crashed.
+            emit_event(
+                "prefect.flow-run.process-ended",
+                {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}"},
+                related=self._event_related_resources(),
+            )
+        return result
 
 
 def serve(workspace: Workspace, role: Host) -> None:

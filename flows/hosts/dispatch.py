@@ -9,11 +9,12 @@ from uuid import UUID
 
 import httpx
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId, ArtifactFilterType
 from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
 from prefect.deployments import run_deployment
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import ObjectNotFound, Pause, TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import AwaitingRetry, Cancelled, Cancelling
 from tenacity import Retrying, retry_if_exception_type, retry_if_result, wait_fixed
@@ -60,11 +61,12 @@ def share_done(client: SyncPrefectClient, run: FlowRun) -> float:
 
 
 def progress_report() -> Report:
-    """Shows on this flow run's page. It is not worth failing for."""
+    """Shows on this flow run's page. It is not worth failing for. A run that has been suspended stops in it."""
     artifact, shown_at = cast(UUID, create_progress_artifact(0.0)), time.monotonic()
 
     def report(share: float) -> None:
         nonlocal shown_at
+        stop_if_suspended()
         if share == 1 or time.monotonic() - shown_at >= _POLL_SECONDS:
             with suppress(httpx.HTTPError):
                 # Prefect's list of artifacts shows the description, and not the value.
@@ -72,6 +74,22 @@ def progress_report() -> Report:
             shown_at = time.monotonic()
 
     return report
+
+
+def stop_if_suspended() -> None:
+    """Prefect itself looks only between tasks, which can be hours apart."""
+    if (context := FlowRunContext.get()) is not None:
+        context.flow_run_suspension_request.raise_if_requested()
+
+
+def has_ended(run: str) -> bool:
+    """An earlier try of this flow run has. One that the server does not know may be live on another."""
+    if run == flow_run.id:
+        return True
+    with suppress(ObjectNotFound, httpx.HTTPError), get_client(sync_client=True) as client:
+        state = client.read_flow_run(UUID(run)).state
+        return state is not None and state.is_final()
+    return False
 
 
 def is_cancelled() -> bool:
@@ -101,10 +119,14 @@ def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool
 
 
 def follow(runs: Sequence[UUID], report: Report = lambda _: None, retry: bool = True) -> None:
-    """Until all have completed. Ctrl-C, or cancelling the flow that follows them, cancels them."""
+    """Until all have completed. Ctrl-C, or cancelling the flow that follows them, cancels them.
+
+    If that flow is suspended, those in hand finish. The others are cancelled, and `submit` queues them again.
+    """
     waiting, tries = list(runs), dict.fromkeys(runs, 0)
 
     def still_waiting(client: SyncPrefectClient) -> list[UUID]:
+        stop_if_suspended()
         seen = [client.read_flow_run(run) for run in waiting]
         report((len(runs) - len(seen) + sum(share_done(client, run) for run in seen)) / len(runs))
         waiting[:] = [run.id for run in seen if not _has_ended(client, run, tries if retry else None)]
@@ -118,6 +140,9 @@ def follow(runs: Sequence[UUID], report: Report = lambda _: None, retry: bool = 
         except (KeyboardInterrupt, TerminationSignal) as stop:
             if isinstance(stop, KeyboardInterrupt) or is_cancelled():
                 cancel(client, waiting)
+            raise
+        except Pause:
+            cancel(client, [run for run in waiting if (s := client.read_flow_run(run).state) and s.is_scheduled()])
             raise
 
 

@@ -15,8 +15,9 @@ import psutil
 
 from ...episodes.errors import WanToFightError
 from ..workspace import paths
-from ..workspace.environment import configure, password_for, tracking_uri
+from ..workspace.environment import Server, configure, password_for, tracking_uri
 from ..workspace.processes import leaving_no_orphans, stop_family
+from .links import move_links
 
 _HOST = "127.0.0.1"
 
@@ -36,10 +37,9 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
         else:
             port = _free(mlflow_port, "--mlflow-port")
             pages["MLflow"] = headlines_page(root)
-            # With its defaults MLflow starts 16 processes and takes 3 GB.
-            variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": mlflow}
-            servers["MLflow"] = _Server(root, ["mlflow", "server", "--workers", "1"], port, "health", variables)
+            servers["MLflow"] = _Server(root, "mlflow", [f"{__package__}.mlflow_server", mlflow], port, {})
             stack.callback(stop_family, servers["MLflow"].process)
+            move_links(root, servers["MLflow"].link)
         if prefect := os.environ.get("PREFECT_API_URL", "").rstrip("/"):
             _check_named(f"{prefect}/health", "PREFECT_API_URL")
             print(f"Prefect: {prefect.removesuffix('/api')}")
@@ -49,15 +49,16 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
                 "PREFECT_UI_STATIC_DIRECTORY": str(root / ".prefect" / "ui"),
                 "PREFECT_UI_API_URL": "/api",
                 "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{_HOST}:{port}",
-                "PREFECT_SERVER_API_AUTH_STRING": (password := password_for(port)).read_text("utf-8").strip(),
+                "PREFECT_SERVER_API_AUTH_STRING": password_for("prefect", port).read_text("utf-8").strip(),
             }
-            servers["Prefect"] = _Server(root, ["prefect", "server", "start"], port, "api/health", variables)
+            servers["Prefect"] = _Server(root, "prefect", ["prefect", "server", "start"], port, variables)
             stack.callback(stop_family, servers["Prefect"].process)
         for name, server in servers.items():
             server.wait()
             print(f"{name + ':':9}{server.link}{pages[name]}", flush=True)
+        for name, server in servers.items():
+            print(f"{name}'s page asks for the password in {server.password}")
         if "Prefect" in servers:
-            print(f"Prefect's page asks for the password in {password}")
             print(f"For `deploy` and `worker`: export PREFECT_API_URL={servers['Prefect'].link}api")
         if servers:
             print("Ctrl-C stops them.", flush=True)
@@ -67,12 +68,15 @@ def serve_pages(root: Path, mlflow_port: int, prefect_port: int) -> None:
                 server.check()
 
 
+def _check_answer(response: httpx.Response) -> None:
+    """A server that asks for a password has answered."""
+    if response.status_code not in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+        response.raise_for_status()
+
+
 def _check_named(health: str, variable: str) -> None:
-    """One that asks for a password has answered."""
     try:
-        response = httpx.get(health, follow_redirects=True)
-        if response.status_code not in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-            response.raise_for_status()
+        _check_answer(httpx.get(health, follow_redirects=True))
     except (httpx.HTTPError, httpx.InvalidURL):
         raise WanToFightError(
             f"The server in {variable} does not answer at {health}. Start it, or unset that."
@@ -88,8 +92,9 @@ def _free(port: int, flag: str) -> int:
 
 
 class _Server:
-    def __init__(self, root: Path, command: list[str], port: int, health: str, variables: Mapping[str, str]) -> None:
-        self.link, self._health, self._log = f"http://{_HOST}:{port}/", health, root / paths.WORK / f"{command[0]}.log"
+    def __init__(self, root: Path, name: Server, command: list[str], port: int, variables: Mapping[str, str]) -> None:
+        self.link, self.password = f"http://{_HOST}:{port}/", password_for(name, port)
+        self._log = root / paths.WORK / f"{name}.log"
         with self._log.open("wb") as log:
             self.process = psutil.Popen(
                 [sys.executable, "-m", *command, "--host", _HOST, "--port", str(port)],
@@ -108,6 +113,6 @@ class _Server:
         while True:
             self.check()
             with suppress(httpx.HTTPError):
-                httpx.get(self.link + self._health, trust_env=False).raise_for_status()
+                _check_answer(httpx.get(f"{self.link}api/health", trust_env=False))
                 return
             time.sleep(0.5)

@@ -1,15 +1,17 @@
 """MLflow runs: one for the pipeline, with one nested run for each stage."""
 
 import json
+import shlex
 import sqlite3
+import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, LifecycleStage, Metric, Param, RunTag
 
 from ...episodes.errors import WanToFightError
 from ..workspace.environment import local_tracking_uri, tracking_uri
@@ -17,8 +19,9 @@ from ..workspace.environment import local_tracking_uri, tracking_uri
 EXPERIMENT = "wantofight"
 _OWNER = "owner"
 _SEARCHED_RUNS, _LISTED_RUNS = 50_000, 8
-_HEADLINES = ("swap_test", "attack_swap_test", "combat/hits_land", "drift/whole", "psnr")
+_HEADLINES = ("swap_test", "attack_swap_test", "display/hits_land", "late/whole_and_obeying", "psnr")
 _ARTIFACTS = "mlartifacts"
+_NAME_COLUMN, _NAME_PIXELS = "attributes.`Run Name`", 440
 _PLACES = {
     "runs": ("artifact_uri",),
     "model_versions": ("source", "storage_location"),
@@ -120,32 +123,59 @@ def _follow_move(root: Path, old: str) -> None:
 
 
 def experiment_id(root: Path) -> str:
-    """Makes the experiment if there is none."""
+    """Makes the experiment if there is none, or if it was deleted."""
     client = open_client(root)
     if (experiment := client.get_experiment_by_name(EXPERIMENT)) is not None:
-        return str(experiment.experiment_id)
+        if experiment.lifecycle_stage == LifecycleStage.ACTIVE:
+            return str(experiment.experiment_id)
+        _free_name(client, experiment.experiment_id)
     local = tracking_uri(root) == local_tracking_uri(root)
     return str(client.create_experiment(EXPERIMENT, (root / _ARTIFACTS).as_uri() if local else None))
+
+
+def _free_name(client: MlflowClient, deleted: str) -> None:
+    """A deleted experiment keeps its name, and MLflow renames only one that is active."""
+    client.restore_experiment(deleted)
+    client.rename_experiment(deleted, f"{EXPERIMENT}-deleted-{deleted}")
+    client.delete_experiment(deleted)
+    print(
+        f"MLflow's experiment {EXPERIMENT} was deleted, so a new one begins. To bring the old runs back, run: "
+        f"MLFLOW_TRACKING_URI={shlex.quote(client.tracking_uri)} mlflow experiments restore --experiment-id {deleted}",
+        file=sys.stderr,
+    )
 
 
 def headlines_page(root: Path) -> str:
     """Saves a view of the runs with their headline scores, and gives what follows the server's address in its link."""
     experiment, columns = experiment_id(root), [f"metrics.`student/{name}`" for name in _HEADLINES]
-    view = json.dumps({"selectedColumns": ["attributes.`Dataset`", *columns]})
+    # Names differ at their ends, which MLflow's own width cuts off.
+    wide = {"columnOrder": [_NAME_COLUMN], "columnWidths": {_NAME_COLUMN: _NAME_PIXELS}}
+    view = json.dumps({"selectedColumns": ["attributes.`Dataset`", *columns], **wide})
     open_client(root).set_experiment_tag(experiment, "mlflow.sharedViewState.headlines", view)
     # Without the second, MLflow opens on its pages about language models.
     return f"#/experiments/{experiment}/runs?viewStateShareKey=headlines&workflowType=machine_learning"
 
 
-def close_stale_runs(root: Path, owner: str) -> None:
-    """An owner has one run at a time, so any of its runs that is still open was killed."""
+def close_stale_runs(root: Path, owner: str, has_ended: Callable[[str], bool]) -> None:
+    """`owner` holds its workspace's lock, so its runs that are still open were killed.
+
+    Another's may be live, and count as killed only if the Prefect run that began them `has_ended`.
+    """
     client = open_client(root)
-    for run in client.search_runs([experiment_id(root)], f"tags.{_OWNER} = '{owner}' and status = 'RUNNING'"):
-        client.set_terminated(run.info.run_id, "KILLED")
+    running = {
+        run.info.run_id: run.data.tags for run in client.search_runs([experiment_id(root)], "status = 'RUNNING'")
+    }
+    killed = {
+        run
+        for run, tags in running.items()
+        if tags.get(_OWNER) == owner or ("prefect_run" in tags and has_ended(tags["prefect_run"]))
+    }
+    for run, tags in running.items():
+        if run in killed or tags.get("mlflow.parentRunId") in killed:
+            client.set_terminated(run, "KILLED")
 
 
 def pipeline_run(root: Path, name: str, tags: dict[str, str], owner: str) -> Run:
-    close_stale_runs(root, owner)
     return Run(open_client(root), experiment_id(root), name, tags | {_OWNER: owner})
 
 

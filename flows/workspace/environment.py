@@ -4,6 +4,7 @@ import os
 import secrets
 import sysconfig
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote, urlsplit
 
 from platformdirs import user_state_path
@@ -32,6 +33,7 @@ _DEFAULTS = {
     # By default, any web page may call a server.
     "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "none",
 }
+Server = Literal["mlflow", "prefect"]
 _SECRETS = {"PREFECT_API_URL": "PREFECT_API_AUTH_STRING", "MLFLOW_TRACKING_URI": "MLFLOW_TRACKING_PASSWORD"}
 
 
@@ -40,7 +42,10 @@ def configure(root: Path) -> None:
     for name, instead in _SECRETS.items():
         if (address := urlsplit(os.environ.get(name, ""))).password and address.scheme.startswith("http"):
             raise WanToFightError(f"{name} holds a password, which would show in logs. Put it in {instead}.")
-    for name, value in (_DEFAULTS | _prefect_variables(root / ".prefect")).items():
+    variables = _DEFAULTS | _prefect_variables(root / ".prefect")
+    if password := _password_at("mlflow", os.environ.get("MLFLOW_TRACKING_URI", "")):
+        variables |= {"MLFLOW_TRACKING_USERNAME": "wantofight", "MLFLOW_TRACKING_PASSWORD": password}
+    for name, value in variables.items():
         os.environ.setdefault(name, value)
     # dvc.yaml calls `wantofight`, which must be this installation's even if its environment is not activated.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
@@ -48,8 +53,8 @@ def configure(root: Path) -> None:
 
 def _prefect_variables(home: Path) -> dict[str, str]:
     variables, address = {"PREFECT_HOME": str(home)}, urlsplit(os.environ.get("PREFECT_API_URL", ""))
-    if address.hostname in ("127.0.0.1", "localhost") and (path := _password_file(address.port)).exists():
-        variables["PREFECT_API_AUTH_STRING"] = path.read_text("utf-8").strip()
+    if password := _password_at("prefect", address.geturl()):
+        variables["PREFECT_API_AUTH_STRING"] = password
     # A home of the user's own may name a server, with other credentials.
     if "PREFECT_HOME" not in os.environ:
         if set("%?") & set(str(home)):
@@ -65,13 +70,20 @@ def _new_password() -> str:
     return f"wantofight:{secrets.token_urlsafe(24)}"
 
 
-def _password_file(port: int | None) -> Path:
-    return user_state_path("wantofight") / f"prefect-{port}.password"
+def _password_file(server: Server, port: int | None) -> Path:
+    return user_state_path("wantofight") / f"{server}-{port}.password"
 
 
-def password_for(port: int) -> Path:
-    """The file with the password of `ui`'s Prefect on that port, where all of this user's commands find it."""
-    if not (path := _password_file(port)).exists():
+def _password_at(server: Server, url: str) -> str | None:
+    address = urlsplit(url)
+    if address.hostname in ("127.0.0.1", "localhost") and (path := _password_file(server, address.port)).exists():
+        return path.read_text("utf-8").strip()
+    return None
+
+
+def password_for(server: Server, port: int) -> Path:
+    """The file with the password of `ui`'s server on that port, where all of this user's commands find it."""
+    if not (path := _password_file(server, port)).exists():
         with atomic(path) as partial:
             partial.touch(mode=0o600)
             partial.write_text(_new_password(), encoding="utf-8")

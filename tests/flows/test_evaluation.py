@@ -5,9 +5,11 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
+from functools import partial
 from pathlib import Path
 from typing import get_args
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 import psutil
@@ -29,6 +31,11 @@ pytestmark = pytest.mark.slow
 
 VARIANTS = ["full", "no_association", "no_gate", "no_curriculum", "paper_association"]
 NAMES = "arena-smoke", "arena-smoke-causal.rate=0.004"
+IS_WHOLE = """name => {
+    const text = document.createRange();
+    text.selectNodeContents(name);
+    return text.getBoundingClientRect().right <= name.closest(".ag-cell").getBoundingClientRect().right;
+}"""
 PLAYS = (
     "async v => { await v.play(); await new Promise(done => v.ontimeupdate = done); v.pause(); return v.videoWidth }"
 )
@@ -167,11 +174,14 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
         table, flows = (process.stdout.readline().split()[1] for _ in range(2))
         family, servers = psutil.Process(process.pid).children(recursive=True), {urlsplit(table)[1], urlsplit(flows)[1]}
         page.route(lambda url: urlsplit(url).netloc not in {*servers, ""}, lambda route: route.abort())
-        page.set_viewport_size({"width": 1800, "height": 1200})
+        page.set_viewport_size({"width": 2200, "height": 1200})
+        mlflow, password = table.partition("#")[0], password_for("mlflow", urlsplit(table).port).read_text()
+        page.goto(mlflow.replace("//", f"//any:{quote(password)}@") + "health")
         page.goto(table)
         expect(page.get_by_role("columnheader", name="student/combat/hits_land").first).to_be_visible()
         for name in NAMES:
             row = page.get_by_role("row").filter(has=page.get_by_text(name, exact=True))
+            assert row.get_by_text(name, exact=True).evaluate(IS_WHOLE)
             row.get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare").click()
         page.get_by_role("link", name="causal/loss").first.click()
@@ -179,15 +189,26 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
             expect(page.get_by_text(f"{name} (causal/loss)", exact=True)).to_be_visible()
         expect(page.locator(".scatterlayer .js-line").nth(1)).to_be_attached()
         run = runs_of(root)["evaluate"].info
-        page.goto(f"{table.partition('#')[0]}#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/report.html")
+        page.goto(f"{mlflow}#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/report.html")
         assert page.frame_locator("iframe").locator("video").first.evaluate(PLAYS) == 528
+
+        search = partial(httpx.post, f"{mlflow}api/2.0/mlflow/experiments/search", json={"max_results": 1})
+        assert [search(auth=auth).status_code for auth in (None, ("any", "wrong"), ("any", password))] == [
+            401,
+            401,
+            200,
+        ]
+        assert search(auth=("any", password), headers={"Origin": flows.removesuffix("/flows")}).status_code == 403
+        with sqlite3.connect(root / ".prefect/prefect.db") as database:
+            links = " ".join(data for (data,) in database.execute("select data from artifact"))
+        assert set(re.findall(r"(http://[^#]*)#", links)) == {mlflow}
 
         stranger = httpx.post(
             f"{flows.removesuffix('flows')}api/flows/filter", headers={"Origin": "https://example.org"}
         )
         assert stranger.status_code == 401 and "access-control-allow-origin" not in stranger.headers
         page.goto(flows)
-        page.locator("input[type=password]").fill(password_for(urlsplit(flows).port).read_text())
+        page.locator("input[type=password]").fill(password_for("prefect", urlsplit(flows).port).read_text())
         page.keyboard.press("Enter")
         expect(page.get_by_text("wantofight-ablate").first).to_be_visible()
     finally:

@@ -11,7 +11,7 @@ from wantofight.flows.workspace.environment import configure
 
 
 class OneRun:
-    """As much of Prefect's client as cancelling and a worker's restart use."""
+    """As much of Prefect's client as these tests use."""
 
     def __init__(self, run):
         self.run = run
@@ -24,6 +24,9 @@ class OneRun:
 
     def update_flow_run_labels(self, _, labels):
         self.run.labels |= labels
+
+    def update_flow_run(self, _, name):
+        self.run.name = name
 
     def set_flow_run_state(self, _, state, force=False):
         self.run.state = state
@@ -75,6 +78,52 @@ def test_a_cancelled_batch_goes_on_when_its_collection_is_tried_again(monkeypatc
     monkeypatch.setattr(dispatch, "run_deployment", lambda *_, **__: run)
     dispatch.submit("wantofight", "batch", {}, "label")
     assert run.state.name == "AwaitingRetry"
+
+
+@pytest.mark.parametrize(("before", "after"), [("Running", "Running"), ("Scheduled", "Cancelled")])
+def test_a_suspended_collection_stops_at_once_and_holds_back_the_batches_not_begun(before, after, monkeypatch):
+    from prefect import states
+    from prefect._flow_run_suspension import FlowRunSuspensionRequest
+    from prefect.exceptions import Pause
+
+    from wantofight.flows.hosts import dispatch
+
+    client = OneRun(run := SimpleNamespace(id=1, state=getattr(states, before)()))
+    (request := FlowRunSuspensionRequest()).mark_requested(states.Suspended())
+    assert "flow_run_suspension_request" in dispatch.FlowRunContext.model_fields
+    monkeypatch.setattr(dispatch.FlowRunContext, "get", lambda: SimpleNamespace(flow_run_suspension_request=request))
+    monkeypatch.setattr(dispatch, "server", lambda: nullcontext(client))
+    with pytest.raises(Pause):
+        dispatch.follow([1])
+    assert run.state.name == after
+
+
+@pytest.mark.parametrize(("given", "expected"), [("brave-otter", "second"), ("my-try", "my-try"), ("first", "first")])
+def test_a_flow_run_is_renamed_only_if_nobody_named_it(given, expected, monkeypatch):
+    from prefect.utilities.names import generate_slug
+
+    from wantofight.flows.tracking import announcing
+
+    client = OneRun(run := SimpleNamespace(id=1, name=given, labels={}))
+    monkeypatch.setattr(announcing, "get_client", lambda **_: nullcontext(client))
+    monkeypatch.setattr(announcing, "flow_run", SimpleNamespace(id="0" * 32))
+    for name in ("first", "second"):
+        announcing.name_flow_run(name)
+    assert run.name == expected
+    assert all(announcing.is_made_up(generate_slug(2)) for _ in range(100))
+
+
+def test_a_collection_shows_its_version_under_artifacts(monkeypatch):
+    from wantofight.flows import deployed
+    from wantofight.flows.tracking import announcing
+
+    shown = []
+    for name in ("name_flow_run", "_workspace", "open_to_new_data", "progress_report"):
+        monkeypatch.setattr(deployed, name, lambda *_: None)
+    monkeypatch.setattr(deployed, "collect_hours", lambda *_: "0123456789ab")
+    monkeypatch.setattr(announcing, "create_markdown_artifact", lambda text, **_: shown.append(text))
+    deployed.collect.fn(1)
+    assert shown == ["`wantofight data fetch 0123456789ab`"]
 
 
 def test_an_order_waits_for_a_worker_that_is_starting_and_not_for_ever(monkeypatch):

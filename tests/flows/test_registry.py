@@ -4,23 +4,32 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from mlflow import MlflowClient
 
 from wantofight import Engine, WanToFightError
 from wantofight.evaluation.results import Results
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.flows.tracking.registry import CHAMPION, Registry
-from wantofight.flows.tracking.runs import close_stale_runs, pipeline_run
+from wantofight.flows.tracking.runs import close_stale_runs, experiment_id, pipeline_run
 from wantofight.flows.workspace.paths import ENGINE
 from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.config import bundle_id
 
 
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    """Making MLflow's tables takes longer than most of these tests do."""
+    MlflowClient(f"sqlite:///{(path := tmp_path_factory.mktemp('store') / 'mlflow.db')}").search_experiments()
+    return path
+
+
 @pytest.fixture
-def registry(tmp_path, bundle, monkeypatch):
+def registry(tmp_path, bundle, monkeypatch, empty_store):
     """Version 1 was champion, 2 was refused, and 3 replaced 1."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     root = Workspace.prepare(tmp_path / "workspace").root
+    shutil.copy(empty_store, root)
     registry = Registry(root, "wantofight")
     for tags in ({"decision": "promoted"}, {"decision": "refused"}, {"decision": "promoted", "replaced": "1"}):
         with pipeline_run(root, "run", {}, "owner").open() as run:
@@ -62,11 +71,23 @@ def test_a_promotion_that_a_crash_cut_short_is_carried_out(registry, monkeypatch
     assert int(registry.find(CHAMPION).version) == 4
 
 
-def test_only_an_owner_s_own_open_runs_are_closed_as_killed(registry, tmp_path):
-    runs = [pipeline_run(tmp_path / "workspace", "run", {}, owner) for owner in ("dead", "alive")]
-    runs.append(runs[0].nested("stage"))
-    close_stale_runs(tmp_path / "workspace", "dead")
-    assert [registry._client.get_run(run.id).info.status for run in runs] == ["KILLED", "RUNNING", "KILLED"]
+def test_another_workspace_s_open_runs_are_closed_as_killed_only_once_their_flow_has_ended(registry, tmp_path):
+    root = tmp_path / "workspace"
+    runs = [pipeline_run(root, "run", {"prefect_run": owner}, owner) for owner in ("own", "live", "lost")]
+    runs += [run.nested("stage") for run in runs]
+    close_stale_runs(root, "own", has_ended="lost".__eq__)
+    assert [registry._client.get_run(run.id).info.status for run in runs] == ["KILLED", "RUNNING", "KILLED"] * 2
+
+
+def test_a_deleted_experiment_gives_way_to_a_new_one_and_can_be_brought_back(registry, tmp_path, capsys):
+    client, old = registry._client, experiment_id(root := tmp_path / "workspace")
+    client.delete_experiment(old)
+    with pipeline_run(root, "run", {}, "owner").open() as run:
+        assert [found.info.run_id for found in client.search_runs([experiment_id(root)])] == [run.id]
+    assert f"mlflow experiments restore --experiment-id {old}" in capsys.readouterr().err
+    assert (registry.download(registry.find(CHAMPION), ENGINE, tmp_path) / "engine.json").exists()
+    client.restore_experiment(old)
+    assert len(client.search_runs([old])) == 3
 
 
 def test_plain_play_gets_the_champion_in_place_of_a_refused_or_rolled_back_engine(registry, tmp_path, cli):

@@ -1,6 +1,7 @@
 """Dataset versions between workspaces that share only a remote: a folder, or S3 on a local server."""
 
 import json
+import os
 from pathlib import Path
 
 import boto3
@@ -19,6 +20,7 @@ from wantofight.flows.hosts.handover import Handover, trainer_states
 from wantofight.flows.hosts.supply import collect_hours
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
+from wantofight.flows.workspace.environment import configure, password_for
 from wantofight.flows.workspace.workspace import Workspace
 
 
@@ -195,6 +197,15 @@ def test_a_password_in_an_address_is_refused_and_not_shown(tmp_path, cli, monkey
     errors += cli("engines", "--workspace", tmp_path / "new", fails=True)
     assert "password in the environment" in errors and "MLFLOW_TRACKING_PASSWORD" in errors and "hush" not in errors
     assert not (tmp_path / "new").exists()
+
+
+def test_commands_find_the_password_of_ui_s_mlflow_and_send_it_to_no_other(tmp_path, monkeypatch):
+    password = password_for("mlflow", 5999).read_text()
+    for address, expected in {"127.0.0.1:5999": password, "127.0.0.1:5998": None, "example.org:5999": None}.items():
+        monkeypatch.setattr(os, "environ", {name: os.environ[name] for name in ("XDG_STATE_HOME", "PATH")})
+        os.environ["MLFLOW_TRACKING_URI"] = f"http://{address}"
+        configure(tmp_path)
+        assert os.environ.get("MLFLOW_TRACKING_PASSWORD") == expected
 
 
 def test_a_fetched_version_holds_only_until_new_data_comes(join, folder, cli):
