@@ -1,6 +1,7 @@
 """The public Python interface: it turns names into folders and leaves the work to the folders below."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike, fspath
@@ -38,25 +39,21 @@ class Engine(StreamingEngine):
         device: str | None = None,
         *,
         backend: BackendName = "auto",
-        fast: bool = False,
         fp8: bool = False,
         steps: int | None = None,
     ) -> Self:
         """Load a bundle, a workspace's engine, a kept one, `models:/NAME@champion` or `shipped`.
 
-        By default it is the engine of ./workspace, or the shipped one if that has none. `fast` is short for the
-        backend of that name. `fp8` does the blocks' matrix products in 8-bit floats. `steps` is the number of
-        sampling steps, by default the bundle's own.
+        By default it is the engine of ./workspace, or the shipped one if that has none. `fp8` does the blocks' matrix
+        products in 8-bit floats. `steps` is the number of sampling steps, by default the bundle's own.
         """
-        if fast and backend not in ("auto", "fast"):
-            raise WanToFightError(f"Ask for the fast backend or for {backend}, and not for both.")
         bundle = Bundle.open(find_engine(None if source is None else Path(source), or_shipped=True))
         if steps is not None:
             if not isinstance(steps, Integral) or not 1 <= steps <= _MOST_STEPS:
                 raise WanToFightError(f"`steps` is a whole number from 1 to {_MOST_STEPS}; got {steps!r}.")
             sampler = bundle.header.sampler.with_steps(steps)
             bundle = replace(bundle, header=bundle.header.model_copy(update={"sampler": sampler}))
-        engine = cls(bundle, open_backend(bundle, "fast" if fast else backend, device, fp8))
+        engine = cls(bundle, open_backend(bundle, backend, device, fp8))
         options = {"device": device, "backend": engine.backend, "fp8": fp8, "steps": steps}
         engine._options = {"source": bundle.folder.resolve(), **options}
         return engine
@@ -85,17 +82,24 @@ def open_game(
 
 
 Source = Engine | Game | str | PathLike[str]
-"""An engine or a game, or what `Engine.load` or `open_game` takes."""
+"""An engine or a game, or what `Engine.load` or `open_game` takes. An environment plays on its own copy of a game."""
+RenderMode = Literal["rgb_array"] | None
 
 
-def parallel_env(source: Source, *, engine: Engine | None = None, seconds: float = ROUND_SECONDS) -> "FightParallelEnv":
+def parallel_env(
+    source: Source,
+    *,
+    engine: Engine | None = None,
+    seconds: float = ROUND_SECONDS,
+    render_mode: RenderMode = "rgb_array",
+) -> "FightParallelEnv":
     """A PettingZoo parallel environment, in which a round is cut short after `seconds`.
 
     A real game's rewards come from its telemetry, unless `engine` is given to lend its reward reader.
     """
     from .agents.environments import FightParallelEnv
 
-    return FightParallelEnv(_open_rounds(source, engine, 1, seconds)[0])
+    return FightParallelEnv(_open_rounds(source, engine, 1, seconds)[0], render_mode)
 
 
 def gym_env(
@@ -105,6 +109,7 @@ def gym_env(
     player: int | None = 0,
     engine: Engine | None = None,
     seconds: float = ROUND_SECONDS,
+    render_mode: RenderMode = "rgb_array",
 ) -> "FightEnv":
     """A Gymnasium environment for one `player`, or with None for either, against `opponent`.
 
@@ -112,7 +117,7 @@ def gym_env(
     """
     from .agents.environments import FightEnv
 
-    return FightEnv(_open_duels(source, opponent, player, engine, 1, seconds))
+    return FightEnv(_open_duels(source, opponent, player, engine, 1, seconds), render_mode)
 
 
 def vector_env(
@@ -123,11 +128,12 @@ def vector_env(
     player: int | None = 0,
     engine: Engine | None = None,
     seconds: float = ROUND_SECONDS,
+    render_mode: RenderMode = "rgb_array",
 ) -> "FightVectorEnv":
     """`count` of `gym_env`'s rounds, which an engine draws as one batch."""
     from .agents.environments import FightVectorEnv
 
-    return FightVectorEnv(_open_duels(source, opponent, player, engine, count, seconds))
+    return FightVectorEnv(_open_duels(source, opponent, player, engine, count, seconds), render_mode)
 
 
 def _open_duels(
@@ -151,6 +157,8 @@ def _open_rounds(source: Source, engine: Engine | None, count: int, seconds: flo
     if isinstance(source, str | PathLike):
         is_game = fspath(source) in (ARENA, *BUILT_IN) or Path(source).suffix in (".yaml", ".yml")
         source = open_game(source, engine.size if engine else None) if is_game else Engine.load(source)
+    elif isinstance(source, Game):
+        source = deepcopy(source)
     if not isinstance(source, Engine | Game) or not isinstance(engine, Engine | None):
         raise WanToFightError("A source is an `Engine`, a game, or the name of either, and `engine` is an `Engine`.")
     if isinstance(source, Game):

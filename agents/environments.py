@@ -71,14 +71,21 @@ def _metadata(rounds: Rounds) -> dict[str, Any]:
     return {"name": "wantofight_v0", "render_modes": ["rgb_array"], "render_fps": rounds.info.fps / CHUNK_FRAMES}
 
 
+def _checked(render_mode: str | None) -> str | None:
+    if render_mode not in (None, "rgb_array"):
+        raise WanToFightError(
+            f'`render_mode` is "rgb_array" or None; got {render_mode!r}. Gymnasium\'s `HumanRendering` adds a window.'
+        )
+    return render_mode
+
+
 def _not_begun() -> WanToFightError:
     return WanToFightError("No round is going on. Call `reset` first, and again when a round ends.")
 
 
 class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
-    render_mode = "rgb_array"
-
-    def __init__(self, rounds: Rounds) -> None:
+    def __init__(self, rounds: Rounds, render_mode: str | None) -> None:
+        self.render_mode = _checked(render_mode)
         self._rounds, self._random, self.metadata = rounds, np.random.default_rng(), _metadata(rounds)
         self.possible_agents, self.agents, self.identities = list(AGENTS), list[str](), rounds.names
         self.observation_spaces = {agent: _observation_space(rounds) for agent in AGENTS}
@@ -114,8 +121,8 @@ class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
         ends = dict.fromkeys(AGENTS, over), dict.fromkeys(AGENTS, cut_short)
         return self._each(_observation), rewards, *ends, self._each(_info)
 
-    def render(self) -> Frames:
-        return np.array(self._rounds.frames[0])
+    def render(self) -> Frames | None:
+        return np.array(self._rounds.frames[0]) if self.render_mode else None
 
     def close(self) -> None:
         self._rounds.close()
@@ -125,9 +132,8 @@ class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
 
 
 class FightEnv(gymnasium.Env[Observation, NDArray[np.int8]]):
-    render_mode = "rgb_array"
-
-    def __init__(self, duels: Duels) -> None:
+    def __init__(self, duels: Duels, render_mode: str | None) -> None:
+        self.render_mode = _checked(render_mode)
         self._duels, self._rounds, self._going = duels, duels.rounds, False
         self.metadata, self.identities = _metadata(duels.rounds), duels.rounds.names
         self.observation_space, self.action_space = _observation_space(duels.rounds), spaces.MultiBinary(len(Key))
@@ -146,7 +152,7 @@ class FightEnv(gymnasium.Env[Observation, NDArray[np.int8]]):
         return _observation(*seat), reward, bool(rounds.over[0]), bool(rounds.cut_short[0]), _info(*seat)
 
     def render(self) -> Any:
-        return np.array(self._rounds.frames[0])
+        return np.array(self._rounds.frames[0]) if self.render_mode else None
 
     def close(self) -> None:
         self._rounds.close()
@@ -155,9 +161,8 @@ class FightEnv(gymnasium.Env[Observation, NDArray[np.int8]]):
 class FightVectorEnv(VectorEnv[Observation, NDArray[np.int8], NDArray[Any]]):
     """A round that ends is replaced in the same step, and its last observation is in the info's `final_obs`."""
 
-    render_mode = "rgb_array"
-
-    def __init__(self, duels: Duels) -> None:
+    def __init__(self, duels: Duels, render_mode: str | None) -> None:
+        self.render_mode = _checked(render_mode)
         self._duels, self._rounds, self.num_envs = duels, duels.rounds, duels.rounds.count
         self.metadata = _metadata(duels.rounds) | {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.single_observation_space = _observation_space(duels.rounds)
@@ -192,7 +197,7 @@ class FightVectorEnv(VectorEnv[Observation, NDArray[np.int8], NDArray[Any]]):
         return observations, rewards, over, cut_short, infos
 
     def render(self) -> Any:
-        return tuple(self._rounds.frames.copy())
+        return tuple(self._rounds.frames.copy()) if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
         self._rounds.close()

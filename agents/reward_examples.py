@@ -16,7 +16,7 @@ from ..models.engine import StreamingEngine
 from .reward_reader import Standing
 
 _EVERY, _ENDING_ROWS, _EVERY_IN_ENDING, _DRAWN_EVERY, _STALLED_EVERY = 16, 16, 3, 3, 3
-_MOST_ACROSS = 128
+_MOST_ACROSS, _TIMED_STARTS = 128, 4
 
 
 class Examples(NamedTuple):
@@ -63,6 +63,21 @@ def collect_examples(game: Game, engine: StreamingEngine, numbers: range, second
             generated.append(examples(drawn[:, 0], some))
             bar.update()
     return {"real": Examples.joined(real), "generated": Examples.joined(generated)}
+
+
+def round_frames(game: Game, seconds: int) -> int | None:
+    """How long the clock lets idle players be, from the start with the most time. None if that is over `seconds`."""
+    lengths = []
+    for seed in range(min(game.matchups, _TIMED_STARTS)):
+        game.reset(seed)
+        for row in range(seconds * game.info.rate):
+            game.step(np.zeros(ROW, bool))
+            if Standing.of(game.telemetry).time_up:
+                lengths.append(row + 1)
+                break
+        else:
+            return None
+    return max(lengths)
 
 
 def _round(game: Game, number: int, rows: int, stalls: bool) -> Iterator[_Moment]:

@@ -22,7 +22,7 @@ from ..training.rng import BatchRng
 from .additions import origin_of
 from .config import RewardConfig
 from .players import keyboard
-from .reward_examples import Examples, collect_examples, stride_of
+from .reward_examples import Examples, collect_examples, round_frames, stride_of
 from .reward_reader import PIXEL_SCALE, ReaderHeader, RewardReader, Standing
 from .rounds import EngineRounds
 
@@ -100,7 +100,11 @@ def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folde
         new.mkdir()
         (file := new / ReaderHeader.WEIGHTS).write_bytes(save({name: x.copy("C") for name, x in weights.items()}))
         header = ReaderHeader(
-            **origin_of(engine.bundle), hash=file_hash(file), throws=game.throws, overhead=game.overhead
+            **origin_of(engine.bundle),
+            hash=file_hash(file),
+            round_frames=round_frames(game, config.seconds),
+            throws=game.throws,
+            overhead=game.overhead,
         )
         reader = RewardReader(header, weights)
         errors = {

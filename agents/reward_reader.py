@@ -44,6 +44,9 @@ class ReaderHeader(Addition):
     FOLDER: ClassVar[str] = "rewards"
     WEIGHTS: ClassVar[str] = "reader.safetensors"
 
+    format: int = 2
+    round_frames: int | None = None
+    """After how many frames the real game's clock ends a round, if it has one."""
     throws: bool
     overhead: bool
     """As the game has them. A scripted bot needs these two to play inside the engine."""

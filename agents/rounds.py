@@ -3,18 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..collectors.bots import Controller
+from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
 from ..episodes.frames import Frames, Size
-from ..episodes.game import Game, GameInfo, Start, Telemetry
-from ..episodes.keys import CHUNK_FRAMES, PLAYERS, cancel_opposites
+from ..episodes.game import Game, Start, Telemetry
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Keys, cancel_opposites
 from ..models.engine import StreamingEngine
 from .config import ROUND_SECONDS
 from .reward_reader import RewardReader, Standing
@@ -29,11 +29,12 @@ Controllers = Sequence[Sequence[Controller]]
 class Rounds(ABC):
     """Each array has a row for each slot."""
 
-    def __init__(self, count: int, size: Size, info: GameInfo, names: Sequence[str], seconds: float) -> None:
+    def __init__(self, count: int, size: Size, cast: Cast, seconds: float) -> None:
         if not (isinstance(count, int | np.integer) and count >= 1 and seconds > 0):
             raise WanToFightError(f"Ask for one round or more, of over 0 seconds; got {count!r} of {seconds!r}.")
-        self.count, self.size, self.info, self.names = count, size, info, list(names)
-        self._most_chunks = seconds * info.fps / CHUNK_FRAMES
+        self.count, self.size, self.info, self.names = count, size, cast.game, list(cast.portraits)
+        self._most_chunks, self._forbidden = seconds * cast.game.fps / CHUNK_FRAMES, cast.forbidden
+        self._filters = [KeyFilter(cast.forbidden) for _ in range(count)]
         self.frames: Frames = np.zeros((count, size[1], size[0], 3), np.uint8)
         self.identities = np.zeros((count, PLAYERS), np.int64)
         self.health = np.ones((count, PLAYERS), np.float32)
@@ -53,6 +54,7 @@ class Rounds(ABC):
             False,
             0,
         )
+        self._filters[slot] = KeyFilter(self._forbidden)
         self.identities[slot] = [self.names.index(player.name) for player in start.players]
 
     def step(self, controllers: Controllers) -> NDArray[np.float32]:
@@ -64,6 +66,9 @@ class Rounds(ABC):
 
     def close(self) -> None:  # noqa: B027 - only a real game holds anything
         """Release the game."""
+
+    def _row(self, slot: int, players: Sequence[Controller]) -> Keys:
+        return self._filters[slot](cancel_opposites(np.array(list(map(next, players)))))
 
     @abstractmethod
     def as_game(self, slot: int) -> Game:
@@ -78,13 +83,16 @@ class Rounds(ABC):
 
 
 class EngineRounds(Rounds):
+    """An engine goes on into the next round, and may draw the end of one in a way that its reader does not know."""
+
     def __init__(
         self, engine: StreamingEngine, reader: RewardReader, count: int, seconds: float = ROUND_SECONDS
     ) -> None:
-        super().__init__(count, engine.size, engine.bundle.cast.game, list(engine.bundle.cast.portraits), seconds)
+        super().__init__(count, engine.size, engine.bundle.cast, seconds)
         self.reader, self._engine = reader, engine
         self._match = engine.start_batch(engine.starts[:1] * count)
         self._seen: list[Telemetry] | None = None
+        self._hurt_frames = np.zeros(count, np.int64)
 
     @cached_property
     def sight(self) -> "Sight":
@@ -102,14 +110,20 @@ class EngineRounds(Rounds):
         return cast(Game, _Seen(self, slot))
 
     def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
-        starts, self._seen = self._engine.starts, None
+        starts, self._seen, self._hurt_frames[slot] = self._engine.starts, None, 0
         self._match.reset(slot, start := starts[seed % len(starts)] if start is None else start, seed)
         return start, self.reader.read(start.frame[None])
 
     def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
-        keys = np.array([[list(islice(player, CHUNK_FRAMES)) for player in players] for players in controllers])
-        frames, self._seen = self._match.step(keys.swapaxes(1, 2), shown=[-1])[:, 0], None
-        return frames, self.reader.read(frames)
+        keys = [[self._row(slot, players) for _ in range(CHUNK_FRAMES)] for slot, players in enumerate(controllers)]
+        frames, self._seen = self._match.step(np.array(keys), shown=[-1])[:, 0], None
+        health, time_up = self.reader.read(frames)
+        # Damage that showed for a second was no glitch, so two full bars after it are the next round's.
+        full = (health == 1).all(axis=1)
+        refilled = full & (self._hurt_frames >= self.info.fps)
+        self._hurt_frames = np.where(full, 0, self._hurt_frames + CHUNK_FRAMES)
+        timed_out = (self.chunks + 1) * CHUNK_FRAMES >= (self.reader.header.round_frames or np.inf)
+        return frames, Standing(np.where(refilled[:, None], self.health, health), time_up | refilled | timed_out)
 
 
 class _Seen:
@@ -125,18 +139,18 @@ class _Seen:
 
 
 class GameRounds(Rounds):
-    """The slots take turns in one game, through its saved states, since an emulator's core runs once in a process."""
+    """The slots take turns in one game, through its saved states, which spares loading a core for each."""
 
     def __init__(self, game: Game, reader: RewardReader | None, count: int, seconds: float = ROUND_SECONDS) -> None:
         """With no `reader`, rewards come from the game's telemetry."""
-        super().__init__(count, game.size, game.info, list(game.portraits), seconds)
+        super().__init__(count, game.size, Cast(game.info, game.portraits, [], game.forbidden), seconds)
         if reader is not None and (reader.header.game, reader.header.size) != (game.info, tuple(game.size)):
             raise WanToFightError(
                 f"The engine's reward reader is for {reader.header.game} at {list(reader.header.size)}, and this is "
                 f"{game.info} at {list(game.size)}. Open the engine's game and stage, with size=engine.size."
             )
         self._game, self._reader, self._loaded = game, reader, 0
-        self._states, self._filters = [b""] * count, [KeyFilter(game.forbidden)] * count
+        self._states = [b""] * count
 
     def close(self) -> None:
         self._game.close()
@@ -149,7 +163,6 @@ class GameRounds(Rounds):
             raise WanToFightError("A real game begins from a start that its `reset` gave, or from one of its engine's.")
         self._put_aside(slot)
         start = self._game.reset(seed) if start is None else self._game.reset(state=start.state)
-        self._filters[slot] = KeyFilter(self._game.forbidden)
         return start, self._reader.read(start.frame[None]) if self._reader else Standing.of(self._game.telemetry)
 
     def _play(self, controllers: Controllers) -> tuple[Frames, Standing]:
@@ -158,7 +171,7 @@ class GameRounds(Rounds):
             if self._put_aside(slot):
                 self._game.reset(state=self._states[slot])
             for _ in range(CHUNK_FRAMES):
-                frame = self._game.step(self._filters[slot](cancel_opposites(np.array(list(map(next, players))))))
+                frame = self._game.step(self._row(slot, players))
                 # The next frame may be another round's.
                 if self._reader is None and (telemetry := self._game.telemetry).round_over:
                     break

@@ -6,7 +6,7 @@ import typer
 
 from ..flows.workspace import paths
 from .live import open_environment
-from .options import Backend, Device, EngineSource, Fast, Folder, Fp8, Json, RealGame, refuse_unused
+from .options import Backend, Device, EngineSource, Folder, Fp8, Json, RealGame, refuse_unused
 from .printing import print_json, print_table
 
 app = typer.Typer()
@@ -23,7 +23,6 @@ def bench(
     as_json: Json = False,
     backend: Backend = "auto",
     device: Device = None,
-    fast: Fast = False,
     fp8: Fp8 = False,
     profile: Annotated[str | None, typer.Option(help="Time this profile's engine on random weights instead.")] = None,
     chunks: Annotated[int, typer.Option(min=1, max=10_000, help="With --profile, the chunks that a row times.")] = 20,
@@ -34,13 +33,13 @@ def bench(
     """Measure frame rate and input delay with rollback, with plain chunks, and in the real game."""
     if profile is not None:
         refuse_unused(
-            context, "with --profile", "engine", "game", "seconds", "collection", "workspace", "backend", "fast", "fp8"
+            context, "with --profile", "engine", "game", "seconds", "collection", "workspace", "backend", "fp8"
         )
         _bench_profile(profile, settings or [], chunks, only or [], training, as_json)
         return
     refuse_unused(context, "without --profile", "only", "training", "settings", "chunks")
     if collection:
-        refuse_unused(context, "with --collection", "engine", "backend", "device", "fast", "fp8")
+        refuse_unused(context, "with --collection", "engine", "backend", "device", "fp8")
         from ..collectors.benchmark import benchmark as time_collection
         from ..flows.workspace.workspace import params_for
 
@@ -49,7 +48,7 @@ def bench(
     else:
         from ..play.bench import benchmark
 
-        results = benchmark(open_environment(engine, workspace, game, backend, device, fast, fp8), seconds)
+        results = benchmark(open_environment(engine, workspace, game, backend, device, fp8), seconds)
     if as_json:
         print_json(results)
     else:

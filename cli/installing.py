@@ -7,7 +7,7 @@ _REQUIREMENTS = Path(__file__).parents[1] / "requirements"
 _DISTRIBUTIONS = {"cv2": "opencv-python-headless", "PIL": "pillow", "Xlib": "python-xlib", "ruamel": "ruamel.yaml"}
 _INSTALLS = {
     "play.txt": "pip install -r requirements/play.txt",
-    "host.txt": "pip install -r ops/emulator-requirements.txt",
+    "host.txt": "pip install -r requirements/play.txt -r requirements/host.txt",
 }
 
 

@@ -16,7 +16,6 @@ from .options import (
     Core,
     Device,
     EngineSource,
-    Fast,
     Folder,
     Fp8,
     GameName,
@@ -43,14 +42,13 @@ def open_environment(
     game: str | None,
     backend: BackendName,
     device: str | None,
-    fast: bool,
     fp8: bool,
 ) -> "EngineEnvironment":
     from ..api import Engine
     from ..flows.live import engine_environment, engine_options
 
     bundle = chosen_engine(engine, workspace)
-    loaded = Engine.load(bundle, device, backend=backend, fast=fast, fp8=fp8)
+    loaded = Engine.load(bundle, device, backend=backend, fp8=fp8)
     options = engine_options(bundle, engine, workspace, loaded.backend, fp8)
     print(f"Backend: {loaded.backend}", file=sys.stderr, flush=True)
     return engine_environment(loaded, options, game, _games_folder(engine, workspace))
@@ -70,7 +68,6 @@ def play(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     backend: Backend = "auto",
     device: Device = None,
-    fast: Fast = False,
     fp8: Fp8 = False,
 ) -> None:
     """Serve a page where two people fight inside the neural engine."""
@@ -79,10 +76,10 @@ def play(
     from ..play.menu import Menu
     from ..play.server import serve
 
-    environment = open_environment(engine_to_play(engine, workspace), workspace, game, backend, device, fast, fp8)
+    environment = open_environment(engine_to_play(engine, workspace), workspace, game, backend, device, fp8)
     first = shipped_name(environment.engine.bundle.folder) or "yours"
     others = {
-        name: partial(open_environment, folder, workspace, None, "auto", "cpu", False, False)
+        name: partial(open_environment, folder, workspace, None, "auto", "cpu", False)
         for name, folder in SHIPPED_ENGINES.items()
         if name != first
     }
@@ -134,18 +131,20 @@ def export(
     runtime: Annotated[
         Path | None, typer.Option(help="With --web, onnxruntime-web's tarball, where npm cannot fetch it.")
     ] = None,
+    with_game_content: Annotated[
+        bool, typer.Option("--with-game-content", help="With --web, write out pictures of a game other than Arena.")
+    ] = False,
     game: RealGame = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Add ONNX graphs to a small engine's bundle, so that it plays with no PyTorch. Or export it for the web."""
     from ..episodes.errors import WanToFightError
-    from ..flows.live import engine_to_play, forbidden_moves
+    from ..flows.live import engine_to_play, export_site, is_of_arena
     from ..models.backends.graphs import add_graphs
     from ..models.bundle import Bundle
-    from ..play.web import export_web
 
     if web is None:
-        refuse_unused(context, "without --web", "runtime", "game")
+        refuse_unused(context, "without --web", "runtime", "game", "with_game_content")
         if str(engine).startswith("models:"):
             raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
     else:
@@ -156,6 +155,14 @@ def export(
         add_graphs(bundle)
         print(f"{bundle.folder} has its graphs.")
         return
-    fetched = export_web(bundle, forbidden_moves(bundle, game, _games_folder(engine, workspace)), web, runtime)
-    print(f"Wrote {web}. A visitor fetches about {fetched / 1e6:.0f} MB. Put it on any static host, or try it with:")
+    name, advice = bundle.cast.game.name, "Put it on any static host, or try it"
+    if not is_of_arena(bundle):
+        if not with_game_content:
+            raise WanToFightError(
+                f"The folder would hold frames of {name} and weights that draw more, which belong to that game's "
+                "owner. If you have the right to publish them, or will keep them to yourself, pass --with-game-content."
+            )
+        advice = f"It holds pictures of {name}, so publish it only if you have the right to. Try it"
+    fetched = export_site(bundle, game, _games_folder(engine, workspace), web, runtime)
+    print(f"Wrote {web}. A visitor fetches about {fetched / 1e6:.0f} MB. {advice} with:")
     print(f"python -m http.server --bind {_HOST} --directory {shlex.quote(str(web))}")

@@ -43,7 +43,6 @@ RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if i
 Backend = Annotated[
     BackendName, typer.Option(help="What runs a match. `auto` is onnx for a small engine, and otherwise torch.")
 ]
-Fast = Annotated[bool, typer.Option("--fast", help="Short for --backend fast, which compiles the engine first.")]
 Device = Annotated[
     str | None, typer.Option(callback=_use_device, help="cpu, cuda, cuda:1 or mps. By default the best there is.")
 ]

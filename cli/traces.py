@@ -42,7 +42,7 @@ def generate(
     loaded = Engine.load(folder, device, backend=backend, fp8=fp8)
     if start >= len(loaded.starts):
         raise WanToFightError(f"This engine has starts 0 to {len(loaded.starts) - 1}; got --start {start}.")
-    frames = play_trace(loaded, loaded.starts[start], trace, seed)
+    frames = play_trace(loaded, loaded.starts[start], loaded.bundle.cast.forbidden.clean(trace), seed)
     write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1, loaded.bundle.cast.game.rate)
     print(f"Wrote {len(trace) + 1} frames to {out}")
 
@@ -72,6 +72,6 @@ def render(
         workspace if workspace == paths.DEFAULT_WORKSPACE else Workspace.open(workspace).root, game
     ).game
     with load_game(config.name, size, stage or (config.stage if game is None else "still")) as opened:
-        frames = chain([opened.reset(start).frame], map(opened.step, trace))
+        frames = chain([opened.reset(start).frame], map(opened.step, opened.forbidden.clean(trace)))
         write_video(out, map(enlarge, frames) if enlarged else frames, len(trace) + 1, opened.info.rate)
     print(f"Wrote {len(trace) + 1} frames to {out}")

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field, field_serializer
 
+from .forbidden import Forbidden
 from .frames import Frames
 from .game import Box, Game, GameInfo, Player, Start
 from .stored import Config, Document, load_arrays, save_arrays
 
 _STARTS_A_PAIR, _FEWEST_STARTS, _MOST_STARTS = 3, 32, 256
+_NO_MOVES = Forbidden()
 
 
 class _StoredStart(Config):
@@ -22,9 +25,16 @@ class _StoredStart(Config):
 
 
 class CastHeader(Document):
+    format: int = 2
+    """A cast with no forbidden moves is written as format 1, since its hash decides whether a codec is kept."""
     game: GameInfo
     identities: tuple[str, ...]
     starts: tuple[_StoredStart, ...]
+    forbidden: Forbidden = Field(_NO_MOVES, exclude_if=lambda moves: moves == _NO_MOVES)
+
+    @field_serializer("forbidden")
+    def _with_key_names(self, moves: Forbidden) -> dict[str, object]:
+        return moves.model_dump(mode="json") | {"chords": [[key.name.lower() for key in keys] for keys in moves.chords]}
 
 
 @dataclass(frozen=True)
@@ -32,12 +42,13 @@ class Cast:
     game: GameInfo
     portraits: dict[str, Frames]
     starts: Sequence[Start]
+    forbidden: Forbidden = _NO_MOVES
 
     @classmethod
     def of(cls, game: Game) -> "Cast":
         """Start i is the game's `reset(seed=i)`. There are enough for a few of each pair of identities."""
         count = min(max(_STARTS_A_PAIR * game.matchups, _FEWEST_STARTS), _MOST_STARTS)
-        return cls(game.info, game.portraits, [game.reset(seed) for seed in range(count)])
+        return cls(game.info, game.portraits, [game.reset(seed) for seed in range(count)], game.forbidden)
 
     def pack(self) -> tuple[CastHeader, dict[str, Frames]]:
         """The part that goes in JSON, and the pictures."""
@@ -51,7 +62,9 @@ class Cast:
         )
         pictures = {f"portrait.{index}": portrait for index, portrait in enumerate(self.portraits.values())}
         pictures["starts"] = np.stack([start.frame for start in self.starts])
-        return CastHeader(game=self.game, identities=tuple(self.portraits), starts=starts), pictures
+        version, names = 1 if self.forbidden == _NO_MOVES else 2, tuple(self.portraits)
+        header = CastHeader(format=version, game=self.game, identities=names, starts=starts, forbidden=self.forbidden)
+        return header, pictures
 
     @classmethod
     def unpack(cls, header: CastHeader, pictures: Mapping[str, Frames]) -> "Cast":
@@ -64,7 +77,7 @@ class Cast:
             )
             for start, frame in zip(header.starts, pictures["starts"], strict=True)
         ]
-        return cls(header.game, portraits, starts)
+        return cls(header.game, portraits, starts, header.forbidden)
 
     def save(self, folder: Path) -> None:
         header, pictures = self.pack()

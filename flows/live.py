@@ -16,11 +16,11 @@ from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, lo
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
-from ..episodes.forbidden import Forbidden
 from ..models.config import bundle_id
-from ..play.environments import EngineEnvironment, GameEnvironment, OpenGame
+from ..play.environments import EngineEnvironment, GameEnvironment, OpenGame, forbidden_moves
 from ..play.recorder import Recorder
 from ..play.setup import Setup
+from ..play.web import export_web
 from ..policy.sampler import WEIGHTS_FILE, Sampler
 from .data.version_pin import open_to_new_data
 from .tracking.engines import SHIPPED_ENGINES, find_bundle, shipped_name
@@ -67,12 +67,15 @@ def engine_environment(
     return EngineEnvironment(engine, open_game, {"generate": options, "render": render})
 
 
-def forbidden_moves(bundle: "Bundle", game: str | None, folder: Path) -> Forbidden:
-    """Those of the engine's game, which is found as for `engine_environment`."""
-    if (found := _real_game(bundle, game, folder)) is None:
-        return Forbidden()
-    with found[0]() as opened:
-        return opened.forbidden
+def is_of_arena(bundle: "Bundle") -> bool:
+    """Any other game is someone else's."""
+    return bundle.cast.game.name == ARENA and bundle.cast.game.rom_hash is None
+
+
+def export_site(bundle: "Bundle", game: str | None, folder: Path, site: Path, runtime: Path | None) -> int:
+    """The engine's game is found as for `engine_environment`. Gives the bytes that a visitor fetches."""
+    found = _real_game(bundle, game, folder)
+    return export_web(bundle, forbidden_moves(bundle.cast, found[0] if found else None), site, runtime)
 
 
 def _real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGame, list[str]] | None:

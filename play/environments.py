@@ -88,9 +88,7 @@ class EngineEnvironment(Environment):
         self.engine, self.open_game, self.options = engine, open_game, options
         self.cast, self.policy, self.opponent = engine.bundle.cast, engine.bundle.policy, Opponent.of(engine.bundle)
         self.chunk_seconds = _time_a_chunk(engine)
-        if open_game is not None:
-            with open_game() as game:
-                self.forbidden = game.forbidden
+        self.forbidden = forbidden_moves(self.cast, open_game)
 
     def _screen(self, start: Start, request: Begin) -> Screen:
         return NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds, self.cast.game.rate)
@@ -121,6 +119,14 @@ class GameEnvironment(Environment):
     def _screen(self, start: Start, request: Begin) -> Screen:
         game = self.game_at(start)
         return GameScreen(game) if self.recorder is None else self.recorder.screen(game, start, request.seats)
+
+
+def forbidden_moves(cast: Cast, open_game: OpenGame | None) -> Forbidden:
+    """Those that an engine never learnt. A bundle from before they were stored has only its game to say."""
+    if cast.forbidden != Forbidden() or open_game is None:
+        return cast.forbidden
+    with open_game() as game:
+        return game.forbidden
 
 
 def _time_a_chunk(engine: "StreamingEngine") -> float:

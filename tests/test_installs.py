@@ -65,10 +65,10 @@ def test_the_light_install_plays_and_the_emulator_host_s_then_collects(tmp_path,
         server.kill()
         server.communicate()
     assert "`pip install .`" in light.run("play", "--backend", "torch", fails=True)
-    assert "-r ops/emulator-requirements.txt`" in light.run("init", fails=True)
+    assert "-r requirements/host.txt`" in light.run("init", fails=True)
     assert "needs cv2" in light.run("play", "--game", "arena", fails=True)
 
-    light.pip("-c", "constraints.txt", "--no-compile", "-r", "ops/emulator-requirements.txt")
+    light.pip("-c", "constraints.txt", "--no-compile", "-r", "requirements/play.txt", "-r", "requirements/host.txt")
     light.run("init", "--role", "emulator", "--profile", "smoke", "--remote", "share", "--workspace", "host")
     light.run("collect", "--hours", "0.003", "--workspace", "host")
     assert len(list(tmp_path.glob("share/wantofight/ledger/batches/collected-*.json"))) == 1

@@ -1,5 +1,8 @@
+import json
+import pickle
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,17 +10,20 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from wantofight import Engine, WanToFightError, gym_env, open_game, parallel_env, vector_env
-from wantofight.agents.reward_reader import RewardReader
+from wantofight.agents.reward_examples import round_frames
+from wantofight.agents.reward_reader import RewardReader, Standing
+from wantofight.episodes.cast import Cast
+from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import Key, chord
-from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.tracking.engines import SHIPPED, SHIPPED_ENGINES
+from wantofight.models.bundle import Bundle
 
 PUNCH, NOTHING = chord(Key.HEAVY_PUNCH), chord()
 
 
 @pytest.fixture(params=["engine", "game"])
 def source(request, shipped):
-    """A function, since an environment has its game to itself."""
-    return lambda: shipped if request.param == "engine" else open_game("arena", (64, 48), "tournament")
+    return shipped if request.param == "engine" else open_game("arena", (64, 48), "tournament")
 
 
 def play_out(env, action, seed):
@@ -30,14 +36,13 @@ def play_out(env, action, seed):
 
 @pytest.mark.filterwarnings("error::UserWarning:pettingzoo")
 def test_pettingzoos_own_tests_pass(source):
-    parallel_api_test(parallel_env(source(), seconds=1), num_cycles=6)
-    parallel_seed_test(lambda: parallel_env(source(), seconds=1), num_cycles=3)
+    parallel_api_test(parallel_env(source, seconds=1), num_cycles=6)
+    parallel_seed_test(lambda: parallel_env(source, seconds=1), num_cycles=3)
 
 
 @pytest.mark.filterwarnings("error::UserWarning:gymnasium", "ignore:.*not having a spec")
 def test_gymnasiums_own_test_passes(source, shipped):
-    env = source()
-    check_env(gym_env(env, "keyboard" if env is shipped else "bot", player=None))
+    check_env(gym_env(source, "keyboard" if source is shipped else "bot", player=None))
 
 
 def test_the_reader_gives_a_real_round_the_rewards_and_the_end_that_telemetry_does(shipped):
@@ -64,6 +69,72 @@ def test_the_clock_ends_a_round_and_the_limit_cuts_one_short():
     cut = play_out(gym_env(open_game("arena", (16, 16)), "idle", seconds=2), NOTHING, 0)
     assert (len(timed), *timed[-1][2:4]) == (225, True, False)
     assert (len(cut), *cut[-1][2:4]) == (8, False, True)
+
+
+def test_a_reader_is_given_the_length_of_a_round_only_if_the_game_has_a_clock():
+    timed, endless = (open_game("arena", (16, 16), stage) for stage in ("tournament", "still"))
+    timed.matchups = 1
+    stored = RewardReader.of(Bundle.open(SHIPPED_ENGINES["tournament"])).header.round_frames
+    assert (round_frames(timed, 61), stored, round_frames(endless, 2)) == (1800, 1800, None)
+
+
+@pytest.mark.parametrize(
+    ("health", "ends"), [([1, 0.9, 0.9, 0.9, 0.9, 1], True), ([1, 0.9, 1, 0.9, 0.9, 0.9, 1], False)]
+)
+def test_a_refill_ends_a_generated_round_and_takes_nothing_back_and_a_glitch_does_not(
+    shipped, monkeypatch, health, ends
+):
+    readings = (Standing(np.float32([[1, level]]), np.array([False])) for level in health)
+    monkeypatch.setattr(RewardReader, "read", lambda *_: next(readings))
+    (env := gym_env(shipped, "idle")).reset()
+    steps = [env.step(NOTHING) for _ in health[1:]]
+    assert [step[2] for step in steps] == [False] * (len(steps) - 1) + [ends]
+    assert sum(step[1] for step in steps) == pytest.approx(0.1 * ends, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["arena", "boxing"])
+def test_environments_of_one_game_leave_each_other_alone_and_so_does_a_pickled_one(name):
+    def frames(env, disturb=lambda: None):
+        env.reset(seed=1)
+        return [(disturb(), env.step(chord(Key.RIGHT)))[1][0]["frame"] for _ in range(3)]
+
+    with open_game(name, (64, 48)) as game:
+        one, other = (gym_env(game, "idle") for _ in range(2))
+    other.reset(seed=2)
+    assert np.array_equal(frames(one), frames(one, lambda: other.step(chord(Key.JUMP))))
+
+    (both := parallel_env(name)).reset(seed=3)
+    copy, actions = pickle.loads(pickle.dumps(both)), dict.fromkeys(both.agents, chord(Key.RIGHT))
+    assert np.array_equal(*(env.step(actions)[0]["player_0"]["frame"] for env in (both, copy)))
+
+
+@pytest.mark.parametrize("make", [parallel_env, gym_env, partial(vector_env, count=1)])
+def test_render_mode_is_taken_as_the_recipes_for_video_give_it(make, arena):
+    shown, silent = (make(arena, render_mode=mode) for mode in ("rgb_array", None))
+    shown.reset(), silent.reset()
+    assert np.shape(shown.render())[-3:] == (48, 64, 3) and silent.render() is silent.render_mode is None
+    with pytest.raises(WanToFightError, match="HumanRendering"):
+        make(arena, render_mode="human")
+
+
+def test_a_cast_keeps_its_game_s_forbidden_moves_and_an_engine_is_spared_them(shipped, tmp_path, monkeypatch):
+    cast = replace(shipped.bundle.cast, starts=shipped.starts[:1])
+    cast.save(tmp_path)
+    assert set(stored := json.loads((tmp_path / "cast.json").read_text())) == {"format", "game", "identities", "starts"}
+    assert stored["format"] == 1
+    moves = Forbidden(chords=[("light_punch", "light_kick")])
+    monkeypatch.setattr("wantofight.episodes.cast._MOST_STARTS", 1)
+    (game := open_game("arena", shipped.size)).forbidden = moves
+    Cast.of(game).save(tmp_path)
+
+    def frame(*keys):
+        (env := gym_env(shipped, "idle")).reset(seed=0)
+        return env.step(chord(*keys))[0]["frame"]
+
+    free = frame(Key.LIGHT_PUNCH, Key.LIGHT_KICK)
+    monkeypatch.setattr(shipped, "bundle", replace(shipped.bundle, cast=Cast.load(tmp_path)))
+    assert np.array_equal(frame(Key.LIGHT_PUNCH, Key.LIGHT_KICK), frame(Key.LIGHT_PUNCH))
+    assert not np.array_equal(free, frame(Key.LIGHT_PUNCH))
 
 
 def test_a_batch_of_real_rounds_shows_what_the_game_draws_for_each(random_keys):

@@ -68,7 +68,7 @@ def test_render_draws_the_workspace_s_game(tmp_path, cli, trace):
         "record --keyboard laptop",
         "record --window any --port 1",
         "bench --chunks 3",
-        "bench --collection --fast",
+        "bench --collection --fp8",
         "bench --profile smoke --seconds 3",
     ],
 )

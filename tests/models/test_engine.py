@@ -129,7 +129,6 @@ def test_the_caller_chooses_the_backend_and_is_told_which_was_taken(bundle, make
     assert [engine.backend for engine in taken] == ["onnx", "torch", "torch", "torch"]
     for source, options, cause in [
         (large, {"backend": "onnx"}, "for a small engine"),
-        (bundle, {"backend": "onnx", "fast": True}, "not for both"),
         (bundle, {"backend": "tpu"}, "no backend 'tpu'"),
         (bundle, {"device": "cuda:99"}, "no device 'cuda:99'"),
     ]:

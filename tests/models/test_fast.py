@@ -52,7 +52,7 @@ def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_ke
 
 def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(make_bundle, wan_streamer, random_keys):
     bundle = make_bundle(wan_streamer("decoder.kind=light", shrunk=True))
-    plain, fast, keys = Engine.load(bundle), Engine.load(bundle, fast=True), random_keys(4, 8)
+    plain, fast, keys = Engine.load(bundle), Engine.load(bundle, backend="fast"), random_keys(4, 8)
     with torch.compiler.set_stance("fail_on_recompile"):
         match, other = fast.start(fast.starts[1], 3), plain.start(plain.starts[1], 3)
         for number, chunk in enumerate(keys):

@@ -37,6 +37,20 @@ def test_another_export_replaces_the_earlier_one_s_files_and_no_others(cli, bund
     assert not [name for name, data in files.items() if str(tmp_path).encode() in data]
 
 
+@pytest.mark.parametrize("game", [{"name": "filmed"}, {"rom_hash": "0" * 64}])
+def test_someone_else_s_game_is_exported_only_at_the_user_s_word(cli, bundle, tmp_path, game, monkeypatch):
+    header = json.loads((bundle / "engine.json").read_text())
+    header["cast"]["game"] |= game
+    header["cast"] |= {"format": 2, "forbidden": {"chords": [["light_punch", "light_kick"]], "motions": []}}
+    (bundle / "engine.json").write_text(json.dumps(header))
+    monkeypatch.setattr("wantofight.play.web.folded_graphs", lambda _: {})
+    export = "export", "--engine", bundle, "--web", (site := tmp_path / "site")
+    assert "pass --with-game-content" in cli(*export, fails=True) and not site.exists()
+    assert "any static host" not in cli(*export, "--with-game-content")
+    # That game cannot be opened, so these came from the bundle.
+    assert json.loads((site / "cast.json").read_text())["local"]["forbidden"]["chords"] == [[4, 5]]
+
+
 def test_a_folder_that_is_not_an_export_is_refused_and_left_alone(cli, bundle, tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "index.html").write_text("mine")
