@@ -70,10 +70,10 @@ stages:
     outs: [artifacts/dataset.json]
 
   ground_truth:
-    desc: Render the suite's traces in the real game.
+    desc: Render the suite's traces, blows and matches in the real game.
     cmd: wantofight stage ground_truth --workspace .
     deps: [artifacts/code/ground_truth]
-    params: [game, suite, evaluation.drift_seconds]
+    params: [game, suite]
     outs: [artifacts/suite]
 
   pin:
@@ -148,6 +148,7 @@ stages:
 
   examples:
     desc: Let bots play, and keep frames with their telemetry for the state reader.
+    meta: {on_request: true}
     cmd: wantofight stage examples --workspace .
     deps: [artifacts/code/examples]
     params: [game, examples]
@@ -155,6 +156,7 @@ stages:
 
   reader:
     desc: Train the state reader.
+    meta: {on_request: true}
     cmd: wantofight stage reader --workspace .
     deps: [artifacts/code/reader, artifacts/cast, artifacts/examples.npz]
     params: [reader]
@@ -169,7 +171,6 @@ stages:
       - artifacts/codec.safetensors
       - artifacts/teacher.safetensors
       - engine
-      - artifacts/reader
     params: [evaluation, engine]
     outs: [report/side_by_side.mp4, report/report.html, report/results.json, report/samples.parquet]
     metrics:
@@ -180,7 +181,16 @@ stages:
     meta: {on_request: true}
     cmd: wantofight stage validation --workspace .
     deps: [artifacts/code/validation]
-    params: [game, suite.traces, suite.frames, protocols.contact, protocols.knockout, evaluation.drift_seconds]
+    params:
+      - game
+      - suite.traces
+      - suite.frames
+      - suite.blows
+      - suite.matches
+      - suite.seconds
+      - protocols.contact
+      - protocols.knockout
+      - evaluation.drift_seconds
     outs: [artifacts/validation]
 
   protocols:

@@ -173,14 +173,17 @@ cluster:
 
 suite:
   name: validation  # to tune and compare on; keep `test` for figures that you publish
-  traces: 300       # with all keys, and as many again with attack keys alone
+  traces: 80        # with all keys, and as many again with attack keys alone
   frames: 33
+  blows: 60         # that land, each with a near miss
+  matches: 12       # of random keys, each probed five times
+  seconds: 60       # of a match before its probes, unless its round ends sooner
 
 evaluation:
   teacher_steps: 10
   speed_frames: 5000
   video_traces: 12
-  drift_seconds: 16  # the least length of the short suite's sessions, which are made of 10 s periods
+  drift_seconds: 16  # the least length of promotion's sessions, which are made of 10 s periods
 
 # For `wantofight retrain`, `deploy` and `worker`. Changing these retrains nothing.
 operations:
@@ -192,14 +195,28 @@ operations:
 
 promotion:
   # One of these must clearly gain on the champion, by `least_gain`: of the whole for a share, and else of its value.
-  gain: [combat/hits_land, combat/stuns, combat/false_drops, combat/knockouts, attack_swap_test, control/both_whole, swap_test]
+  gain: [display/hits_land, display/false_drops, late/whole_and_obeying, attack_swap_test, swap_test, psnr,
+         combat/hits_land, combat/stuns, combat/false_drops, combat/knockouts, control/both_whole]
   least_gain: 0.02
   # What any champion must reach, the first too.
-  floors: {swap_test: 0.9, both_found: 0.5, control/both_whole: 0.5, combat/false_drops: 0.5}
+  floors:
+    swap_test: 0.9
+    psnr_over_floor: 0
+    display/hits_land: 0.5
+    display/false_drops: 0.5
+    late/whole_and_obeying: 0.5
+    both_found: 0.5
+    control/both_whole: 0.5
+    combat/hits_land: 0.5
+    combat/false_drops: 0.5
   # The most that each may be worse than the best champion's so far.
   guards:
     swap_test: 0.02
     attack_swap_test: 0.05
+    psnr: 1
+    display/hits_land: 0.1
+    display/false_drops: 0.1
+    late/whole_and_obeying: 0.15
     both_found: 0.05
     drift/whole: 0.05
     control/both_whole: 0.05
@@ -229,7 +246,7 @@ sessions:
   count: 40     # long sessions, for Table 3 and drift; the paper has 100
   seconds: 120  # from 70 to 600
 
-# The state reader, which says what each fighter does in a video.
+# The state reader, which says what each fighter does in a video. `evaluate`, `ablate` and `retrain` train it.
 examples:
   frames: 20000  # real frames that the state reader learns from
 

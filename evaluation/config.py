@@ -11,8 +11,8 @@ from ..training.config import ClipFrames, LoopConfig, Share
 Category = Literal["basic", "composite", "apart", "contact"]
 Scenario = Literal["static", "jump_over", "chase", "overlap"]
 ProtocolKind = Literal[Category, "knockout", Scenario, "assault", "throw", "feint", "clock"]
-SequenceKind = Literal["all_keys", "attack_keys", "drift", ProtocolKind, "long"]
-"""The first three make up the short suite."""
+SequenceKind = Literal["all_keys", "attack_keys", "hit", "miss", "match", "drift", ProtocolKind, "long"]
+"""The first five make up the short suite."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
 THROWING: tuple[ProtocolKind, ...] = ("throw", "feint")
@@ -24,6 +24,9 @@ class SuiteConfig(Config):
     name: SuiteName
     traces: PositiveInt
     frames: ClipFrames
+    blows: Count = 60
+    matches: Count = 12
+    seconds: Annotated[int, Field(ge=1, le=600)] = 60
 
 
 class EvaluationConfig(Config):
@@ -39,6 +42,9 @@ PromotionMeasure = Literal[
     "psnr",
     "psnr_over_floor",
     "ssim",
+    "display/hits_land",
+    "display/false_drops",
+    "late/whole_and_obeying",
     "both_found",
     "position_error",
     "drift/whole",

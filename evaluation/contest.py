@@ -12,7 +12,7 @@ from .config import PromotionConfig
 from .promotion import Decision, Scores, decide
 from .results import STUDENT
 from .samples import read_parts
-from .scorers import PIXELS, Scorers
+from .scorers import FROM_PIXELS, Scorers
 from .scoring import score
 from .speed import measure_speed
 from .subjects import REAL, Subject, engine_subject
@@ -46,7 +46,8 @@ class Contest:
         return decide(ours, dict(zip(rivals, theirs, strict=True)), self._scores("real", REAL), speed, config)
 
     def _scores(self, name: str, subject: Subject) -> Scores:
-        return read_parts(score(name, self.suite.shards, {name: subject}, [PIXELS, *self.reading], self.cache)[name])
+        scorers = [*FROM_PIXELS, *self.reading]
+        return read_parts(score(name, self.suite.shards, {name: subject}, scorers, self.cache)[name])
 
     def _speed_ratio(self, *pair: StreamingEngine) -> float:
         """They alternate and each keeps its best, since a busy machine only ever slows one down."""

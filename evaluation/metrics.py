@@ -37,6 +37,8 @@ def ssim(video: Frames, truth: Frames) -> float:
         tall = cv2.GaussianBlur(planes.reshape(-1, *planes.shape[2:]), (2 * _SSIM_RADIUS + 1,) * 2, _SSIM_SIGMA)
         return tall.reshape(planes.shape)[:, _SSIM_RADIUS:-_SSIM_RADIUS, _SSIM_RADIUS:-_SSIM_RADIUS]
 
+    if np.array_equal(video, truth):
+        return 1.0
     x, y = video.astype(np.float32) / _PEAK, truth.astype(np.float32) / _PEAK
     mean_x, mean_y = blur(x), blur(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2

@@ -17,6 +17,9 @@ from .summary import summary
 from .verdicts import failed_controls, verdicts, whole_measures
 
 _SECTIONS = {
+    "": "Keys and likeness",
+    "display": "Hits, by the game's displays",
+    "late": "Late in a match",
     "fidelity": "Table 2: fidelity",
     "binding": "Table 3: identity binding",
     "control": "Control",
@@ -25,7 +28,6 @@ _SECTIONS = {
     "clock": "The round clock",
     "drift": "Drift",
     "reader": "The reader's own test",
-    "": "The short suite",
 }
 _SUBJECTS = {
     "floor": "The first frame, repeated.",

@@ -15,6 +15,8 @@ from .judges.backends import endpoint, local_model
 from .judges.reader import Reader
 from .judges.vision import VisionJudge
 from .perceptual import Dino, Lpips
+from .protocols.answers import read_answers
+from .protocols.displays import read_displays
 from .protocols.fidelity import neural_fidelity, pixel_fidelity
 from .protocols.reading import audit, read_last_frames, read_sequences, read_sessions
 from .results import STUDENT
@@ -23,6 +25,11 @@ from .subjects import weights_hash
 
 Scorers = list[Scorer]
 PIXELS = Scorer("pixels", ("all_keys", "attack_keys", *CATEGORIES), None, pixel_fidelity)
+_FORKED = ("floor", STUDENT, "codec", "real")
+DISPLAYS = Scorer("displays", ("hit", "miss"), _FORKED, read_displays)
+ANSWERS = Scorer("answers", ("match",), _FORKED, read_answers)
+FROM_PIXELS = (PIXELS, DISPLAYS, ANSWERS)
+"""These serve any game."""
 _RANKED = ("floor", "teacher", STUDENT, "codec", "real")
 _JUDGED = (STUDENT, "real", "swapped")
 """A judge's verdicts on the engine stand beside those on the real game, with the right keys and the wrong ones."""

@@ -1,9 +1,10 @@
 """The things that get scored. Each turns a segment into videos [N, T + 1, H, W, 3]."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ import torch
 from torch import nn
 
 from ..episodes.frames import Frames
-from ..episodes.keys import CHUNK_FRAMES
+from ..episodes.game import Start
+from ..episodes.keys import CHUNK_FRAMES, Keys
 from ..episodes.stored import short_hash
 from ..models.backends.pytorch import TorchBackend
 from ..models.bundle import IDENTITIES, Bundle
@@ -22,7 +24,10 @@ from ..models.packing import load_streamer
 from ..models.streaming import Streamer
 from ..models.weights import best_device
 from .results import STUDENT
+from .suites.matches import PROBE_KEYS, REST_KEYS
 from .suites.suite import Segment
+
+_LAST = [-1]
 
 
 class Subject(NamedTuple):
@@ -43,12 +48,32 @@ class _Rollout:
         self._engine = engine
 
     def __call__(self, segment: Segment) -> Frames:
+        if segment.probes is not None:
+            matches = zip(segment.starts, segment.seeds, segment.keys, segment.probes, strict=True)
+            return np.stack([np.stack(list(self._probed(*match))) for match in matches])
         if segment.row == 0:
             self._match, self._last = self._engine.start_batch(segment.starts, segment.seeds), segment.truth[:, :1]
-        chunks = np.split(segment.keys, segment.keys.shape[1] // CHUNK_FRAMES, axis=1)
-        videos = np.concatenate([self._last, *map(self._match.step, chunks)], axis=1)
+        videos = np.concatenate([self._last, *map(self._match.step, _chunks(segment.keys))], axis=1)
         self._last = videos[:, -1:].copy()
         return videos
+
+    def _probed(self, start: Start, seed: int, keys: Keys, probes: Sequence[int]) -> Iterator[Frames]:
+        """The engine has gone its own way by then, so it is the engine that is forked."""
+        match = self._engine.start(start, seed)
+        yield start.frame
+        for played, row in pairwise([0, *probes]):
+            for chunk in _chunks(keys[played:row]):
+                match.step(chunk, _LAST)
+            playing = match.snapshot()
+            for chunk in _chunks(REST_KEYS):
+                match.step(chunk, _LAST)
+            yield from self._engine.branch(match.snapshot(), len(PROBE_KEYS)).step(PROBE_KEYS, _LAST)[:, 0]
+            match.restore(playing)
+
+
+def _chunks(keys: Keys) -> list[Keys]:
+    """Of `keys` [..., T, players, 8]."""
+    return [keys[..., row : row + CHUNK_FRAMES, :, :] for row in range(0, keys.shape[-3], CHUNK_FRAMES)]
 
 
 def weights_hash(*networks: nn.Module) -> str:
@@ -71,11 +96,15 @@ def streamer_subject(bundle: Bundle, streamer: Streamer) -> Subject:
     return Subject(version, _Rollout(StreamingEngine(bundle, TorchBackend(streamer))))
 
 
-def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Subject]:
-    """The rows `codec` and `real` are ceilings, and `swapped` is what a judge must fail."""
-    bundle, sampler = student.bundle, student.bundle.header.sampler
+def codec_subject(bundle: Bundle) -> Subject:
     codec = load_streamer(bundle, best_device()).codec
     identities = {name: torch.from_numpy(tokens) for name, tokens in bundle.identities.items()}
+    return Subject(weights_hash(codec), partial(_round_trip, codec, identities))
+
+
+def subjects(student: StreamingEngine, teacher: Streamer | None, codec: Subject | None) -> dict[str, Subject]:
+    """The rows `codec` and `real` are ceilings, and `swapped` is what a judge must fail."""
+    bundle, sampler = student.bundle, student.bundle.header.sampler
     teachers = (
         {}
         if teacher is None
@@ -85,7 +114,7 @@ def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Su
         "floor": FLOOR,
         **{name: streamer_subject(bundle, streamer) for name, streamer in teachers.items()},
         STUDENT: engine_subject(student),
-        "codec": Subject(weights_hash(codec), partial(_round_trip, codec, identities)),
+        **({"codec": codec} if codec else {}),
         "real": REAL,
         "swapped": SWAPPED,
     }
@@ -95,6 +124,8 @@ def subjects(student: StreamingEngine, teacher: Streamer | None) -> dict[str, Su
 def _round_trip(codec: VideoCodec, identities: dict[str, torch.Tensor], segment: Segment) -> Frames:
     videos = []
     for index, video in enumerate(segment.truth):
-        players = players_of(segment.names(index), identities)[None].to(codec.device)
-        videos.append(codec.decode(codec.encode(torch.from_numpy(video[None]).to(codec.device), players), players))
-    return torch.cat(videos).cpu().numpy()
+        # A match's frames are from different forks, so each is a clip of its own.
+        clips = torch.from_numpy(video[None] if segment.probes is None else video[:, None]).to(codec.device)
+        players = torch.stack([players_of(segment.names(index), identities)] * len(clips)).to(codec.device)
+        videos.append(codec.decode(codec.encode(clips, players), players).flatten(0, 1))
+    return torch.stack(videos).cpu().numpy()

@@ -18,15 +18,16 @@ _BY_READER = (
         if name.startswith(("binding/reader", "control/", "combat/", "projectile/", "clock/", "drift/"))
     ),
 )
+_BY_FORKS = tuple(name for name in MEASURES if name.startswith(("display/", "late/")))
 _JUDGES = {"both_found": _IN_LAST_FRAME, "binding/reader": _BY_READER, "control/both_whole": _BY_READER}
 """A judge that fails one of these is not believed on anything."""
 _NEURAL = ("fidelity/dino", "fidelity/lpips")
 _WON_BY_IDLING = (
     *_NEURAL, "both_found", "control/both_whole", "combat/false_drops", "combat/health_rises",
-    "drift/whole", "drift/glitches_mid_round", "projectile/unthrown", "projectile/blocked",
+    "drift/whole", "drift/glitches_mid_round", "projectile/unthrown", "projectile/blocked", "display/false_drops",
 )  # fmt: skip
 """A frozen picture, or fighters who never fall, can win these."""
-_ACTIVITY = ("swap_test", "attack_swap_test", "combat/hits_land", "combat/knockouts")
+_ACTIVITY = ("swap_test", "attack_swap_test", "display/hits_land", "combat/hits_land", "combat/knockouts")
 
 
 def failed_controls(figures: Mapping[str, Mapping[str, Figure]]) -> dict[str, str]:
@@ -46,11 +47,11 @@ def _failures(
         if name in real and max(1 - real[name], swapped.get(name, 0)) > _BINDING_MISSES + 1e-9:
             passes = f"passes {real[name]:.1%} of real videos and {swapped.get(name, 0):.1%} with the keys exchanged"
             yield name, f"The judge of {name} {passes}, so distrust what it scores."
-    for name in _BY_READER:
+    for name in (*_BY_READER, *_BY_FORKS):
         statistic, better, _ = MEASURES[name]
         if name in real and statistic == "share" and abs(real[name] - (better > 0)) > _JUDGE_MISSES + 1e-9:
             yield name, f"The real game scores {real[name]:.1%} on {name}, so distrust that judge's score."
-    for name in filter(floor.__contains__, _NEURAL):
+    for name in sorted(floor.keys() & codec.keys() & set(_NEURAL)):
         if MEASURES[name].better * (floor[name] - codec[name]) >= 0 and codec["fidelity/ssim"] > floor["fidelity/ssim"]:
             yield name, f"{name} ranks the repeated first frame above the codec's copy of the truth, so distrust it."
 

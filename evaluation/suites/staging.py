@@ -1,7 +1,8 @@
 """Renders a suite in the real game. A sequence is tried again until telemetry confirms that it is of its kind."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,15 @@ from numpy.random import Generator
 
 from ...episodes.cast import Cast
 from ...episodes.forbidden import KeyFilter
-from ...episodes.frames import Frames
-from ...episodes.game import Game, Start
+from ...episodes.frames import Frames, size_of
+from ...episodes.game import Game, Start, Telemetry
 from ...episodes.keys import FPS, ROW, Keys, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import remove
 from ..config import THROWING, ProtocolKind, SequenceKind, SuiteConfig, SuiteName
+from .blows import BLOW_ROWS, find_blows
+from .forks import Fork
+from .matches import PROBE_KEYS, PROBES, match_rows, play_match
 from .scenes import PERIOD_ROWS, SCENES, Scene, random_keys
 from .suite import BINDING_PERIODS, INDEX_FILE, Segment, ShardHeader, SuiteIndex, shard_name
 from .tracks import Cue, Track
@@ -24,6 +28,8 @@ from .tracks import Cue, Track
 _SHARD_SEQUENCES, _SHARD_PIXELS = 25, 20_000_000
 # Collection's seeds have three numbers and these have four, so the two never meet.
 _SUITE_SEEDS = {"validation": 1, "test": 2}
+_FORKED = 4
+"""The family of random numbers for blows and matches, as a scene's `stream` has one."""
 _TRACES_A_SESSION, _MOST_SHORT_SESSIONS = 8, 16
 
 
@@ -45,12 +51,12 @@ def protocol_quotas(counts: Mapping[ProtocolKind, int]) -> Quotas:
     return {kind: Quota(count, SCENES[kind]) for kind, count in counts.items()}
 
 
-def short_quotas(config: SuiteConfig, drift_seconds: int) -> Quotas:
+def short_quotas(config: SuiteConfig, drift_seconds: int = 0) -> Quotas:
     """Its keys come from a script and not from the policy, so it stays the same whatever the data."""
     kinds: tuple[SequenceKind, ...] = ("all_keys", "attack_keys")
     sessions = min(math.ceil(config.traces / _TRACES_A_SESSION), _MOST_SHORT_SESSIONS)
     traces = {kind: Quota(config.traces, random_keys(kind, config.frames - 1)) for kind in kinds}
-    return traces | session_quota("drift", sessions, drift_seconds)
+    return traces | (session_quota("drift", sessions, drift_seconds) if drift_seconds else {})
 
 
 class _Render(NamedTuple):
@@ -67,7 +73,8 @@ class _Take(NamedTuple):
     cue: Cue | None
 
 
-def render_suite(game: Game, suite: SuiteName, quotas: Quotas, folder: Path) -> None:
+def render_suite(game: Game, suite: SuiteName, quotas: Quotas, folder: Path, forked: SuiteConfig | None = None) -> None:
+    """`forked` adds its blows and matches."""
     remove(folder)
     quotas = {
         kind: one._replace(segments=math.ceil(one.segments * game.info.rate / FPS)) for kind, one in quotas.items()
@@ -79,22 +86,78 @@ def render_suite(game: Game, suite: SuiteName, quotas: Quotas, folder: Path) -> 
             if count and (obstacle := _obstacle(game, kind, scene)):
                 unstaged[kind] = f"{game.info.name} cannot stage it: {obstacle}."
                 continue
-            batch = min(max(_SHARD_PIXELS // (scene.rows * math.prod(game.size)), 1), _SHARD_SEQUENCES)
-            for first in range(0, count, batch):
-                numbers = range(first, min(first + batch, count))
+            for numbers in _batches(game, count, scene.rows):
                 shard = _render_shard(game, suite, kind, quotas[kind], numbers, folder)
                 staged = len(shard.seeds) if len(shard.cues) >= min(segments, BINDING_PERIODS) else 0
                 shards += [shard] if staged else []
                 bar.update(staged)
                 if staged < len(numbers):
                     unstaged[kind] = (
-                        f"{game.info.name} staged {first + staged} of {count}: "
+                        f"{game.info.name} staged {numbers[0] + staged} of {count}: "
                         f"{scene.tries} tries did not give {scene.wanted}."
                     )
                     break
                 if len(shard.cues) < segments:
                     unstaged[kind] = f"Some sessions of {game.info.name} end early."
+    if forked:
+        shards += _render_blows(game, suite, forked.blows, folder, unstaged)
+        shards += _render_matches(game, suite, forked, folder, unstaged)
     SuiteIndex(shards=tuple(shards), unstaged=unstaged, overhead=game.overhead).write(folder / INDEX_FILE)
+
+
+def _batches(game: Game, count: int, frames: int) -> list[range]:
+    batch = min(max(_SHARD_PIXELS // (frames * math.prod(game.size)), 1), _SHARD_SEQUENCES)
+    return [range(first, min(first + batch, count)) for first in range(0, count, batch)]
+
+
+def _render_blows(
+    game: Game, suite: SuiteName, count: int, folder: Path, unstaged: dict[SequenceKind, str]
+) -> Iterator[ShardHeader]:
+    blows, displays = find_blows(game, count, np.random.default_rng([_SUITE_SEEDS[suite], 0, 0, _FORKED]))
+    if len(blows) < count:
+        unstaged["hit"] = f"{game.info.name} staged {len(blows)} of {count} blows that change a display for good."
+    for numbers in _batches(game, len(blows), BLOW_ROWS):
+        starts, hits, misses, _ = zip(*(blows[number] for number in numbers), strict=True)
+        sides: dict[SequenceKind, tuple[Sequence[Fork], ...]] = {"hit": (hits, misses), "miss": (misses, hits)}
+        for kind, forks in sides.items():
+            keys, truth = np.stack([one.keys for one in forks[0]]), np.stack([one.frames for one in forks[0]])
+            other = np.stack([one.frames[-1:] for one in forks[1]])
+            yield _save(game, folder, replace(_blind(kind, numbers, starts, keys, truth, other), displays=displays))
+
+
+def _render_matches(
+    game: Game, suite: SuiteName, config: SuiteConfig, folder: Path, unstaged: dict[SequenceKind, str]
+) -> Iterator[ShardHeader]:
+    rows = match_rows(config.seconds, game.info.rate)
+    with progress("matches", config.matches, unit="match") as bar:
+        for numbers in _batches(game, config.matches, (1 + PROBES) * len(PROBE_KEYS)):
+            randoms = {number: np.random.default_rng([_SUITE_SEEDS[suite], 1, number, _FORKED]) for number in numbers}
+            played = {}
+            for number, random in randoms.items():
+                if (match := play_match(game, rows, random)) is None:
+                    unstaged["match"] = f"Some rounds of {game.info.name} end too soon to be probed."
+                else:
+                    played[number] = match
+                bar.update()
+            if played:
+                starts, keys, probes, frames = zip(*played.values(), strict=True)
+                truth = np.stack(frames)
+                segment = _blind("match", list(played), starts, np.stack(keys), truth, truth[:, :0])
+                yield _save(game, folder, replace(segment, probes=np.array(probes)))
+
+
+def _blind(
+    kind: SequenceKind, seeds: Sequence[int], starts: Sequence[Start], keys: Keys, truth: Frames, other: Frames
+) -> Segment:
+    nothing = Track.stack([Track.of([Telemetry((), False)], size_of(truth))] * len(seeds))
+    return Segment(kind, seeds, starts, 0, keys, truth, other, nothing, (None,) * len(seeds))
+
+
+def _save(game: Game, suite: Path, segment: Segment) -> ShardHeader:
+    folder = suite / shard_name(segment.kind, segment.seeds[0])
+    Cast(game.info, game.portraits, segment.starts).save(folder)
+    segment.save(folder, 0)
+    return ShardHeader(kind=segment.kind, seeds=tuple(segment.seeds), cues=(tuple(segment.cues),))
 
 
 def _obstacle(game: Game, kind: SequenceKind, scene: Scene) -> str | None:

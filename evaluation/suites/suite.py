@@ -4,22 +4,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...episodes.cast import Cast
 from ...episodes.frames import Frames
 from ...episodes.game import Start
 from ...episodes.keys import FPS, Keys
 from ...episodes.stored import Config, Document, load_arrays, save_arrays, short_hash, tree_hash
 from ..config import SequenceKind
-from .tracks import Cue, Track
+from .tracks import Cue, Flags, Track
 
 INDEX_FILE = "protocol.json"
 BINDING_PERIODS = 7
 """The segments of a long session that Table 3 counts: 71 seconds."""
+_EXTRAS = ("displays", "probes")
 
 
 @dataclass(frozen=True)
 class Segment:
-    """`keys` is [N, T, players, 8]. `truth` and `swapped` are [N, T + 1, H, W, 3], the second with keys exchanged."""
+    """`keys` is [N, T, players, 8]. `truth` and `swapped` are [N, T + 1, H, W, 3], the second with keys exchanged.
+
+    For a hit `swapped` is the last frame of its near miss, and the other way round. A match has only its probes.
+    """
 
     kind: SequenceKind
     seeds: Sequence[int]
@@ -34,6 +41,10 @@ class Segment:
     cues: Sequence[Cue | None]
     rate: int = FPS
     """The game's frames a second."""
+    displays: Flags | None = None
+    """[H, W], for hits and misses."""
+    probes: NDArray[np.int64] | None = None
+    """[N, probes], for matches: the rows after which they are forked."""
 
     def sequence(self, index: int) -> str:
         return f"{self.kind}/{self.seeds[index]}"
@@ -43,11 +54,13 @@ class Segment:
 
     def only(self, index: int) -> "Segment":
         each = ("seeds", "starts", "keys", "truth", "swapped", "telemetry", "cues")
-        return replace(self, **{name: getattr(self, name)[index : index + 1] for name in each})
+        probes = None if self.probes is None else self.probes[index : index + 1]
+        return replace(self, probes=probes, **{name: getattr(self, name)[index : index + 1] for name in each})
 
     def save(self, folder: Path, number: int) -> None:
         arrays = {"keys": self.keys, "truth": self.truth, "swapped": self.swapped}
-        save_arrays(folder / f"{number:03}.npz", arrays | vars(self.telemetry))
+        extras = {name: getattr(self, name) for name in _EXTRAS if getattr(self, name) is not None}
+        save_arrays(folder / f"{number:03}.npz", arrays | extras | vars(self.telemetry))
 
 
 Videos = Iterable[tuple[Segment, Frames]]
@@ -62,6 +75,7 @@ class ShardHeader(Config):
 
 
 class SuiteIndex(Document):
+    format: int = 2
     shards: tuple[ShardHeader, ...]
     unstaged: dict[SequenceKind, str]
     """Why a kind has fewer sequences than were asked for, or shorter ones."""
@@ -85,9 +99,9 @@ class Shard:
         for number, cues in enumerate(self._cues):
             arrays = load_arrays(self._folder / f"{number:03}.npz")
             keys, truth, swapped = (arrays.pop(name) for name in ("keys", "truth", "swapped"))
-            yield Segment(
-                self.kind, self.seeds, cast.starts, row, keys, truth, swapped, Track(**arrays), cues, cast.game.rate
-            )
+            displays, probes = (arrays.pop(name, None) for name in _EXTRAS)
+            rest = Track(**arrays), cues, cast.game.rate, displays, probes
+            yield Segment(self.kind, self.seeds, cast.starts, row, keys, truth, swapped, *rest)
             row += keys.shape[1]
 
 

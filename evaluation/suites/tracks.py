@@ -20,7 +20,7 @@ STEP = 1 / 24
 """The share of the screen that a fighter must travel to have moved."""
 HELD_FRAMES = 3
 """Anything that shows for fewer frames is a flicker."""
-_HEADINGS = {Key.JUMP: (0, -1), Key.LEFT: (-1, 0), Key.CROUCH: (0, 1), Key.RIGHT: (1, 0)}
+HEADINGS = {Key.JUMP: (0, -1), Key.LEFT: (-1, 0), Key.CROUCH: (0, 1), Key.RIGHT: (1, 0)}
 _UNSEEN = FighterTelemetry((np.nan,) * 4, None, None)
 
 Flags = NDArray[np.bool_]
@@ -95,7 +95,7 @@ class Track:
         """[frames]: whether the player does what one of `keys` asks, by the action's name or else by moving."""
         if keys[0] not in (Key.LEFT, Key.RIGHT) and self.actions[0, player]:
             return np.isin(self.actions[:, player], [KEY_NAMES[key] for key in keys])
-        return np.asarray((self.centres[:, player] - self.centres[since, player]) @ _HEADINGS[keys[0]] >= STEP)
+        return np.asarray((self.centres[:, player] - self.centres[since, player]) @ HEADINGS[keys[0]] >= STEP)
 
 
 class Cue(Config):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ...episodes.errors import WanToFightError
 from ...episodes.stored import short_hash, tree_hash
 from ...evaluation.page import write_page
 from ...evaluation.results import (
@@ -18,11 +19,11 @@ from ...evaluation.results import (
     gains_of,
 )
 from ...evaluation.samples import join_parts, read_samples
-from ...evaluation.scorers import PIXELS, ScorerFactory, Scorers
+from ...evaluation.scorers import DISPLAYS, FROM_PIXELS, PIXELS, ScorerFactory, Scorers
 from ...evaluation.scoring import Parts, score
 from ...evaluation.side_by_side import Video, first_videos, worst_videos, write_side_by_side
 from ...evaluation.speed import measure_speed
-from ...evaluation.subjects import subjects
+from ...evaluation.subjects import codec_subject, subjects
 from ...evaluation.suites.suite import Shard, Suite
 from ...models.backends.choice import open_backend
 from ...models.engine import StreamingEngine
@@ -34,24 +35,25 @@ from .candidate import Candidate
 
 
 class Scorecard:
-    """On the short suite, and if it is `full` on the paper's protocols and the long sessions too."""
+    """On the short suite, and if it is `full` by the state reader, on the paper's protocols and long sessions too."""
 
     def __init__(self, root: Path, params: Params, candidate: Candidate, full: bool = False) -> None:
         self._root, self._params, self._candidate = root, params, candidate
         teacher, factory = candidate.teacher, ScorerFactory(best_device(), root / paths.WORK)
         engine = StreamingEngine(candidate.bundle, open_backend(candidate.bundle, params.engine.backend))
-        self._subjects = subjects(engine, None if isinstance(teacher, str) else teacher)
+        try:
+            codec = codec_subject(candidate.bundle)
+        except WanToFightError as error:
+            codec, factory.unavailable["codec"] = None, str(error)
+        self._subjects = subjects(engine, None if isinstance(teacher, str) else teacher, codec)
         self._speed, self._backend = measure_speed(engine, params.evaluation.speed_frames), engine.backend
         folders = (paths.SUITE, paths.PROTOCOLS, paths.SESSIONS) if full else (paths.SUITE,)
         self._suites = [Suite(root / folder) for folder in folders]
         self._parts: Parts = defaultdict(list)
         self.seconds: dict[str, float] = {}
 
-        short, reading = self._suites[0].shards, factory.reading(root / paths.READER)
-        if full and self._suites[2].shards:
-            # The long sessions take the short ones' place.
-            short = [shard for shard in short if shard.kind != "drift"]
-        self._score("short_suite", short, [PIXELS, *reading])
+        reading = factory.reading(root / paths.READER) if full else []
+        self._score("short_suite", self._suites[0].shards, [*FROM_PIXELS, *reading])
         if full:
             sequences, sessions = self._suites[1:]
             self._score("sequences", sequences.shards, [PIXELS, *factory.perceptual(params.perceptual), *reading])
@@ -82,8 +84,12 @@ class Scorecard:
         video = folder / paths.VIDEO.name
         write_side_by_side(video, short, student, self._params.evaluation.video_traces)
         staged = [shard for suite in self._suites[1:] for shard in suite.shards]
+        blows = [shard for shard in short.shards if shard.kind in DISPLAYS.kinds]
         with TemporaryDirectory() as scratch:
-            firsts = [Video("The short suite", video.read_bytes()), *first_videos(staged, student, Path(scratch))]
+            firsts = [
+                Video("The short suite", video.read_bytes()),
+                *first_videos(blows + staged, student, Path(scratch)),
+            ]
             worst = worst_videos(short.shards + staged, student, samples[STUDENT], Path(scratch))
         write_page(folder / PAGE_FILE, self._candidate.name, results, firsts, worst)
         results.write(folder / RESULTS_FILE)

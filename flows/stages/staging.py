@@ -11,10 +11,9 @@ from .games import open_sized
 
 
 def ground_truth(context: Context) -> None:
-    params = context.params
-    quotas = short_quotas(params.suite, params.evaluation.drift_seconds)
+    suite = context.params.suite
     with open_sized(context) as game:
-        render_suite(game, params.suite.name, quotas, context.root / paths.SUITE)
+        render_suite(game, suite.name, short_quotas(suite), context.root / paths.SUITE, suite)
 
 
 def validation(context: Context) -> None:
@@ -22,7 +21,7 @@ def validation(context: Context) -> None:
     combat = protocol_quotas({kind: params.protocols[kind] for kind in PROMOTION_KINDS})
     quotas = short_quotas(params.suite, params.evaluation.drift_seconds) | combat
     with open_sized(context) as game:
-        render_suite(game, "validation", quotas, context.root / paths.VALIDATION)
+        render_suite(game, "validation", quotas, context.root / paths.VALIDATION, params.suite)
 
 
 def protocols(context: Context) -> None:

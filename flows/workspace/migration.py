@@ -33,12 +33,26 @@ _NEW_PARAMETERS = {
         ),
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
+    7: ("suite.blows", "suite.matches", "suite.seconds"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
     "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
 }
 """Blind to combat. A user who has not changed them gets today's."""
+_FORMAT_6_PROMOTION = {
+    "promotion.gain": [
+        "combat/hits_land", "combat/stuns", "combat/false_drops", "combat/knockouts", "attack_swap_test",
+        "control/both_whole", "swap_test",
+    ],
+    "promotion.floors": {"swap_test": 0.9, "both_found": 0.5, "control/both_whole": 0.5, "combat/false_drops": 0.5},
+    "promotion.guards": {
+        "swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "drift/whole": 0.05,
+        "control/both_whole": 0.05, "combat/hits_land": 0.1, "combat/stuns": 0.1, "combat/false_drops": 0.1,
+        "combat/knockouts": 0.15,
+    },
+}  # fmt: skip
+"""Nearly blind without telemetry, and replaced likewise."""
 _NEW_STAGES = ("backbone", "validation", "protocols", "sessions", "examples", "reader", "rewards", "opponent", "duels")
 _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
@@ -78,6 +92,9 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
             assign(document, name, lookup(template, name))
     if version < 5:
         _to_format_5(document, lookup(template, "cluster.checkpoint_minutes"))
+    for name, old in _FORMAT_6_PROMOTION.items():
+        if version < 7 and lookup(document, name) == old:
+            assign(document, name, lookup(template, name))
     if lookup(document, "codec_model.kind") == "layered":
         # Room for the projectiles, the camera and the animation, beside a pose of the same size.
         document["codec_model"]["channels"] += 32
@@ -122,10 +139,11 @@ def upgrade_graph(root: Path) -> None:
         for field in ("deps", "params", "outs"):
             entries = stages[name].setdefault(field, [])
             entries.extend([entry for entry in template[name][field] if entry not in entries])
-    # The short suite needs the reader.
+    # The short suite needs no reader.
     for name in ("examples", "reader"):
-        if stages[name].get("meta") == {"on_request": True}:
-            del stages[name]["meta"]
+        stages[name].setdefault("meta", {"on_request": True})
+    if paths.READER.as_posix() in stages.get("evaluate", {}).get("deps", ()):
+        stages["evaluate"]["deps"].remove(paths.READER.as_posix())
     if stages.get("code", {}).get("desc", "").startswith("Hash the installed code"):
         stages["code"]["desc"] = template["code"]["desc"]
     write_yaml(root / paths.GRAPH, graph)

@@ -30,6 +30,9 @@ smoke:
   decoder.steps: 4
   decoder.batch: 2
   suite.traces: 12
+  suite.blows: 4
+  suite.matches: 1
+  suite.seconds: 2
   evaluation.teacher_steps: 6
   evaluation.speed_frames: 80
   evaluation.video_traces: 2

@@ -23,12 +23,11 @@ CUT_DOWN = (
     "decoder.steps=30",
     "suite.traces=100",
     "engine.backend=torch",
-    "examples.frames=100",
-    "reader.steps=1",
+    "suite.blows=0",
+    "suite.matches=0",
     "evaluation.teacher_steps=4",
     "evaluation.speed_frames=8",
     "evaluation.video_traces=1",
-    "evaluation.drift_seconds=2",
 )
 
 

@@ -43,9 +43,12 @@ def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
     root, report = smoke
     engine = Engine.load(root)
     assert engine.backend == "onnx" and (root / "engine/onnx/chunk.onnx").exists()
-    assert "drift/whole" in report["scores"]["student"]
+    assert all(
+        {"display/hits_land", "display/false_drops", "late/whole_and_obeying"} <= set(report["scores"][subject])
+        for subject in ("floor", "student", "codec", "real")
+    )
     assert engine.start(engine.starts[0]).step(random_keys(8)).shape == (8, 48, 64, 3)
-    measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim", "both_found", "position_error"}
+    measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
     for subject in ("floor", "teacher", "teacher_4_steps", "student"):
         assert set(report["scores"][subject]) >= measures
     with av.open(root / "report/side_by_side.mp4") as video:

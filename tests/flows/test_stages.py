@@ -34,7 +34,8 @@ def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tm
     assert "has no health" in (workspace.root / "agents/duels.json").read_text()
     assert not list(workspace.root.glob("engines/*/engine/rewards"))
     scores = Report.read(workspace.root / paths.SCORES).scores
-    assert set(scores["student"]) == {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
+    assert set(scores["student"]) >= {"swap_test", "attack_swap_test", "display/hits_land", "late/whole_and_obeying"}
+    assert (scores["real"]["display/hits_land"], scores["floor"]["display/hits_land"]) == (1, 0)
     scorecard = Scorecard(workspace.root, workspace.params(), Candidate.of(workspace.root / "engine", 2), full=True)
     results = scorecard.save(tmp_path / "full")
     assert results.figures["real"]["fidelity/ssim/basic"].value == 1
