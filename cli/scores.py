@@ -32,12 +32,16 @@ def evaluate(
     """Score an engine by the paper's protocols, and on control, combat and drift."""
     from ..evaluation.measures import MEASURES
     from ..evaluation.results import PAGE_FILE, Results
+    from ..evaluation.summary import verdict
     from ..flows.launch import launch_evaluation
 
     run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or (), backend)
     results = Results.of(folder)
     if as_json:
-        print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **results.model_dump(exclude={"format"})})
+        said = {"verdict": verdict(results), "warnings": results.doubts()}
+        print_json(
+            {"mlflow_run": run_id, "report": folder / PAGE_FILE, **said, **results.model_dump(exclude={"format"})}
+        )
         return
     rows = [
         {"measure": name}
@@ -49,6 +53,7 @@ def evaluate(
         print(f"Unavailable: {name}. {reason}")
     for doubt in results.doubts():
         print(f"Warning: {doubt}")
+    print(verdict(results))
     print(f"Report: {folder / PAGE_FILE}\nMLflow: run {run_id}; see it with `wantofight ui`")
 
 
@@ -96,12 +101,13 @@ def compare(
         print_table([{"differs in": name, **dict(zip(runs, values, strict=True))} for name, values in settings.items()])
     changed = dict(zip(runs[1:], changes(scored), strict=True))
     said = dict(zip(changed, judged(scored, list(changed.values())), strict=True))
+    doubts = list(dict.fromkeys(doubt for run in scored for doubt in run.results.doubts()))
     if as_json:
         figures = {
             run: {name: {**change.model_dump(), "verdict": said[run][name]} for name, change in by_measure.items()}
             for run, by_measure in changed.items()
         }
-        print_json({"runs": runs, "parameters": settings, "differences": figures})
+        print_json({"runs": runs, "parameters": settings, "differences": figures, "warnings": doubts})
         return
     for (run, by_measure), other in zip(changed.items(), scored[1:], strict=True):
         print_table(
@@ -117,7 +123,7 @@ def compare(
                 if name in MEASURES
             ]
         )
-    for doubt in dict.fromkeys(doubt for run in scored for doubt in run.results.doubts()):
+    for doubt in doubts:
         print(f"Warning: {doubt}")
 
 

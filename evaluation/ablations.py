@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ..episodes.stored import Document
 from .config import SCENARIOS
+from .intervals import difference
 from .measures import MEASURES
 from .page import Table, render, table_of
 from .results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of
-from .samples import read_samples
-from .verdicts import failed_controls, verdicts
+from .samples import Series, read_samples
+from .verdicts import UNCLEAR, WITHHELD, failed_controls, verdicts
 
 ABLATIONS_FILE, FULL = "ablations.json", "full"
 VARIANTS: dict[str, dict[str, object]] = {
@@ -58,9 +61,10 @@ class Ablations(Document):
         each = {name: [Results.of(path).figures[STUDENT] for path in seeded] for name, seeded in folders.items()}
         full = Results.of(folders[FULL][0])
         missing = [f"Unavailable: {name}. {why}" for name, why in full.unavailable.items() if name != "teacher"]
+        alone = ["One seed cannot tell a variant from luck in training. Use --seeds 3 for verdicts."] * (len(seeds) < 2)
         return cls(
             provenance=full.provenance,
-            notes=(*missing, *full.doubts()),
+            notes=(*alone, *missing, *full.doubts()),
             distrusted=tuple(failed_controls(full.figures)),
             seeds=tuple(seeds),
             figures={name: figures_of(series) for name, series in pooled.items()},
@@ -82,6 +86,7 @@ class Ablations(Document):
         rows = []
         for variant, changes in self.changes.items():
             said = verdicts(changes, self.distrusted, len(names) * len(self.changes))
+            said = {name: self._over_seeds(variant, name, said[name]) for name in names}
             rows.append([variant, *(f"{changes[name].text(signed=True)} {said[name]}" for name in names)])
         yield Table("Each variant less the full model, on the same sequences", ["", *names], rows)
         if len(self.seeds) > 1:
@@ -90,6 +95,15 @@ class Ablations(Document):
                 for variant, values in self.by_seed.items()
             ]
             yield Table("By seed", ["", *names], rows)
+
+    def _over_seeds(self, variant: str, name: str, verdict: str) -> str:
+        """Two trainings of one recipe differ too, so a verdict must also hold with the seed as the unit of chance."""
+        ours, full = (self.by_seed[one].get(name, ()) for one in (variant, FULL))
+        if min(len(ours), len(full)) < 2:
+            return WITHHELD
+        seeds = np.array(self.seeds).astype(str)
+        change = difference(Series(seeds, np.array(ours)), Series(seeds, np.array(full)), "mean")
+        return verdict if verdict in (WITHHELD, verdicts({name: change}, (), 1)[name]) else UNCLEAR
 
     def save(self, folder: Path) -> None:
         render(folder / PAGE_FILE, "ablations.html", ablations=self, tables=self.tables())

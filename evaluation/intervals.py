@@ -25,6 +25,12 @@ class Figure(Config):
     """None where one sequence is all there is."""
     sequences: int
 
+    def within(self, least: float, most: float) -> "Figure":
+        if self.low is None or self.high is None:
+            return self
+        low, high = min(max(self.low, least), self.value), max(min(self.high, most), self.value)
+        return self.model_copy(update={"low": float(low), "high": float(high)})
+
     def text(self, signed: bool = False) -> str:
         style = f"{'+' * signed}.{3 if abs(self.value) < 2 else 1}f"
         return f"{self.value:{style}}" + ("" if self.low is None else f" [{self.low:{style}}, {self.high:{style}}]")

@@ -1,8 +1,10 @@
 """Every measure's name, which way is better, and how its samples become one figure. docs/measures.md defines them."""
 
+import math
 from typing import Literal, NamedTuple
 
 Statistic = Literal["share", "mean", "median"]
+PSNR_CEILING = 60.0
 
 
 class Measure(NamedTuple):
@@ -58,6 +60,30 @@ MEASURES = {
     "found_over_time": Measure("share", 1, "Both fighters' colours are on screen, under random keys"),
     "fidelity/swap_test": Measure("share", 1, "The swap test on Table 2's sequences"),
 }
+
+_RANGES = {
+    "psnr": (0, PSNR_CEILING),
+    "psnr_over_floor": (-PSNR_CEILING, PSNR_CEILING),
+    "control/response_frames": (-math.inf, math.inf),
+    **dict.fromkeys(("ssim", "fidelity/ssim", "fidelity/dino"), (-1, 1)),
+}
+CHANCE = dict.fromkeys(("swap_test", "attack_swap_test", "fidelity/swap_test", "binding/vision"), 0.5)
+"""For the shares that are a choice of two. For any other, it is what the repeated first frame scores."""
+_PASS_MARKS = {
+    **dict.fromkeys(("attack_swap_test", "late/whole_and_obeying", "late/whole", "drift/whole", "drift/obeys"), 0.9),
+    **dict.fromkeys(("display/hits_land", "combat/hits_land", "combat/stuns", "combat/knockouts"), 0.7),
+    "swap_test": 0.97,
+}
+
+
+def pass_mark(name: str) -> float | None:
+    """The share from which it is said to work: the least, or the most if less is better."""
+    statistic, better, _ = MEASURES[name]
+    return _PASS_MARKS.get(name, 0.85 if better > 0 else 0.15) if statistic == "share" and better else None
+
+
+def range_of(name: str) -> tuple[float, float]:
+    return _RANGES.get(base_of(name), (0, 1 if measure_of(name).statistic == "share" else math.inf))
 
 
 def base_of(name: str) -> str:

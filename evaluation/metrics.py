@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from ..episodes.frames import Frames
+from .measures import PSNR_CEILING
 
 _PEAK = 255
-_PSNR_CEILING = 60.0
 _SSIM_RADIUS, _SSIM_SIGMA = 5, 1.5
 
 
@@ -16,7 +16,7 @@ def squared_error(video: Frames, truth: Frames) -> float:
 
 def psnr(error: float) -> float:
     """In dB, from a mean squared error. Capped, so that a perfect copy has a finite score."""
-    return min(float(10 * np.log10(_PEAK**2 / max(error, 1e-9))), _PSNR_CEILING)
+    return min(float(10 * np.log10(_PEAK**2 / max(error, 1e-9))), PSNR_CEILING)
 
 
 def passes_swap_test(video: Frames, truth: Frames, swapped: Frames) -> bool | None:

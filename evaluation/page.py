@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure as Canvas
 
 from ..episodes.stored import atomic
-from .measures import MEASURES, base_of, seconds_of
+from .measures import MEASURES, base_of, pass_mark, seconds_of
 from .results import STUDENT, Figures, Results
 from .side_by_side import Video
-from .summary import summary
+from .summary import chance_of, summary, verdict
 from .verdicts import failed_controls, verdicts, whole_measures
 
 _SECTIONS = {
@@ -75,9 +75,10 @@ def write_page(path: Path, title: str, results: Results, firsts: Sequence[Video]
         "report.html",
         name=title,
         results=results,
+        verdict=verdict(results),
         summary=summary(results),
         subjects={subject: _SUBJECTS.get(subject, _FEW_STEPS) for subject in results.figures},
-        sections=[section for group in _SECTIONS if (section := _section(group, results.figures)).tables],
+        sections=[section for group in _SECTIONS if (section := _section(group, results)).tables],
         gains=gains,
         firsts=firsts,
         worst=worst,
@@ -91,10 +92,18 @@ def render(path: Path, template: str, **values: object) -> None:
         partial.write_text(environment.get_template(template).render(values), encoding="utf-8")
 
 
-def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
+def _section(group: str, results: Results) -> _Section:
+    figures = results.figures
     names = list(dict.fromkeys(name for row in figures.values() for name in row))
     measures = [name for name in MEASURES if name in names and name.rpartition("/")[0] == group]
     tables = [table_of("", figures, {name: name for name in measures})] if measures else []
+    if shares := [name for name in measures if pass_mark(name) is not None]:
+        cells = {
+            "chance": {name: chance_of(name, results) for name in shares},
+            "pass mark": {name: pass_mark(name) for name in shares},
+        }
+        marks = [[label, *(_number(row.get(name)) for name in measures)] for label, row in cells.items()]
+        tables[0] = tables[0]._replace(rows=[*tables[0].rows, *marks])
     clips = {name: max(row[name].sequences for row in figures.values() if name in row) for name in measures}
     rows = [[name, MEASURES[name].meaning, _DIRECTIONS[MEASURES[name].better], str(clips[name])] for name in measures]
     tables += [Table("", ["Measure", "What it is", "Better", "Clips"], rows)] if measures else []
@@ -107,6 +116,10 @@ def _section(group: str, figures: Mapping[str, Figures]) -> _Section:
             headings = {name: name.removeprefix(f"{measure}/") for name in parts}
             tables.append(table_of(MEASURES[measure].meaning, figures, headings))
     return _Section(_SECTIONS[group], tables, charts)
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}"
 
 
 def _chart(names: Sequence[str], figures: Mapping[str, Figures]) -> bytes:

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from ..episodes.stored import Config, Document
 from .intervals import Figure, difference, figure
-from .measures import MEASURES, base_of, measure_of, seconds_of
+from .measures import MEASURES, base_of, measure_of, range_of, seconds_of
 from .samples import Samples, Series
 from .verdicts import failed_controls
 
@@ -63,12 +63,15 @@ def _ordered(series: Mapping[str, Series]) -> list[str]:
 
 
 def figures_of(series: Mapping[str, Series]) -> Figures:
-    return {name: figure(series[name], measure_of(name).statistic) for name in _ordered(series)}
+    return {name: figure(series[name], measure_of(name).statistic).within(*range_of(name)) for name in _ordered(series)}
 
 
 def differences(series: Mapping[str, Series], baseline: Mapping[str, Series]) -> Figures:
-    shared = [name for name in _ordered(series) if name in baseline]
-    return {name: difference(series[name], baseline[name], measure_of(name).statistic) for name in shared}
+    changes = {}
+    for name in filter(baseline.__contains__, _ordered(series)):
+        (least, most), change = range_of(name), difference(series[name], baseline[name], measure_of(name).statistic)
+        changes[name] = change.within(least - most, most - least)
+    return changes
 
 
 def gains_of(samples: Samples) -> dict[str, Figures]:

@@ -9,6 +9,7 @@ import torch
 
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import short_hash
+from ..models.identity import RANDOM_ENCODER
 from .config import CATEGORIES, SCENARIOS, THROWING, JudgeConfig, PerceptualConfig
 from .judges.backdrops import Backdrops
 from .judges.backends import endpoint, local_model
@@ -52,6 +53,8 @@ class ScorerFactory:
             with self._if_available(measure := f"fidelity/{name}"):
                 if source is None:
                     raise WanToFightError(f"perceptual.{name} is null. docs/measures.md says where its weights are.")
+                if source == RANDOM_ENCODER:
+                    raise WanToFightError(f"perceptual.{name} names an untrained network, which measures nothing.")
                 metric = load(source)
                 score = partial(neural_fidelity, measure, metric.compare, config.frames)
                 scorers.append(Scorer(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, score))

@@ -76,9 +76,10 @@ def whole_measures(changes: Mapping[str, Figure]) -> dict[str, Figure]:
 
 def _sign(change: Figure, comparisons: int) -> int:
     """0 unless all of the interval is on one side, once it is widened by Bonferroni's rule."""
-    if change.high is None:
+    if change.low is None or change.high is None:
         return 0
     wider, usual = (stdtrit(change.sequences - 1, 1 - _CHANCE / 2 / count) for count in (max(comparisons, 1), 1))
-    if abs(change.value) <= (change.high - change.value) * wider / usual:
+    # One side may have been cut at the end of the measure's range.
+    if abs(change.value) <= max(change.high - change.value, change.value - change.low) * wider / usual:
         return 0
     return 1 if change.value > 0 else -1

@@ -10,14 +10,14 @@ from pathlib import Path
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
+from ..collectors.config import GameConfig
 from ..episodes.errors import WanToFightError
-from ..episodes.frames import Size
 from ..episodes.yaml_file import read_yaml, write_yaml
 from ..evaluation.ablations import FULL, VARIANTS, Ablations
 from .data.versioning import stages_until
 from .hosts.opening import initialised, require_training
 from .pipeline import log_results, run_stages, start_run
-from .stages.candidate import Candidate, check_draws_game
+from .stages.candidate import Candidate, check_draws_game, game_of
 from .stages.metrics_file import MetricsFile
 from .stages.runner import run_stage
 from .stages.scorecard import Scorecard
@@ -30,6 +30,7 @@ from .workspace.params import assign
 from .workspace.workspace import Workspace, params_for
 
 _GROUND_TRUTH = ("ground_truth", "protocols", "sessions", "reader")
+_DECIDE_TRUTH = ("game", "suite", "protocols", "sessions", "examples", "reader")
 _IN_TORCH = {"engine.backend": "torch"}
 """Nobody plays a variant, so it needs no graphs. All rows of the table are drawn by one backend."""
 
@@ -53,30 +54,33 @@ def retrain(variant: Workspace, name: str, parent: Run) -> None:
 
 
 @contextmanager
-def _at_size(workspace: Workspace, size: Size) -> Iterator[Workspace]:
-    """The workspace whose ground truth has that size. Another size gets its own, so that `run` stays as it is."""
-    if (params := workspace.params()).game.size == size:
+def with_ground_truth(workspace: Workspace, overrides: Sequence[str], game: GameConfig) -> Iterator[Workspace]:
+    """The workspace whose ground truth is as asked. Any other than its own lies apart, so that `run` stays as it is."""
+    own, asked = workspace.params(), params_for(workspace.root, None, None, overrides).model_copy(update={"game": game})
+    if all(getattr(own, section) == getattr(asked, section) for section in _DECIDE_TRUTH):
         yield workspace
         return
-    if params.operations.role == "trainer":
+    if own.operations.role == "trainer":
         raise WanToFightError(
-            f"The engine draws {size[0]}x{size[1]}, and a trainer has ground truth at one size alone."
+            "A trainer has ground truth only at the size, stage and suite of its params.yaml. Score this engine with "
+            "`evaluate --engine` on a machine that has the game."
         )
-    document, root = read_yaml(workspace.root / paths.PARAMS), workspace.root / paths.WORK / f"at-{size[0]}x{size[1]}"
-    for name, value in {"game.name": params.game.name, "game.size": list(size), "transformer.patch": [1, 1]}.items():
-        assign(document, name, value)
+    document = read_yaml(workspace.root / paths.PARAMS)
+    document.update(asked.model_dump(mode="json", include=set(_DECIDE_TRUTH)))
+    assign(document, "transformer.patch", [1, 1])
+    root = workspace.root / paths.WORK / f"at-{game.size[0]}x{game.size[1]}-{game.stage}"
     write_yaml(root / paths.PARAMS, document)
-    with initialised(root, None, None, (), {}) as sized:
-        yield sized
+    with initialised(root, None, None, (), {}) as apart:
+        yield apart
 
 
 def evaluate_once(workspace: Workspace, source: Path, overrides: Sequence[str] = ()) -> str:
     """Score the engine in `source`, and return the id of the MLflow run. `overrides` are not stored."""
-    candidate = Candidate.of(source, workspace.params().evaluation.teacher_steps)
+    candidate = Candidate.of(source, params_for(workspace.root, None, None, overrides).evaluation.teacher_steps)
     require_training(workspace)
     check_draws_game(workspace, candidate.bundle)
     with (
-        _at_size(workspace, candidate.bundle.header.size) as truth,
+        with_ground_truth(workspace, overrides, game_of(workspace, candidate.bundle)) as truth,
         start_run(workspace, f"{candidate.name}-evaluate").open() as run,
     ):
         run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), run)
@@ -91,8 +95,13 @@ def ablate_once(workspace: Workspace, seeds: int, overrides: Sequence[str] = ())
     others = {name: changes for name, changes in VARIANTS.items() if not changes.items() <= params.flat().items()}
     numbers, folders = range(params.seed, params.seed + seeds), defaultdict(list)
     stem = run_name(params.flat())
-    with start_run(workspace, f"{stem}-ablations").open() as summary:
-        run_stages(workspace, stages_until(root, "engine", *_GROUND_TRUTH), summary)
+    with (
+        with_ground_truth(workspace, overrides, params.game) as truth,
+        start_run(workspace, f"{stem}-ablations").open() as summary,
+    ):
+        run_stages(workspace, stages_until(root, "engine", *(_GROUND_TRUTH if truth is workspace else ())), summary)
+        if truth is not workspace:
+            run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), summary)
         for seed in numbers:
             for name, changes in {FULL: {}, **others}.items():
                 print(f"Variant {name}, seed {seed}", file=sys.stderr, flush=True)
@@ -105,7 +114,7 @@ def ablate_once(workspace: Workspace, seeds: int, overrides: Sequence[str] = ())
                             retrain(trained, stage, run)
                     candidate = Candidate.of(trained.root, params.evaluation.teacher_steps)
                     score(
-                        workspace,
+                        truth,
                         [*overrides, "engine.backend=torch"],
                         replace(candidate, teacher="Ablations score the student alone."),
                         folders[name][-1],

@@ -7,6 +7,7 @@ from .data.current import current_dataset
 from .data.version_pin import open_to_new_data
 from .hosts.opening import initialised, require_training
 from .workspace import paths
+from .workspace.naming import SCORING_SECTIONS
 from .workspace.workspace import Workspace, check_game, params_for
 
 
@@ -32,42 +33,38 @@ def launch_collection(workspace: Workspace, hours: float) -> str | None:
     return collect_hours(workspace, hours, new_label(), on_hosts=False)
 
 
-def _stored_and_once(folder: Path, settings: Sequence[str]) -> tuple[list[str], list[str]]:
-    """An endpoint is for one command, and so is the name of its model."""
-    params_for(folder, None, None, settings)
-    names = [setting.partition("=")[0].strip() for setting in settings]
-    once = ("judge", "judge.endpoint", "judge.model") if {"judge", "judge.endpoint"} & set(names) else ()
-    stored = [setting for setting, name in zip(settings, names, strict=True) if name not in once]
-    return stored, [setting for setting in settings if setting not in stored]
-
-
 def launch_evaluation(
     folder: Path, source: Path, game: str | None, settings: Sequence[str], backend: str | None = None
 ) -> tuple[str, Path]:
-    """Score the bundle in `source`. A new workspace gets its game. Gives the run's id and its results."""
+    """Score the bundle in `source`. A new workspace gets its game, and no setting is stored.
+
+    Gives the run's id and its results.
+    """
     from ..models.bundle import Bundle
     from .stages.candidate import check_draws_game
 
-    bundle, (stored, once) = Bundle.open(source), _stored_and_once(folder, settings)
+    bundle = Bundle.open(source)
+    params_for(folder, None, None, settings)
     if (folder / paths.PARAMS).exists():
         check_game(folder, game)
         game = None
     else:
-        info = bundle.cast.game
-        game, stored = game or info.name, [f"game.stage={info.variant or 'still'}", *stored]
-    with initialised(folder, None, game, stored, {}) as workspace:
+        game = game or bundle.cast.game.name
+    with initialised(folder, None, game, (), {}) as workspace:
         require_training(workspace)
         check_draws_game(workspace, bundle)
         from .evaluation import evaluation
 
         return evaluation(
-            workspace.root, source.resolve(), [*once, *([f"engine.backend={backend}"] if backend else [])]
+            workspace.root, source.resolve(), [*settings, *([f"engine.backend={backend}"] if backend else [])]
         ), workspace.root / paths.FULL_REPORT
 
 
 def launch_ablation(folder: Path, seeds: int, settings: Sequence[str]) -> tuple[str, Path]:
-    """Gives the id of the table's run, and its folder."""
-    stored, once = _stored_and_once(folder, settings)
+    """Gives the id of the table's run, and its folder. Settings of training are stored, and those of scoring not."""
+    params_for(folder, None, None, settings)
+    once = [setting for setting in settings if setting.partition("=")[0].strip().split(".")[0] in SCORING_SECTIONS]
+    stored = [setting for setting in settings if setting not in once]
     with initialised(folder, None, None, stored, {}) as workspace:
         require_training(workspace)
         from .evaluation import ablation

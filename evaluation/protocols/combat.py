@@ -25,29 +25,30 @@ def health_drops(health: Numbers, least_loss: float) -> list[int]:
     return [int(frame) + 1 for frame in np.flatnonzero(np.diff(held_health(health, least_loss)) < 0)]
 
 
-def _empty_and_full(health: Numbers, least_loss: float) -> Flags:
-    """[2, T]: whether either bar is empty, and whether both are full."""
-    return np.asarray([(health < least_loss / 2).any(axis=1), (health > 1 - least_loss / 2).all(axis=1)])
+def _decided_and_full(health: Numbers, least_loss: float, clock: Numbers | None) -> Flags:
+    """[2, T]: whether either bar is empty or the time is up, and whether both are full."""
+    late = clock is not None and maximum_filter1d(clock == 0, 2 * ON_TIME + 1)
+    return np.asarray([(health < least_loss / 2).any(axis=1) | late, (health > 1 - least_loss / 2).all(axis=1)])
 
 
-def between_rounds(health: Numbers, least_loss: float) -> Flags:
-    """[T]: the frames that are within a chunk of both an empty bar and two full ones."""
-    near = maximum_filter1d(_empty_and_full(health, least_loss), 2 * CHUNK_FRAMES + 1)
+def between_rounds(health: Numbers, least_loss: float, clock: Numbers | None = None) -> Flags:
+    """[T]: the frames that are within a chunk of both a decided round and two full bars."""
+    near = maximum_filter1d(_decided_and_full(health, least_loss, clock), 2 * CHUNK_FRAMES + 1)
     return np.asarray(near.all(axis=0))
 
 
-def rounds(health: Numbers, least_loss: float) -> list[bool]:
+def rounds(health: Numbers, least_loss: float, clock: Numbers | None = None) -> list[bool]:
     """For each round in a match's readings [T, players], whether health rose in it.
 
-    A round ends when both bars are full again after one was empty. Refilling may take a chunk, and no longer.
+    A round ends when both bars are full again after a KO or a time-out. Refilling may take a chunk, and no longer.
     """
     held = np.stack([held_health(bar, least_loss) for bar in health.T], axis=1)
-    empty, full = _empty_and_full(held, least_loss)
+    decided, full = _decided_and_full(held, least_loss, clock)
     risen, refilled = [False], 0
     for frame in np.flatnonzero((np.diff(held, axis=0) > 0).any(axis=1)) + 1:
         if frame <= refilled:
             continue
-        if empty[frame - 1] and (soon := full[frame : frame + CHUNK_FRAMES]).any():
+        if decided[frame - 1] and (soon := full[frame : frame + CHUNK_FRAMES]).any():
             risen.append(False)
             refilled = int(frame + soon.argmax())
         else:

@@ -69,28 +69,29 @@ def _findings(reader: Reader, backdrops: Backdrops, video: Frames, segment: Segm
 def read_sessions(reader: Reader, drawn: Videos) -> Iterator[Sample]:
     """A session keeps its binding if every probe of its first 71 seconds is obeyed."""
     bound: dict[str, bool] = {}
-    health: dict[str, list[Numbers]] = defaultdict(list)
+    readings: dict[str, list[tuple[Numbers, Numbers]]] = defaultdict(list)
     least_loss = reader.header.least_loss
     for number, (segment, videos) in enumerate(drawn):
         rows = segment.keys.shape[1]
         time = time_part((segment.row + rows) / segment.rate)
         for index, (video, cue) in enumerate(zip(videos, segment.cues, strict=True)):
             seen, sequence = reader.read(video, segment.names(index)), segment.sequence(index)
-            health[sequence].append(seen.health[1:])
+            readings[sequence].append((seen.health[1:], seen.clock[1:]))
             obeyed = cue is not None and cue.obeyed_in(seen)
             bound[sequence] = bound.get(sequence, True) and (obeyed or number >= BINDING_PERIODS)
             yield Sample("drift/obeys", time, sequence, obeyed)
             yield Sample("drift/whole", time, sequence, seen.whole[1:].all(axis=1).mean())
             yield Sample("drift/glitches", time, sequence, glitches(seen) * 60 * segment.rate / rows)
             if least_loss:
-                mid_round = glitches(seen, ~between_rounds(seen.health, least_loss))
+                mid_round = glitches(seen, ~between_rounds(seen.health, least_loss, seen.clock))
                 yield Sample("drift/glitches_mid_round", time, sequence, mid_round * 60 * segment.rate / rows)
     if segment.kind != "long":
         return
     yield from (Sample("binding/reader", "long", sequence, held) for sequence, held in bound.items())
     if least_loss:
-        for sequence, parts in health.items():
-            for rose in rounds(np.concatenate(parts), least_loss):
+        for sequence, parts in readings.items():
+            health, clock = map(np.concatenate, zip(*parts, strict=True))
+            for rose in rounds(health, least_loss, clock):
                 yield Sample("combat/health_rises", "", sequence, rose)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...collectors.game_file import load_game
+from ...collectors.config import GameConfig
+from ...collectors.game_file import ARENA, load_game
 from ...episodes.cast import Cast
 from ...episodes.errors import WanToFightError
 from ...models.building import for_play
@@ -53,11 +54,19 @@ class Candidate:
         return cls(name, bundle, for_play(Streamer(*networks, sampler), best_device()), parameters)
 
 
+def game_of(workspace: Workspace, bundle: Bundle) -> GameConfig:
+    """The workspace's game, at the engine's size and on its stage."""
+    game, drawn = workspace.params().game, bundle.cast.game
+    stage = drawn.variant if game.name == drawn.name == ARENA else game.stage
+    return game.model_copy(update={"size": bundle.header.size, "stage": stage})
+
+
 def check_draws_game(workspace: Workspace, bundle: Bundle) -> None:
-    if (params := workspace.params()).operations.role == "trainer":
+    game = game_of(workspace, bundle)
+    if workspace.params().operations.role == "trainer":
         cast = Cast.load(workspace.root / paths.CAST)
     else:
-        with load_game(params.game.name, params.game.size, params.game.stage) as opened:
+        with load_game(game.name, game.size, game.stage) as opened:
             cast = Cast(opened.info, opened.portraits, [])
     if cast.game != bundle.cast.game or not set(cast.portraits) <= set(bundle.identities):
         raise WanToFightError(

@@ -21,7 +21,7 @@ from ...evaluation.results import (
 from ...evaluation.samples import join_parts, read_samples
 from ...evaluation.scorers import DISPLAYS, FROM_PIXELS, PIXELS, ScorerFactory, Scorers
 from ...evaluation.scoring import Parts, score
-from ...evaluation.side_by_side import Video, first_videos, worst_videos, write_side_by_side
+from ...evaluation.side_by_side import first_videos, worst_videos, write_side_by_side
 from ...evaluation.speed import measure_speed
 from ...evaluation.subjects import codec_subject, subjects
 from ...evaluation.suites.suite import Shard, Suite
@@ -81,15 +81,11 @@ class Scorecard:
             speed=self._speed,
             unavailable=self._unavailable,
         )
-        video = folder / paths.VIDEO.name
-        write_side_by_side(video, short, student, self._params.evaluation.video_traces)
+        video = write_side_by_side(folder / paths.VIDEO.name, short, student, self._params.evaluation.video_traces)
         staged = [shard for suite in self._suites[1:] for shard in suite.shards]
         blows = [shard for shard in short.shards if shard.kind in DISPLAYS.kinds]
         with TemporaryDirectory() as scratch:
-            firsts = [
-                Video("The short suite", video.read_bytes()),
-                *first_videos(blows + staged, student, Path(scratch)),
-            ]
+            firsts = [video, *first_videos(blows + staged, student, Path(scratch))]
             worst = worst_videos(short.shards + staged, student, samples[STUDENT], Path(scratch))
         write_page(folder / PAGE_FILE, self._candidate.name, results, firsts, worst)
         results.write(folder / RESULTS_FILE)

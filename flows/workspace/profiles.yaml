@@ -44,7 +44,7 @@ smoke:
   reader.width: 8
   reader.steps: 6
   reader.batch: 4
-  perceptual.dino: random
+  perceptual.dino: null
   perceptual.lpips: null
   rewards.rounds: 2
   rewards.seconds: 3

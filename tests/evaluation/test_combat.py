@@ -115,3 +115,10 @@ def test_the_return_to_the_marks_is_no_glitch_and_hides_no_other(segments):
 )
 def test_only_a_refill_after_a_ko_is_no_rise_in_health(second, risen):
     assert rounds(np.array([[1] * len(second), second], np.float32).T, 1 / 12) == risen
+
+
+def test_the_refill_after_a_time_out_is_a_new_round():
+    health = np.array([[0.75, 0.5]] * 9 + [[1, 1]] * 9, np.float32)
+    timed_out, running = (np.array([seconds] * 9 + [60] * 9, np.float32) for seconds in (0, 30))
+    assert [rounds(health, 1 / 12, clock) for clock in (timed_out, running)] == [[False, False], [True]]
+    assert [between_rounds(health, 1 / 12, clock)[9] for clock in (timed_out, running)] == [True, False]

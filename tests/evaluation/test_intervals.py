@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from wantofight.evaluation.intervals import difference, figure
+from wantofight.evaluation.results import differences, figures_of
 from wantofight.evaluation.samples import Series
 from wantofight.evaluation.verdicts import verdicts
 
@@ -49,6 +50,13 @@ def test_intervals_hold_the_truth_about_95_times_in_100(statistic):
         alone, paired = figure(series(one), statistic), difference(series(one), series(other), statistic)
         held.append((alone.low <= truth <= alone.high, paired.low <= 0 <= paired.high))
     assert np.mean(held, axis=0) == pytest.approx(0.95, abs=0.03)
+
+
+def test_an_interval_stays_in_its_measure_s_range_and_gains_no_verdict_by_that():
+    shown = figures_of({"ssim": series([0.8, 1, 1]), "fidelity/lpips/basic": series([0, 0, 0.2])})
+    assert (shown["ssim"].high, shown["fidelity/lpips/basic"].low) == (1, 0)
+    changes = differences({"swap_test": series([1, 1, 0])}, {"swap_test": series([0, 0, 0])})
+    assert changes["swap_test"].high == 1 and verdicts(changes, (), 1) == {"swap_test": "no clear change"}
 
 
 def test_one_sequence_gives_no_interval_and_no_verdict():

@@ -23,8 +23,8 @@ REAL = scores(40, hits=1)
     ("candidate", "speed", "promoted", "reason"),
     [
         (scores(hits=0.8), 1, True, "combat/hits_land changed by +0.300"),
-        (scores(-1, 0.99, 0.96, 0.8), 0.8, True, "swap_test, both_found, combat/hits_land, speed held"),
-        (scores(3), 1, False, "no clear gain"),
+        (scores(-1, 0.99, 0.96, 0.8), 0.8, True, "swap_test, psnr, both_found, combat/hits_land, speed held"),
+        (scores(), 1, False, "no clear gain"),
         (scores(hits=0.5175), 1, False, "no clear gain that matters"),
         (scores(swap=0.97, hits=0.8), 1, False, "swap_test is 0.030 worse than version 1's"),
         (scores(found=0.94, hits=0.8), 1, False, "both_found is 0.060 worse"),
@@ -39,7 +39,23 @@ def test_promotion_takes_a_gain_that_matters_and_every_guard(smoke_params, candi
 
 def test_an_engine_that_stops_fighting_is_refused_whatever_else_it_gains(smoke_params):
     decision = decide(scores(3, hits=0), {1: scores(swap=0.92)}, REAL, 1, smoke_params().promotion)
-    assert not decision.promoted and decision.reason.startswith("combat/hits_land is 0.500 worse")
+    assert not decision.promoted and decision.reason.count("combat/hits_land is") == 2
+
+
+def test_with_no_telemetry_a_worse_picture_is_refused_and_a_better_one_promoted(smoke_params):
+    def blind(psnr, swap):
+        return {name: series for name, series in scores(psnr, swap).items() if name in ("psnr", "swap_test")}
+
+    config, real = smoke_params().promotion, blind(40, 1)
+    assert "psnr is 15.000 worse" in decide(blind(-5, 1), {1: blind(10, 0.92)}, real, 1, config).reason
+    assert decide(blind(15, 1), {1: blind(10, 1)}, real, 1, config).promoted
+
+
+@pytest.mark.parametrize("name", ["combat/hits_land", "display/hits_land", "late/whole_and_obeying"])
+def test_a_first_engine_that_does_not_fight_is_refused(smoke_params, name):
+    never, always = ({name: Series(NAMES[:60], np.full(60, share))} for share in (0.0, 1.0))
+    decision = decide(scores() | never, {}, REAL | always, 1, smoke_params().promotion)
+    assert not decision.promoted and decision.reason.startswith(f"{name} is 0.000")
 
 
 def test_a_thousandth_of_a_decibel_is_no_gain(smoke_params):
@@ -59,7 +75,7 @@ def test_small_losses_do_not_add_up_over_many_promotions(smoke_params):
     for number in range(2, 12):
         versions[number] = scores(found=1 - 0.03 * (number - 1), hits=0.09 * number)
         met = {version: versions[version] for version in rivals}
-        if (decision := decide(versions[number], met, REAL, 1, smoke_params().promotion)).promoted:
+        if (decision := decide(versions[number], met, REAL, 1, smoke_params("promotion.floors={}").promotion)).promoted:
             rivals = [number, *decision.holders]
     assert rivals == [2, 1]
 

@@ -1,11 +1,18 @@
+from io import BytesIO
+
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from wantofight import Engine
+from wantofight.episodes.video import annotate_all
+from wantofight.evaluation.config import PerceptualConfig
 from wantofight.evaluation.protocols.fidelity import pixel_fidelity
+from wantofight.evaluation.scorers import ScorerFactory
 from wantofight.evaluation.scoring import Scorer, score
-from wantofight.evaluation.subjects import FLOOR, Subject, engine_subject
+from wantofight.evaluation.side_by_side import write_side_by_side
+from wantofight.evaluation.subjects import FLOOR, REAL, Subject, engine_subject
 from wantofight.models.engine import play_trace
 
 PIXELS = [Scorer("pixels", ["basic", "apart"], ["student"], pixel_fidelity)]
@@ -55,3 +62,16 @@ def test_a_session_drawn_in_segments_is_one_match(bundle, segments):
     keys = np.concatenate([segment.keys[0] for segment in parts])
     assert np.array_equal(np.concatenate([first, second[1:]]), list(play_trace(engine, parts[0].starts[0], keys, 1)))
     assert np.array_equal(first[-1], second[0])
+
+
+def test_an_untrained_network_gives_no_score(tmp_path):
+    factory = ScorerFactory(torch.device("cpu"), tmp_path)
+    assert factory.perceptual(PerceptualConfig(frames=1, lpips=None, dino="random")) == []
+    assert "untrained" in factory.unavailable["fidelity/dino"]
+
+
+def test_a_video_s_poster_is_its_last_frame(suite, tmp_path):
+    poster = np.asarray(Image.open(BytesIO(write_side_by_side(tmp_path / "film.mp4", suite, REAL, 1).poster)))
+    segment = next(suite.shards[0].segments())
+    first, *_, last = annotate_all(segment.truth[0], "real game", segment.keys[0])
+    assert np.array_equal(poster[:, : last.shape[1]], last) and not np.array_equal(first, last)

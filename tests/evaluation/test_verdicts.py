@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
 
+from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.intervals import Figure, difference
 from wantofight.evaluation.measures import MEASURES
-from wantofight.evaluation.results import Provenance, Results
+from wantofight.evaluation.page import write_page
+from wantofight.evaluation.results import Provenance, Results, figures_of, gains_of
 from wantofight.evaluation.samples import Series
-from wantofight.evaluation.summary import summary
+from wantofight.evaluation.summary import summary, verdict
 from wantofight.evaluation.verdicts import failed_controls, verdicts
+
+NOWHERE = Provenance(**dict.fromkeys(Provenance.model_fields, ""))
+SPEED = {"frames_per_second": 1, "memory_growth_mb": 0}
 
 
 def figures(values):
@@ -67,14 +72,64 @@ def test_what_fails_its_control_gives_no_verdict(subjects, failed, believed):
     assert said(changes, controls) == ["no verdict", "no verdict", "better"]
 
 
+def results_of(**subjects):
+    """From each subject's passes and trials by measure."""
+    samples = {
+        subject: {
+            name: Series(np.arange(trials).astype(str), (np.arange(trials) < passes).astype(float))
+            for name, (passes, trials) in shares.items()
+        }
+        for subject, shares in subjects.items()
+    }
+    rows = {subject: figures_of(series) for subject, series in samples.items()}
+    return Results(
+        provenance=NOWHERE, parameters={}, figures=rows, gains=gains_of(samples), speed=SPEED, unavailable={}
+    )
+
+
 def test_the_summary_says_that_an_engine_does_not_fight_or_that_nobody_looked():
     def of(student, real):
-        provenance = Provenance(**dict.fromkeys(Provenance.model_fields, ""))
-        rows = {"student": figures({"swap_test": 0.997} | student), "real": figures(real)}
-        return summary(Results(provenance=provenance, parameters={}, figures=rows, gains={}, speed={}, unavailable={}))
+        return summary(results_of(student={"swap_test": (299, 300)} | student, real=real))
 
-    scored = of({"combat/hits_land": 0.005}, {"combat/hits_land": 1})
-    assert "99.7%" in scored["What works"] and scored["What fails"] == "0.5% of hits take health."
-    assert "combat" not in scored["What was not measured"]
-    for unknown in (of({}, {}), of({"combat/hits_land": 0.005}, {"combat/hits_land": 0.5})):
-        assert "combat" in unknown["What was not measured"] and "What fails" not in unknown
+    scored = of({"combat/hits_land": (1, 200)}, {"combat/hits_land": (200, 200)})
+    assert "99.7%" in scored["What works"][0] and scored["What fails"][0].startswith("0.5% of hits take health")
+    assert "combat" not in " ".join(scored["What was not measured"])
+    for unknown in (of({}, {}), of({"combat/hits_land": (1, 200)}, {"combat/hits_land": (100, 200)})):
+        assert "combat" in " ".join(unknown["What was not measured"]) and "What fails" not in unknown
+
+
+FROZEN = {"swap_test": (6, 12), "display/hits_land": (0, 12), "display/false_drops": (0, 12)}
+
+
+def test_nine_of_twelve_coin_tosses_open_the_report_with_no_praise(tmp_path):
+    results = results_of(floor=FROZEN, student=FROZEN | {"swap_test": (9, 12)})
+    assert verdict(results).startswith("This engine is not clearly better than a frozen first frame")
+    assert "What works" not in summary(results)
+    write_page(tmp_path / "page.html", "name", results, [], [])
+    page = (tmp_path / "page.html").read_text()
+    assert page.index(verdict(results)) < page.index("chance gives 50%; the pass mark is 97%")
+    assert '<th scope="row">pass mark</th><td>0.970</td>' in page and "<dt>swap test</dt>" in page
+
+
+def test_the_verdict_names_what_beats_the_floor_and_a_lucky_few_settle_nothing():
+    results = results_of(floor=FROZEN, student=FROZEN | {"display/hits_land": (11, 12)})
+    assert verdict(results) == (
+        "This engine beats a frozen first frame at landing hits, and is not clearly better at following the keys. "
+        "It reaches 2 of 3 pass marks."
+    )
+    assert "What works" not in summary(results_of(student={"swap_test": (2, 2)}))
+
+
+@pytest.mark.parametrize(
+    ("passes", "expected"), [((25,), "no verdict"), ((21, 30, 18), "no clear change"), ((24, 25, 26), "better")]
+)
+def test_an_ablation_s_verdict_must_hold_from_seed_to_seed(passes, expected):
+    ablations = Ablations(
+        provenance=NOWHERE,
+        seeds=tuple(range(len(passes))),
+        figures={name: figures({"swap_test": 1}) for name in ("full", "no_gate")},
+        changes={"no_gate": figures({"swap_test": 0.05})},
+        by_seed={"full": {"swap_test": (0.2,) * len(passes)}, "no_gate": {"swap_test": tuple(np.divide(passes, 100))}},
+        notes=(),
+    )
+    assert list(ablations.tables())[4].rows[0][1].endswith(f"] {expected}")

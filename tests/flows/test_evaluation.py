@@ -54,7 +54,8 @@ def ablated(root, command):
 @pytest.fixture(scope="module")
 def evaluated(root, ablated, command):
     # The edit must not be taken for the engine's own value.
-    return json.loads(command("evaluate", "--workspace", root, "--set", "causal.steps=99", "--json"))
+    Workspace.prepare(root, settings=["causal.steps=99"])
+    return json.loads(command("evaluate", "--workspace", root, "--set", "sessions.count=0", "--json"))
 
 
 def runs_of(root):
@@ -79,13 +80,21 @@ def test_each_variant_is_trained_for_equal_steps_on_the_same_data_and_codec(root
 def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(root, evaluated):
     figures, run = evaluated["figures"], runs_of(root)["evaluate"]
     for subject in ("floor", "teacher", "student", "codec"):
-        for name in ("psnr", "fidelity/ssim/contact", "fidelity/dino/basic", "binding/reader/chase"):
+        for name in ("psnr", "fidelity/ssim/contact", "binding/reader/chase"):
             figure = figures[subject][name]
             assert figure["low"] <= figure["value"] == run.data.metrics[f"{subject}/{name}"] <= figure["high"]
     assert figures["student"]["fidelity/ssim"]["sequences"] == 18
     assert evaluated["gains"]["floor"]["fidelity/ssim"]["high"] < 0
     assert evaluated["parameters"]["engine.backend"] == "onnx"
-    assert set(evaluated["unavailable"]) == {"fidelity/lpips", "binding/vision", "throw", "feint", "clock"}
+    assert set(evaluated["unavailable"]) == {
+        "fidelity/lpips",
+        "fidelity/dino",
+        "binding/vision",
+        "throw",
+        "feint",
+        "clock",
+    }
+    assert any("distrust" in warning for warning in evaluated["warnings"])
     assert run.data.params["causal.steps"] == "6"
     assert run.data.tags["suite_version"] == runs_of(root)["full-0"].data.tags["suite_version"]
 
@@ -95,11 +104,10 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
-    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 19
-    assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
-    assert page.locator("img").count() == 4
+    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 21
+    expect(page.locator(".verdict")).to_contain_text("frozen first frame")
     expect(page.locator(".doubt").first).to_contain_text("distrust")
-    expect(page.locator(".summary").last).to_contain_text("combat")
+    expect(page.locator(".summary").last).to_contain_text("The judge fails on the real game")
     assert [url for url in asked if not url.startswith("data:")] == [page.url]
 
 
@@ -136,21 +144,24 @@ def test_compare_refuses_other_suites_and_unknown_runs(root, evaluated, cli, tmp
     assert "two or more" in cli("compare", other, fails=True)
 
 
-def test_an_engine_of_another_stage_is_refused(root, evaluated, cli, tmp_path):
-    other = Workspace.prepare(tmp_path / "other", settings=["game.stage=scrolling"]).root
+def test_an_engine_of_another_game_is_refused(root, evaluated, cli, tmp_path):
+    other = Workspace.prepare(tmp_path / "other", game="boxing").root
     assert "has another game, stage or cast" in cli("evaluate", "--engine", root, "--workspace", other, fails=True)
     assert "holds no engine" in cli("evaluate", "--workspace", tmp_path / "new", fails=True)
     assert not (tmp_path / "new").exists()
 
 
-def test_scoring_an_engine_of_another_size_leaves_the_workspace_at_its_own(tmp_path, command):
-    few = "suite.traces=2", "examples.frames=100", "evaluation.speed_frames=8", "perceptual.dino=null"
+def test_scoring_at_another_size_stage_and_suite_leaves_the_workspace_at_its_own(tmp_path, command, page):
+    few = "suite.traces=2", "suite.blows=0", "examples.frames=100", "evaluation.speed_frames=8", "game.stage=scrolling"
     Workspace.prepare(tmp_path, "smoke", settings=[*few, *(f"protocols.{kind}=0" for kind in get_args(ProtocolKind))])
-    scored = json.loads(command("evaluate", "--engine", "shipped", "--workspace", tmp_path, "--json"))
+    before, options = (tmp_path / "params.yaml").read_text(), ["--engine=shipped", "--set=suite.name=test", "--json"]
+    scored = json.loads(command("evaluate", "--workspace", tmp_path, *options))
     assert scored["figures"]["student"]["swap_test"]["value"] == 1
     assert scored["figures"]["student"]["binding/reader/long"]["sequences"] == 1
     assert Path(scored["report"]) == tmp_path / "report/full/report.html"
-    assert Workspace(tmp_path).params().game.size == (64, 48)
+    assert scored["parameters"]["suite.name"] == "test" and (tmp_path / "params.yaml").read_text() == before
+    page.goto(Path(scored["report"]).as_uri())
+    assert [image.evaluate("image => image.naturalWidth > 0") for image in page.locator("img").all()] == [True] * 4
 
 
 @pytest.fixture(scope="module")
@@ -165,7 +176,7 @@ def test_an_engine_that_a_run_replaced_can_be_played_and_compared_by_name(root, 
     assert tree_hash(find_engine(Path(new), root)) == tree_hash(root / "engine")
     assert Engine.load(find_engine(Path("arena-smoke"), root)).size == (64, 48)
     compared = json.loads(cli("compare", old, new, "--json", "--workspace", root))
-    assert compared["parameters"] == {"causal.rate": [0.006, 0.004], "sessions.count": [1, 0]}
+    assert compared["parameters"] == {"causal.rate": [0.006, 0.004]}
 
 
 def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_a_kill(root, rerun, spawn, page):
@@ -178,7 +189,7 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
         mlflow, password = table.partition("#")[0], password_for("mlflow", urlsplit(table).port).read_text()
         page.goto(mlflow.replace("//", f"//any:{quote(password)}@") + "health")
         page.goto(table)
-        expect(page.get_by_role("columnheader", name="student/combat/hits_land").first).to_be_visible()
+        expect(page.get_by_role("columnheader", name="student/display/hits_land").first).to_be_visible()
         for name in NAMES:
             row = page.get_by_role("row").filter(has=page.get_by_text(name, exact=True))
             assert row.get_by_text(name, exact=True).evaluate(IS_WHOLE)
@@ -225,7 +236,9 @@ def test_ui_says_when_a_server_that_is_named_does_not_answer(root, cli, monkeypa
         assert "MLFLOW_TRACKING_URI does not answer" in cli("ui", "--workspace", root, fails=True)
 
 
-def test_ui_names_a_port_that_is_taken(root, spawn):
+def test_ui_names_a_port_that_is_taken(root, cli, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        process = spawn("ui", "--workspace", root, "--mlflow-port", taken.getsockname()[1])
-        assert "Try another --mlflow-port" in process.communicate()[1]
+        port = taken.getsockname()[1]
+        assert "Try another --mlflow-port" in cli("ui", "--workspace", root, "--mlflow-port", port, fails=True)
