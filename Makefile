@@ -8,10 +8,12 @@ unexport PYTHONDONTWRITEBYTECODE
 DESKTOP_TESTS := tests/collectors/desktop
 PLAY_TESTS := tests/play
 LIVE_TESTS := $(DESKTOP_TESTS) $(PLAY_TESTS)
+# These build clean environments and strike real servers with faults, so they are run before a release.
+RELEASE_TESTS := tests/test_drill.py tests/test_installs.py
 PYTEST := .ci/unprivileged "$(BIN)/pytest"
 IN_PARALLEL := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run play test test-all tools system-packages lint install
+.PHONY: run play test test-all test-release tools system-packages lint install
 
 # Pass options as: make run ARGS="--profile smoke"
 run: install
@@ -27,10 +29,13 @@ test test-all: tools
 ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
-	$(IN_PARALLEL) $(CHOSEN) $(addprefix --ignore=,$(LIVE_TESTS))
+	$(IN_PARALLEL) $(CHOSEN) $(addprefix --ignore=,$(LIVE_TESTS) $(RELEASE_TESTS))
 	$(IN_PARALLEL) $(CHOSEN) $(PLAY_TESTS)
 	$(PYTEST) $(CHOSEN) $(DESKTOP_TESTS)
 endif
+
+test-release: tools
+	$(IN_PARALLEL) $(RELEASE_TESTS)
 
 tools: .venv/.developing system-packages
 

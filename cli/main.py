@@ -1,5 +1,7 @@
 """The entry point, which turns faults that a user can mend into one line."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -28,6 +30,8 @@ app.add_typer(data.app, name="data")
 
 
 def main() -> None:
+    # Python's last search for garbage goes through all of PyTorch, which would cost each stage half a second.
+    atexit.register(gc.freeze)
     try:
         app()
     except WanToFightError as error:

@@ -55,8 +55,8 @@ def isolated(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that two processes end together."""
-    longest = ["test_drill.py", "test_evaluation.py", "test_pipeline.py", "test_scale.py", "test_reader.py"]
+    """The longest files go first, so that two processes end together. Of the first two, only one waits for `smoke`."""
+    longest = [f"test_{name}.py" for name in ("evaluation", "scale", "learning", "stages", "pipeline", "reader")]
     items.sort(key=lambda item: longest.index(item.path.name) if item.path.name in longest else len(longest))
 
 

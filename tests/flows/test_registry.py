@@ -8,11 +8,12 @@ from mlflow import MlflowClient
 
 from wantofight import Engine, WanToFightError
 from wantofight.evaluation.results import Results
-from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.tracking.engines import SHIPPED, find_engine
 from wantofight.flows.tracking.registry import CHAMPION, Registry
 from wantofight.flows.tracking.runs import close_stale_runs, experiment_id, pipeline_run
 from wantofight.flows.workspace.paths import ENGINE
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.bundle import Bundle
 from wantofight.models.config import bundle_id
 
 
@@ -54,7 +55,8 @@ def test_one_command_rolls_back_and_the_next_retraining_leaves_it_so(registry, c
 
 
 def test_the_champion_loads_by_its_alias(registry, bundle, random_keys, cli, tmp_path):
-    engines = Engine.load("models:/wantofight@champion"), Engine.load("models:/wantofight/2"), Engine.load(bundle)
+    sources = "models:/wantofight@champion", "models:/wantofight/2", bundle
+    engines = [Engine.load(source, backend="torch") for source in sources]
     first, *others = (engine.start(engine.starts[0]).step(random_keys(8)) for engine in engines)
     assert all(np.array_equal(first, other) for other in others)
     for address, cause in [("models:/other@champion", "The registry has no"), ("models:/wantofight", "Write models:/")]:
@@ -94,18 +96,21 @@ def test_plain_play_gets_the_champion_in_place_of_a_refused_or_rolled_back_engin
     root, tags = tmp_path / "workspace", {"engine": bundle_id(SHIPPED), "reason": "Because."}
     shutil.copytree(SHIPPED, root / "engine")
 
+    def size(source=None):
+        return Bundle.open(find_engine(source, or_shipped=True)).header.size
+
     def size_after(models, decision):
         with pipeline_run(root, "run", {}, "owner").open() as run:
             models.register(run.log_folder(SHIPPED, "engine"), run.id, tags | {"decision": decision})
         models.serve_champion(root)
-        return Engine.load().size
+        return size()
 
     with pytest.raises(WanToFightError, match=r"version 1, was refused\. There is no champion"):
         size_after(Registry(root, "new"), "refused")
-    assert (size_after(registry, "refused"), Engine.load(root / "engine").size) == ((64, 48), (128, 96))
+    assert (size_after(registry, "refused"), size(root / "engine")) == ((64, 48), (128, 96))
     assert size_after(registry, "promoted") == (128, 96)
     cli("rollback", "--to", 1)
-    assert Engine.load().size == (64, 48)
+    assert Engine.load(backend="torch").size == (64, 48)
 
 
 def test_a_moved_workspace_keeps_its_champion_and_writes_where_it_now_lies(registry, tmp_path):

@@ -70,10 +70,16 @@ def on_loopback():
 
 
 @pytest.fixture(scope="module")
-def paper(tmp_path_factory, tiny_wan, command):
+def paper(tmp_path_factory, tiny_wan):
+    """In this process, which spares importing Wan's libraries for each stage. test_pipeline.py has the flow."""
     root = tmp_path_factory.mktemp("paper") / "my workspace"
-    settings = [part for setting in [*tiny_wan.settings, *SHORT] for part in ("--set", setting)]
-    return root, json.loads(command("run", "--profile", "paper", "--workspace", root, *settings, "--json"))
+    workspace = Workspace.prepare(root, "paper", settings=[*tiny_wan.settings, *SHORT])
+    for stage in workspace.default_stages():
+        run_stage(workspace, stage)
+        # DVC would ask for each of these.
+        for entry in (entry for kind in ("outs", "metrics") for entry in workspace.stage(stage).get(kind, ())):
+            assert (root / (entry if isinstance(entry, str) else next(iter(entry)))).exists(), entry
+    return root, json.loads((root / paths.SCORES).read_text())
 
 
 @pytest.fixture
