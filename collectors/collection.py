@@ -7,6 +7,7 @@ import signal
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
@@ -29,7 +30,7 @@ from ..episodes.stored import remove, remove_partials
 from .bots import Controller, bot, idle, steered
 from .config import GameConfig, PlaybackConfig, RecordingConfig
 from .fight_end import fight_only
-from .game_file import is_desktop, load_native, load_on_backend
+from .game_file import ARENA, game_sources, is_desktop, load_native, load_on_backend
 from .sight import Sight
 from .verification import verify
 
@@ -122,6 +123,12 @@ def play_all(game: GameConfig, batch: Path, jobs: Sequence[Job], workers: int) -
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield from pool.map(partial(_play_in_worker, game, batch), jobs, checks)
+    except BrokenProcessPool:
+        files = "" if game.name == ARENA else " and ".join(map(str, game_sources(game.name)[1:3]))
+        cause = f"The core may have crashed, with {files}, or memory" if files else "Memory"
+        raise WanToFightError(
+            f"A process died while it played. {cause} may have run out. Finished episodes stay."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -40,7 +40,7 @@ class Document(Config):
     def parse(cls, data: bytes, path: Path) -> Self:
         try:
             fields = json.loads(data)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise WanToFightError(f"{path} is damaged: {error}.") from None
         version = fields.get("format") if isinstance(fields, dict) else None
         if not isinstance(version, int):

@@ -62,6 +62,7 @@ def _settings(folder: Path, console: Console, size: Size) -> dict[str, object]:
         "input_driver": "dinput" if sys.platform == "win32" else "x",
         "libretro_directory": console.library.parent,
         "system_directory": console.system,
+        **{f"input_libretro_device_p{port}": console.core.device for port in (1, 2)},
         "global_core_options": "true",
         "core_options_path": write_settings(folder / "options.cfg", console.spec.options),
         # One pixel of the window for each of the core's.
@@ -78,13 +79,13 @@ class RetroArch:
         self._size, program = size, find_retroarch(console.library)
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="wantofight-")))
-            self.state_file = folder / f"{console.rom.stem}.state"
+            self.state_file = folder / f"{console.core.content.stem}.state"
             # RetroArch refuses the states of a core that has no such file.
             write_settings(folder / f"{console.library.stem}.info", {"savestate": "true"})
             self._pads = stack.enter_context(closing(open_pads(console.spec.pads)))
             values = _settings(folder, console, size) | self._pads.settings
             settings = write_settings(folder / "retroarch.cfg", values | {"stdin_cmd_enable": str(commands).lower()})
-            self.process = Process(program, settings, console.library, console.rom, commands)
+            self.process = Process(program, settings, console.library, console.core.content, commands)
             stack.callback(self.process.close)
             self._window = wait_for(lambda: window_of(self.process.ids()), "open a window", _START_POLL_SECONDS)
             stack.enter_context(closing(self._window))

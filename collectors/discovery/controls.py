@@ -1,18 +1,21 @@
 """Finds which buttons do something, how often the game reads them, how late they show, and where up leads."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 
 from ...episodes.errors import WanToFightError
 from ...episodes.keys import ATTACK_KEYS, FPS, KEY_NAMES, PLAYERS, ROW, Key
+from ..libretro.machine import Button
 from ..reactions import REACTION_ROWS, Moment, holding, scatter, soonest_reaction, trial_moments
 from .findings import Finding, sure_if
 from .rig import Rig
 
 _PHASES, _POLLING_MOMENTS, _LONGEST_SKIP = 12, 6, 4
 _BUTTON_MOMENTS, _OVERHEAD_MOMENTS, _LANDING_ROWS = 32, 6, 60
+_SHOULDERS: tuple[Button, ...] = ("L", "R")
+_SHOULDER_ONE_IN = 4
 _IDLE = np.zeros(ROW, dtype=bool)
 
 
@@ -30,9 +33,13 @@ def find_buttons(rig: Rig) -> Finding:
         )
     buttons = {key: rig.spec.buttons[key] for key in sorted(live[0] & live[1]) if key not in ATTACK_KEYS}
     attacks = [rig.spec.buttons[key] for key in ATTACK_KEYS if key in live[0] | live[1]]
+    trials = list(product(moments[::_SHOULDER_ONE_IN], range(PLAYERS)))
+    attacks += [button for button in _SHOULDERS if any(rig.shows(*trial, button) for trial in trials)]
     # Bots and people press all four attack keys, so the spare ones repeat a button.
     buttons |= dict(zip(ATTACK_KEYS, cycle(attacks), strict=False))
     evidence = f"{', '.join(dict.fromkeys(buttons.values()))} change the picture, in {len(moments)} states of play"
+    if spare := attacks[len(ATTACK_KEYS) :]:
+        evidence += f", and so do {' and '.join(spare)}, for which no key is left"
     fields = {"buttons": {KEY_NAMES[key]: button for key, button in buttons.items()}}
     return Finding("buttons", sure_if(live[0] == live[1]), evidence, fields)
 

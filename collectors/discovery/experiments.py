@@ -132,6 +132,7 @@ class _Experiments:
                     path = found.document["starts"][index]["state"] = str(self.folder / f"{index}.state")
                     found.states[path] = read_start(start, console, self.folder).pack(console.info)
                     Path(path).write_bytes(found.states[path])
+                    found.document["starts"][index].pop("presses", None)
         for name, find, changes in (("frame_skip", find_frame_skip, {"frame_skip": 1}), ("buttons", find_buttons, {})):
             if name not in found.document:
                 with self.rig(name, **changes) as rig:

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...episodes.frames import Frames
-from ...episodes.keys import ROW
+from ...episodes.keys import PLAYERS, ROW
 from ..libretro.game import TrialGame
+from ..libretro.machine import Button
 from ..libretro.ram import Memory, RamLayout
 from ..libretro.spec import LibretroSpec
+from ..reactions import Moment
 from .findings import Fields
 
 Bytes = NDArray[np.uint8]
@@ -36,6 +38,16 @@ class Rig(TrialGame):
             return self.ram()
         state = self._console.core.save()[: self._state_bytes].ljust(self._state_bytes, b"\0")
         return np.concatenate([self.ram(), np.frombuffer(state, np.uint8)[::-1]])
+
+    def shows(self, moment: Moment, player: int, button: Button) -> bool:
+        """Whether a button that no key has changes the picture."""
+        self.reset(state=moment.state)
+        for idle in moment.frames:
+            self._console.run_row([[button] * (pad == player) for pad in range(PLAYERS)])
+            self._machine.write(self._pins)
+            if not np.array_equal(self._machine.frame(), idle):
+                return True
+        return False
 
     def poke(self, state: bytes, variable: "Variable", value: int, rows: int) -> tuple[int, Frames]:
         """From `state`, set a variable and idle for some rows. Gives its value then, and the frames [rows, H, W, 3]."""

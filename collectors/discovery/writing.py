@@ -50,6 +50,8 @@ def write_game(found: Discovery, path: Path, names: Mapping[str, str], notes: st
         if start.get("state"):
             starts[-1]["state"] = f"{folder}/{number}.state"
             files[starts[-1]["state"]] = found.states[start["state"]]
+        elif start.get("presses"):
+            starts[-1]["presses"] = start["presses"]
     document["starts"] = starts
     for player, (name, picture) in enumerate(zip(starts[0]["players"], found.portraits, strict=False)):
         document.setdefault("portraits", {})[name] = f"{folder}/player-{player + 1}.png"

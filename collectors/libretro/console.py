@@ -14,7 +14,7 @@ from .files import locate, locate_core
 from .machine import Button, Machine, Pads
 from .spec import LibretroSpec, Press
 from .states import State, core_state
-from .trial_load import loads_safely
+from .trial_load import try_rom, try_state
 
 
 @lru_cache(maxsize=16)
@@ -33,7 +33,8 @@ class Console:
         self._bios = None if spec.bios is None else locate(spec.bios, folder)
         self.system = (self._bios or self.rom).parent
         """Where the core looks for a BIOS."""
-        self.core = Core(self.library, self.rom, self.system, spec.options)
+        try_rom(self.library, self.rom, self.system, spec.options)
+        self.core = Core(self.library, self.rom, self.system, spec.options, spec.controller)
         self.info = self._info()
         self.booted = self._press(spec.boot)
 
@@ -64,14 +65,14 @@ class Console:
     def read_state(self, path: Path) -> State:
         """One of ours, or an emulator's. That has no picture, so a frame is run with no key held. The core moves."""
         if State.is_packed(data := path.read_bytes()):
-            return State.unpack(data, self.info)
+            try:
+                return State.unpack(data, self.info)
+            except WanToFightError as error:
+                raise WanToFightError(f"{path}: {error}") from None
         return self.enter(core_state(data, path), path)
 
     def enter(self, state: bytes, source: Path) -> State:
-        if not loads_safely(self.library, self.rom, self.system, tuple(self.spec.options.items()), state):
-            raise WanToFightError(
-                f"{self.library.name} refused the saved state in {source}. Use the core and ROM that saved it."
-            )
+        try_state(self.library, self.rom, self.system, self.spec.options, state, source)
         self.core.load(state)
         self.core.run([])
         return State(self.core.save(), self.core.frame(), ())

@@ -5,7 +5,8 @@ import ctypes as C
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from numpy.typing import NDArray
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS
+from .cartridge import read_cartridge
 from .machine import BUTTONS, Machine, Pads
 
 _GET_CAN_DUPE, _GET_SYSTEM_DIRECTORY, _SET_PIXEL_FORMAT = 3, 9, 10
 _GET_VARIABLE, _SET_VARIABLES, _GET_LOG_INTERFACE, _GET_SAVE_DIRECTORY = 15, 16, 27, 31
-_GET_INPUT_BITMASKS = 51 | 0x10000
+_SET_CONTROLLER_INFO, _GET_INPUT_BITMASKS = 35, 51 | 0x10000
 _JOYPAD, _SYSTEM_RAM, _ALL_BUTTONS = 1, 2, 256
 _BITS = {button: 1 << number for number, button in enumerate(BUTTONS)}
 _0RGB1555, _XRGB8888 = 0, 1
@@ -40,16 +42,39 @@ class _Variable(C.Structure):
     _fields_ = (("key", C.c_char_p), ("value", C.c_char_p))
 
 
+class _System(C.Structure):
+    _fields_ = (("name", C.c_char_p), ("version", C.c_char_p), ("extensions", C.c_char_p), ("flags", C.c_bool * 2))
+
+
+class _Controller(C.Structure):
+    _fields_ = (("name", C.c_char_p), ("device", C.c_uint))
+
+
+class _Port(C.Structure):
+    _fields_ = (("controllers", C.POINTER(_Controller)), ("count", C.c_uint))
+
+
 class _AudioVideo(C.Structure):
     _fields_ = (("sizes", C.c_uint * 4), ("aspect", C.c_float), ("fps", C.c_double), ("sample_rate", C.c_double))
 
 
+def _check_choice(library: Path, kind: str, given: str, known: Collection[str]) -> None:
+    if given not in known:
+        nearest = get_close_matches(given, known, 8, 0)
+        offer = f"The nearest are: {', '.join(nearest)}." if nearest else "It has none."
+        raise WanToFightError(f"{library.name} has no {kind} called {given!r}. {offer} Correct the game file.")
+
+
 class Core(Machine):
-    def __init__(self, library: Path, rom: Path, system: Path, options: dict[str, str]) -> None:
+    def __init__(
+        self, library: Path, rom: Path, system: Path, options: dict[str, str], controller: str | None = None
+    ) -> None:
         # A core keeps its state in globals, so every instance loads its own copy of the file.
         self._folder = tempfile.TemporaryDirectory(prefix="wantofight-", ignore_cleanup_errors=True)
         self._directories = {_GET_SYSTEM_DIRECTORY: bytes(system), _GET_SAVE_DIRECTORY: self._folder.name.encode()}
         self._options = {key.encode(): value.encode() for key, value in options.items()}
+        self._choices: dict[str, list[str]] = {}
+        self._controllers: dict[str, int] = {}
         self._pads: list[int] = []
         self._pixel_format = 0
         self._picture = b"", 0, 0, 0
@@ -60,17 +85,24 @@ class Core(Machine):
             raise WanToFightError(f"{library} is not a libretro core for this machine: {error}") from None
 
         self._api.retro_init()
-        data = rom.read_bytes()
-        self._content = _Content(bytes(rom), data, len(data), None)
-        # Some cores report success for a bad ROM and draw an error page. They then have no state.
-        if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
+        try:
+            self.content = self._insert(rom, library.name, system)
+            """The ROM as the core has it."""
+        except WanToFightError:
             self._unload()
-            raise WanToFightError(
-                f"{library.name} did not load {rom}. Check that the ROM is whole, has the name and version that this "
-                f"core expects, and that any BIOS it needs is in {system} under its usual name."
-            )
+            raise
+        try:
+            for name, value in options.items():
+                _check_choice(library, "option", name, self._choices)
+                _check_choice(library, f"value of {name}", value, self._choices[name])
+            if controller is not None:
+                _check_choice(library, "controller", controller, self._controllers)
+        except WanToFightError:
+            self.close()
+            raise
+        self.device = _JOYPAD if controller is None else self._controllers[controller]
         for port in range(PLAYERS):
-            self._api.retro_set_controller_port_device(port, _JOYPAD)
+            self._api.retro_set_controller_port_device(port, self.device)
         timing = _AudioVideo()
         self._api.retro_get_system_av_info(C.byref(timing))
         self.fps: float = timing.fps
@@ -133,6 +165,23 @@ class Core(Machine):
             self._library.retro_unload_game()
             self._unload()
 
+    def _insert(self, rom: Path, core: str, system: Path) -> Path:
+        self._api.retro_get_system_info(C.byref(about := _System()))
+        name, data = read_cartridge(rom, core, (about.extensions or b"").decode().lower().split("|"))
+        content = rom
+        # Many cores read the file for themselves.
+        if (name, len(data)) != (rom.name, rom.stat().st_size):
+            (content := Path(self._folder.name, "content", name)).parent.mkdir()
+            content.write_bytes(data)
+        self._content = _Content(bytes(content), data, len(data), None)
+        # Some cores report success for a bad ROM and draw an error page. They then have no state.
+        if not self._api.retro_load_game(C.byref(self._content)) or not self._api.retro_serialize_size():
+            raise WanToFightError(
+                f"{core} did not load {rom}. Check that the ROM is whole, has the name and version that this "
+                f"core expects, and that any BIOS it needs is in {system} under its usual name."
+            )
+        return content
+
     def _unserialize(self, state: bytes) -> None:
         if not self._api.retro_unserialize(state, C.c_size_t(len(state))):
             raise WanToFightError("The core refused that saved state. Use the core and ROM that saved it.")
@@ -184,8 +233,13 @@ class Core(Machine):
         elif command == _SET_VARIABLES:
             while (variable := _Variable.from_address(data)).key:
                 # The value reads "Description; default|other|...".
-                self._options.setdefault(variable.key, variable.value.partition(b"; ")[2].split(b"|")[0])
+                values = variable.value.partition(b"; ")[2].split(b"|")
+                self._options.setdefault(variable.key, values[0])
+                self._choices[variable.key.decode()] = [value.decode(errors="replace") for value in values]
                 data += C.sizeof(_Variable)
+        elif command == _SET_CONTROLLER_INFO:
+            port = _Port.from_address(data)
+            self._controllers = {one.name.decode(): one.device for one in port.controllers[: port.count] if one.name}
         elif command == _GET_VARIABLE:
             variable = _Variable.from_address(data)
             variable.value = self._options.get(variable.key)

@@ -24,12 +24,23 @@ from .spec import LibretroSpec, SavedStart
 from .states import State
 
 _SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES, _APART_ROWS = 8, 24, 5, 40
+_LONGEST_PORTRAIT = 4096
 _MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key]
 
 
 def read_start(start: SavedStart, console: Console, folder: Path) -> State:
     state = console.booted if start.state is None else console.read_state(locate(start.state, folder))
     return replace(console.follow(state, start.presses) if start.presses else state, names=start.players)
+
+
+def _read_portrait(path: Path) -> Frames:
+    try:
+        with Image.open(path) as image:
+            if max(image.size) > _LONGEST_PORTRAIT:
+                raise WanToFightError(f"The portrait {path} is over {_LONGEST_PORTRAIT} pixels long. Shrink it.")
+            return np.asarray(image.convert("RGB"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise WanToFightError(f"The portrait {path} cannot be read: {error}.") from None
 
 
 class LibretroGame(Game):
@@ -107,8 +118,7 @@ class LibretroGame(Game):
             self._load(saved)
             for player, name in enumerate(saved.names):
                 if name in self._spec.portraits:
-                    with Image.open(locate(self._spec.portraits[name], self._folder)) as image:
-                        portraits[name] = np.asarray(image.convert("RGB"))
+                    portraits[name] = _read_portrait(locate(self._spec.portraits[name], self._folder))
                 elif name not in portraits:
                     picture = cut_out(saved.frame, self._fighters[player].box if self._fighters else (0, 0, 0, 0))
                     portraits[name] = picture if picture.size else self._moved_by(player, saved)

@@ -45,12 +45,19 @@ def adopt(built_in: Path, copy: Path, files: Mapping[str, str]) -> None:
         for field, name in files.items()
         if not name.startswith("package:") and not (field == "core" and is_core_name(name) and not Path(name).exists())
     }
+    if _core_name(files.get("core", document["core"])) != _core_name(document["core"]):
+        # They were the other core's.
+        document.pop("options", None)
     document.update({**files, **{field: str(path) for field, path in paths.items()}})
     LibretroGame(LibretroSpec.parse(document, copy), copy.parent).close()
     # A file that lies in the workspace moves with it.
     inside = {field: path for field, path in paths.items() if path.is_relative_to(copy.parents[1])}
     document.update({field: Path(os.path.relpath(path, copy.parent)).as_posix() for field, path in inside.items()})
     write_yaml(copy, document)
+
+
+def _core_name(reference: str) -> str:
+    return Path(reference).stem.removesuffix("_libretro")
 
 
 def add_start(

@@ -124,6 +124,8 @@ class LibretroSpec(Config):
     equal_cores: dict[str, str] = Field(default_factory=dict)
     """For the hash of a build of the core, that of the build which it replays alike and stands for."""
     options: dict[str, str] = Field(default_factory=dict)
+    controller: str | None = None
+    """The core's name for the kind of pad in both ports."""
     junk: tuple[Span, ...] = ()
     frame_skip: Annotated[int, Field(ge=1, le=8)] = 2
     lag: NonNegativeInt = 0

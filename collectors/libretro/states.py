@@ -1,13 +1,13 @@
 """A libretro game's saved state. A core's own holds no picture, and running a frame to get one would move it on."""
 
-import gzip
+import math
 import struct
 import zlib
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, size_of
@@ -15,7 +15,7 @@ from ...episodes.game import GameInfo
 from ...episodes.stored import Config
 from .machine import Button, Pads
 
-_MAGIC, _MOST_BYTES = "wantofight-libretro-1", 256 << 20
+_MAGIC, _MOST_BYTES = "wantofight-libretro-1", 64 << 20
 
 
 class _Header(Config):
@@ -57,11 +57,12 @@ class State:
                 "old one back, or set the game up again in a new workspace."
             )
         try:
-            text, _, body = zlib.decompress(data.removeprefix(_prefix(info))).partition(b"\n")
-        except zlib.error as error:
-            raise WanToFightError(f"That saved state of {info.name} is damaged: {error}.") from None
-        header = _Header.model_validate_json(text)
-        frame = np.ndarray((*header.size[::-1], 3), np.uint8, body)
+            text, _, body = _expand(data.removeprefix(_prefix(info))).partition(b"\n")
+            header = _Header.model_validate_json(text)
+            frame = np.frombuffer(body, np.uint8, 3 * math.prod(header.size)).reshape(*header.size[::-1], 3)
+        except (zlib.error, ValueError) as error:
+            cause = "its header is not valid" if isinstance(error, ValidationError) else error
+            raise WanToFightError(f"That saved state of {info.name} is damaged: {cause}.") from None
         return cls(body[frame.size :], frame, header.names, header.rows_after_ko, header.pads)
 
 
@@ -69,24 +70,34 @@ def core_state(data: bytes, path: Path) -> bytes:
     """The core's own bytes, from a file that stable-retro or RetroArch saved, or from those bytes alone."""
     try:
         if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=BytesIO(data)).read(_MOST_BYTES)
+            data = _expand(data)
         if data.startswith(b"#RZIPv\x01#"):
             data = _unzip(data)
         if data.startswith(b"RASTATE"):
             data = _memory_block(data)
-    except (OSError, EOFError, zlib.error, struct.error) as error:
+    except (ValueError, zlib.error, struct.error) as error:
         raise WanToFightError(f"The saved state {path} is damaged: {error}. Save it again.") from None
     if not data:
         raise WanToFightError(f"The saved state {path} is empty. Save it again.")
     return data
 
 
+def _expand(data: bytes, room: int = _MOST_BYTES) -> bytes:
+    """A zlib or gzip stream, which is told by its header."""
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    if len(whole := stream.decompress(data, room + 1)) > room:
+        raise ValueError(f"it unpacks to over {_MOST_BYTES >> 20} MB")
+    if not stream.eof:
+        raise ValueError("it is cut short")
+    return whole
+
+
 def _unzip(data: bytes) -> bytes:
     """RetroArch's compression: a header of 20 bytes, then zlib streams that each follow their length."""
     at, whole = 20, bytearray()
-    while at < len(data) and len(whole) < _MOST_BYTES:
+    while at < len(data):
         (length,) = struct.unpack_from("<I", data, at)
-        whole += zlib.decompress(data[at + 4 : at + 4 + length])
+        whole += _expand(data[at + 4 : at + 4 + length], _MOST_BYTES - len(whole))
         at += 4 + length
     return bytes(whole)
 

@@ -23,6 +23,8 @@ def adopt_integration(
 ) -> Discovery:
     """`files` are the core, ROM and BIOS by full paths. `health` names each player's variable of health or score."""
     given: Fields = {"name": integration.name, **files, "ram": integration.layout()}
+    if integration.platform.options and Path(files["core"]).name.startswith(integration.platform.core):
+        given["options"] = dict(integration.platform.options)
     variables, names = integration.variables(), health or integration.health_names()
     if unknown := [name for name in names or () if not variables.get(name)]:
         usable = ", ".join(name for name, value in variables.items() if value)

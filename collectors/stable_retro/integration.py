@@ -9,6 +9,7 @@ from typing import Any
 
 from ...episodes.errors import WanToFightError
 from ..discovery.findings import Fields
+from ..libretro.cartridge import unpacked, without_header
 from ..libretro.files import package_folder
 from .platforms import Platform, platform
 
@@ -53,8 +54,11 @@ class Integration:
 
     def check_rom(self, rom: Path) -> None:
         listed, data = self.folder / "rom.sha", rom.read_bytes()
-        # An NES ROM is known by what follows its header.
-        hashes = {hashlib.sha1(body).hexdigest() for body in (data, data[16:])}
+        # An NES ROM is known by what follows its header, and an arcade game by its archive.
+        bodies = (
+            [data] if self.platform.core == "fbneo" else [data := unpacked(rom).data, without_header(data), data[16:]]
+        )
+        hashes = {hashlib.sha1(body).hexdigest() for body in bodies}
         if listed.is_file() and hashes.isdisjoint(listed.read_text().split()):
             raise WanToFightError(
                 f"{rom} is not the ROM that {listed} names, so the states and addresses would not suit it. Use that "
@@ -106,7 +110,7 @@ class Integration:
     def _json(self, name: str) -> dict[str, Any]:
         try:
             fields = json.loads(path.read_bytes()) if (path := self.folder / name).is_file() else {}
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise WanToFightError(f"{self.folder / name} is not valid JSON: {error}.") from None
         if not isinstance(fields, dict):
             raise WanToFightError(f"{self.folder / name} must hold a JSON object.")

@@ -18,6 +18,7 @@ from ...episodes.stored import file_hash, remove, short_hash
 from ..config import GameConfig
 from ..footage import EPISODE_ROWS
 from ..game_file import ARENA, game_file, game_version, load_native, read_spec
+from ..libretro.files import locate_core
 from ..libretro.game import LibretroGame
 from ..libretro.machine import Pads
 from .movie import Movie, read_movie
@@ -31,10 +32,13 @@ def import_movie(root: Path, config: GameConfig, path: Path, names: Sequence[str
         raise WanToFightError("A movie replays only on its own game. Make a game file with `wantofight import-game`.")
     movie, family = read_movie(path), f"import-{short_hash(file_hash(path))}-"
     batch = root / BATCHES / f"{family}{short_hash(names, game_version(config.name))[:6]}"
+    spec, folder = read_spec(config.name), game_file(config.name).parent
+    if locate_core(spec.core, folder).name.startswith(movie.platform.core):
+        spec = spec.model_copy(update={"options": {**spec.options, **movie.platform.options}})
     batch.parent.mkdir(parents=True, exist_ok=True)
     with (
         FileLock(batch.parent.with_name(f".{batch.name}.lock")),
-        _Projector(read_spec(config.name), game_file(config.name).parent) as projector,
+        _Projector(spec, folder) as projector,
         load_native(config) as game,
     ):
         check_identities(names, list(game.portraits))
@@ -87,6 +91,7 @@ class _Projector(LibretroGame):
         key_of = {button: key for key, button in sorted(self._spec.buttons.items(), reverse=True)}
         for pads in frames:
             self._machine.run(pads)
+            self._pads = pads
             for player, pad in enumerate(pads):
                 keys[player, [key_of[button] for button in pad if button in key_of]] = True
         self._end_row()

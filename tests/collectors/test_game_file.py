@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors.game_file import game_version, read_spec
+from wantofight.collectors.game_file import BUILT_IN, game_version, read_spec
 from wantofight.collectors.libretro.console import Console
 from wantofight.collectors.libretro.files import locate_core
 from wantofight.collectors.libretro.ram import Condition, RamLayout, RamValue
@@ -95,3 +95,21 @@ def test_low_bytes_wrap_and_a_box_follows_the_sprite_that_its_condition_picks():
     other = {"when": {"address": 2, "equals": 1}, "left": {"address": 1}, "top": 9}
     player = PlayerSpec(left=left, top=5, size=(2, 3), instead=[other])
     assert [player.box(RamLayout(), {0: 4, 1: 250, 2: on}) for on in (0, 1)] == [(10, 5, 12, 8), (250, 9, 252, 12)]
+
+
+def test_a_start_may_have_presses_of_its_own(boxing_file):
+    walk = [{"frames": 20, "hold": ["RIGHT"]}]
+    starts = [{"players": ["white", "black"]}, {"players": ["pale", "dark"], "presses": walk}]
+    boot = read_spec("boxing").model_dump(mode="json")["boot"]
+    with open_game(boxing_file(starts=starts, warm_up=0)) as game:
+        plain, pressed = game.reset(0), game.reset(2)
+    with open_game(boxing_file(boot=boot + walk, warm_up=0)) as game:
+        assert np.array_equal(game.reset(0).frame, pressed.frame)
+    assert pressed.players[0].name == "pale" and pressed.players[0].box[0] > plain.players[0].box[0]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_no_key_of_a_built_in_game_pauses_it_and_its_core_is_one_that_stable_retro_brings(tmp_path, name):
+    spec = read_spec(name)
+    assert not {"START", "SELECT"} & set(spec.buttons.values())
+    assert locate_core(spec.core, tmp_path).parents[1].name == "stable_retro"

@@ -153,3 +153,10 @@ def test_a_game_that_is_not_left_against_right_passes_until_its_pads_are_swapped
         assert failed(game) == set()
         swap_pads(game)
         assert failed(game) == {"pads"}
+
+
+def test_a_later_start_that_collection_would_stop_on_is_caught(boxing_file):
+    """By this `in_fight`, the last start comes too late, and so lies outside the fight."""
+    starts = [{"players": ["white", "black"]}] * 3 + [{"players": ["white", "black"], "presses": [{"frames": 1500}]}]
+    with open_game(boxing_file(starts=starts, in_fight=[{"address": 17, "at_least": 0x40}])) as game:
+        assert "Start 4 of boxing does not last" in verify(game)[0].finding
