@@ -29,6 +29,22 @@ def fight_only(game: Game, start: Frames, steps: Iterator[Step]) -> Iterator[Ste
     return _no_flash_at_end(_while_pads_act(game, _in_scene(start, steps)))
 
 
+def without_menu_at_end(game: Game, start: Frames, steps: Iterator[Step]) -> Iterator[Step]:
+    """For people's play, which is stopped once it has left the fight. If it went on for over a second, it is kept."""
+    if not game.has_menus:
+        yield from steps
+        return
+    scene, held = Scene(start), list[Step]()
+    for step in steps:
+        held.append(step)
+        scene.see(step[1])
+        if scene.frames_away > game.info.fps:
+            scene = Scene(step[1])
+        if not scene.frames_away:
+            yield from held
+            held = []
+
+
 def _in_scene(start: Frames, steps: Iterator[Step]) -> Iterator[Seen]:
     scene = Scene(start)
     for step in steps:

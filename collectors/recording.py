@@ -20,6 +20,7 @@ from ..episodes.header import Source, Split
 from ..episodes.keys import Keys, pack_rows, unpack_rows
 from ..episodes.stored import Document, remove, remove_partials, short_hash
 from .config import GameConfig
+from .fight_end import without_menu_at_end
 from .game_file import ARENA, load_native, resolve_stored, stored_name
 
 JOURNALS, DISCARDED = Path("data/journals"), Path("data/discarded")
@@ -112,7 +113,8 @@ def _write_round(
     remove_partials(batch)
     if not (folder := batch / batch.name).exists():
         with load_native(config) as game:
-            start, steps = game.reset(state=state), ((row, game.step(row), game.telemetry) for row in keys)
+            start = game.reset(state=state)
+            steps = without_menu_at_end(game, start.frame, ((row, game.step(row), game.telemetry) for row in keys))
             write_episode(folder, game.info, start, game.telemetry, steps, sources=sources, split=split)
     seal_batch(batch, kind)
 

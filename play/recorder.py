@@ -14,6 +14,7 @@ from ..episodes.frames import Frames
 from ..episodes.game import Game, Start
 from ..episodes.header import Source
 from ..episodes.keys import Keys
+from ..episodes.scene import Scene
 from ..episodes.stored import Config
 from .screens import GameScreen
 
@@ -122,11 +123,15 @@ class RecordingScreen(GameScreen):
     def __init__(self, game: Game, journal: Journal, recorder: Recorder) -> None:
         super().__init__(game)
         self._journal, self._recorder = journal, recorder
+        self._scene: Scene | None = None
 
     def advance(self, row: Keys) -> list[Frames]:
         self._journal.append(row)
         frames = super().advance(row)
-        self.over = self.game.telemetry.round_over
+        if self.game.has_menus:
+            self._scene = self._scene or Scene(frames[-1])
+            self._scene.see(frames[-1])
+        self.over = self.game.telemetry.round_over or bool(self._scene and self._scene.is_left)
         return frames
 
     def close(self) -> None:
