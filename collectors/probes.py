@@ -17,6 +17,7 @@ import numpy as np
 
 from ..episodes.dataset import batch_episodes
 from ..episodes.episode import Episode
+from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from ..episodes.game import Game
 from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
@@ -98,9 +99,9 @@ def game_identity(name: str) -> str:
         return short_hash(game_version(name), list(_rollout(game, (0, 1) if game.matchups else (), _EMULATED_ROWS)))
 
 
-def episode_digest(episode: Episode) -> str:
-    """Of what it holds, whatever its name and however Parquet packed it."""
-    header = episode.header.model_dump(mode="json", exclude={"id", "hashes"})
+def episode_digest(episode: Episode, *ignored: str) -> str:
+    """Of what it holds, whatever its name and however Parquet packed it. `ignored` are fields of its header."""
+    header = episode.header.model_dump(mode="json", exclude={"id", "hashes", *ignored})
     boxes, health, actions = episode.fighters()
     arrays = [episode.frames(), episode.keys(), boxes, health]
     return short_hash(header, [sha256(array.tobytes()).hexdigest() for array in arrays], actions.tolist())
@@ -124,7 +125,16 @@ def gives_batch(game: GameConfig, jobs: Sequence[Job], batch: Path) -> bool:
         return False
     sample = (jobs[index] for index in np.unique(np.linspace(0, len(jobs) - 1, _COMPARED_JOBS).astype(int)))
     with load_native(game) as opened, TemporaryDirectory() as scratch:
-        return all(
-            episode_digest(play(opened, job, Path(scratch, job.label))) == episode_digest(stored[job.label])
-            for job in sample
+        return all(_same(opened, play(opened, job, Path(scratch, job.label)), stored[job.label]) for job in sample)
+
+
+def _same(game: Game, played: Episode, stored: Episode) -> bool:
+    """A core's state may hold bytes that owe something to what it played before, as of its sound, and show nothing."""
+    if episode_digest(played, "start_state") != episode_digest(stored, "start_state"):
+        return False
+    try:
+        return played.start_state == stored.start_state or np.array_equal(
+            game.render(stored.start_state, stored.keys()), stored.frames()
         )
+    except WanToFightError:
+        return False

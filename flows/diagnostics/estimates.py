@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
+from ...collectors.game_file import load_native
+from ...episodes.errors import WanToFightError
 from ...episodes.keys import FPS
 from ...evaluation.benchmarks.chunks import Shape
 from ...evaluation.benchmarks.memory import Build, step_memory
@@ -137,10 +140,14 @@ def play_bytes(params: Params, device: torch.device) -> float:
 
 
 def disk_bytes(params: Params) -> dict[str, float]:
-    frames = 60 * FPS * (params.recordings.minutes + sum(params.playback.minutes.values()))
+    """Episodes hold the game's own pixels at its own rate. A machine without the game can only count the model's."""
+    size, rate = params.game.size, float(FPS)
+    with suppress(WanToFightError), load_native(params.game) as game:
+        size, rate = game.size, game.info.fps
+    frames = 60 * rate * (params.recordings.minutes + sum(params.playback.minutes.values()))
     weights = _parameters(params)
     return {
-        "episodes": frames * 3 * math.prod(params.game.size) * _STORED_SHARE,
+        "episodes": frames * 3 * math.prod(size) * _STORED_SHARE,
         "latents": frames
         / TIME_STRIDE
         * 2
