@@ -70,7 +70,7 @@ stages:
     outs: [artifacts/dataset.json]
 
   ground_truth:
-    desc: Render the suite's traces, blows and matches in the real game.
+    desc: Render the suite's traces in the real game.
     cmd: wantofight stage ground_truth --workspace .
     deps: [artifacts/code/ground_truth]
     params: [game, suite]
@@ -185,12 +185,12 @@ stages:
       - game
       - suite.traces
       - suite.frames
-      - suite.blows
-      - suite.matches
-      - suite.seconds
       - protocols.contact
       - protocols.knockout
       - evaluation.drift_seconds
+      - suite.blows
+      - suite.matches
+      - suite.seconds
     outs: [artifacts/validation]
 
   protocols:

@@ -68,7 +68,7 @@ def _outcomes(results: Results) -> dict[str, str]:
         elif name in _IF_IT_HITS:
             outcomes[name] = _WORKS if outcomes.get(_IF_IT_HITS[name]) == _WORKS else _UNSETTLED
         else:
-            outcomes[name] = _WORKS if (figure.low or 0) > (chance_of(name, results) or 0) else _UNSETTLED
+            outcomes[name] = _WORKS if (figure.low or 0) > max(chance_of(name, results) or 0, 0.5) else _UNSETTLED
     return outcomes
 
 

@@ -2,7 +2,8 @@
 
     python ops/distillation_study.py WORKSPACE [ROW ...]
 
-Every row is scored in PyTorch on the workspace's `protocols` and short suite, so run `wantofight evaluate` first. All
+Every row is scored in PyTorch on the workspace's `protocols` and the sessions of its `validation`, so run
+`wantofight evaluate` and `wantofight run --until validation` first. All
 but the last two rows have the engine's decoder. A stopped study carries on.
 """
 
@@ -38,7 +39,7 @@ from wantofight.training.codecs.pruning import shrink_decoder
 FOUR_STEPS = SamplerConfig(levels=(1.0, 0.97, 0.94, 0.9), cached_step=2)
 ROLLOUT_FRAMES, ROLLOUT_COST = 65, 3
 """An update on a rollout takes about that many times as long, so Self-Forcing gets that much fewer."""
-KINDS = ("contact", "knockout", "throw", "drift")
+KINDS = ("contact", "knockout", "throw")
 MEASURES = (
     "fidelity/ssim", "control/position_error", "combat/hits_land", "combat/false_drops", "combat/stuns",
     "combat/new_rounds", "projectile/appears", "drift/whole",
@@ -93,8 +94,8 @@ def main() -> None:
     arguments, device = parser.parse_args(), best_device()
     workspace = Workspace.open(arguments.workspace)
     root, bundle = workspace.root, Bundle.open(workspace.root / paths.ENGINE)
-    suites = (Suite(root / folder) for folder in (paths.SUITE, paths.PROTOCOLS))
-    shards = [shard for suite in suites for shard in suite.shards if shard.kind in KINDS]
+    shards = [shard for shard in Suite(root / paths.VALIDATION).shards if shard.kind == "drift"]
+    shards += [shard for shard in Suite(root / paths.PROTOCOLS).shards if shard.kind in KINDS]
     scorers = [PIXELS, *ScorerFactory(device, root / paths.WORK).reading(root / paths.READER)]
     scorers = [replace(scorer, subjects=None) for scorer in scorers if scorer.subjects != ["real"]]
     cache, table = root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate"), []

@@ -92,7 +92,8 @@ def _look(pairs: Sequence[tuple[Frames, Frames]]) -> _Look:
     own = _colours(frames.swapaxes(0, 1)[:, answers])
     weights = np.square(own / np.maximum(_colours(frames), 1e-6))
     contrast = np.median([_contrast(*pair, answer) for pair, answer in zip(pairs, answers, strict=True)])
-    return _Look(weights, weights * own / (2 * len(pairs)), float(answers.sum() / len(pairs)), float(contrast))
+    amounts = np.asarray(weights * own / (2 * len(pairs)), np.float32)
+    return _Look(weights, amounts, float(answers.sum() / len(pairs)), float(contrast))
 
 
 def _judge(probe: Frames, player: int, own: _Look, other: _Look) -> tuple[bool, bool]:
@@ -100,8 +101,8 @@ def _judge(probe: Frames, player: int, own: _Look, other: _Look) -> tuple[bool, 
     still, whole, progress = probe[0], False, np.zeros(2)
     answers, theirs = (changed(_forks(probe, one), still) for one in (player, 1 - player))
     # One that stands behind the other shows only a part of itself.
-    covered = theirs.any(axis=0)[answers.any(axis=0)].sum() > answers.any(axis=0).sum() / 2
-    usual_lead = 1 - other.share_in(own.amounts / np.maximum(own.weights, 1e-12))
+    covered = (theirs.any(axis=0) & answers.any(axis=0)).sum() > answers.any(axis=0).sum() / 2
+    usual_lead = 1 - other.share_in(np.asarray(own.amounts / np.maximum(own.weights, 1e-12), np.float32))
     for key, frame, answer in zip(DIRECTIONS, _forks(probe, player), answers, strict=True):
         # A larger answer is the camera's.
         if not 0 < answer.sum() <= _MOST_AREA * own.area:

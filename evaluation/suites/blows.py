@@ -80,14 +80,14 @@ class _Search:
 
     @property
     def _calm(self) -> Flags:
-        return np.asarray(np.mean(self._unrest, axis=0) <= _RESTLESS) & ~self._fighters
+        return np.asarray((np.mean(self._unrest, axis=0) <= _RESTLESS) & ~self._fighters)
 
     def confirmed(self) -> list[Blow]:
         """Those that still show on a display, given all that has been seen since."""
         if not self._blows:
             return []
         shown = np.array([blow.shown for blow in self._blows]) & self._calm
-        for region in regions(shown.any(axis=0), self._game.size[0] // 32):
+        for region in regions(np.asarray(shown.any(axis=0)), self._game.size[0] // 32):
             if shown[:, region].any(axis=1).mean() < _LEAST_USE:
                 shown &= ~region
         displays = shown.any(axis=0)

@@ -49,7 +49,7 @@ def play_match(game: Game, rows: int, random: Generator) -> ProbedMatch | None:
     for _ in range(_TRIES):
         start = game.reset(int(random.integers(2**62)))
         keys = np.stack(list(map(KeyFilter(game.forbidden), _blind_keys(rows + _ENDING_ROWS, random))))
-        states, probes = _states(game, start, keys), {}
+        states, probes = _states(game, start, keys), dict[int, Frames]()
         for row in sorted(states, reverse=True):
             if len(probes) < PROBES and (frames := _probe(game, states[row])) is not None:
                 probes[row] = frames

@@ -58,6 +58,7 @@ _WIDER_STAGES = (
     "identities", "recordings", "playback", "codec", "latents", "bidirectional", "decoder", "engine", "evaluate",
     "validation", "ground_truth",
 )  # fmt: skip
+_UNNEEDED = (("evaluate", "deps", paths.READER.as_posix()), ("ground_truth", "params", "evaluation.drift_seconds"))
 _OLD_HASHES = {f"{paths.CODE.as_posix()}/{name}" for name in ("games", "training", "evaluation", "staging")}
 """Before format 4, stages shared these hashes of source files."""
 
@@ -141,9 +142,11 @@ def upgrade_graph(root: Path) -> None:
             entries.extend([entry for entry in template[name][field] if entry not in entries])
     # The short suite needs no reader.
     for name in ("examples", "reader"):
-        stages[name].setdefault("meta", {"on_request": True})
-    if paths.READER.as_posix() in stages.get("evaluate", {}).get("deps", ()):
-        stages["evaluate"]["deps"].remove(paths.READER.as_posix())
+        if "meta" not in stages[name]:
+            stages[name].insert(1, "meta", {"on_request": True})
+    for name, field, entry in _UNNEEDED:
+        if entry in stages.get(name, {}).get(field, ()):
+            stages[name][field].remove(entry)
     if stages.get("code", {}).get("desc", "").startswith("Hash the installed code"):
         stages["code"]["desc"] = template["code"]["desc"]
     write_yaml(root / paths.GRAPH, graph)
