@@ -3,8 +3,8 @@
     python ops/distillation_study.py WORKSPACE [ROW ...]
 
 Every row is scored in PyTorch on the workspace's `protocols` and the sessions of its `validation`, so run
-`wantofight evaluate` and `wantofight run --until validation` first. All
-but the last two rows have the engine's decoder. A stopped study carries on.
+`wantofight evaluate` and `wantofight run --until validation` first. All but the last two rows have the engine's
+decoder. A stopped study carries on.
 """
 
 import argparse
