@@ -105,6 +105,7 @@ stages:
     deps:
       - artifacts/code/bidirectional
       - artifacts/latents.json
+      - artifacts/codec.safetensors
       - artifacts/identities.safetensors
       - artifacts/backbone.safetensors
       - warm_start

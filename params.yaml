@@ -1,16 +1,16 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 6
+format: 7
 profile: quick
 seed: 0
 
 game:
-  name: arena     # arena, boxing, or the path of a game file
-  size: [64, 48]  # the model's width and height: multiples of 8 times transformer.patch
-  stage: still    # Arena only: still; scrolling, which is also animated; or tournament, with a clock and projectiles
+  name: arena     # arena, boxing, ikplus, twocyclops, supertiltbro, kof97, or the path of a game file
+  size: [64, 48]  # the model's width and height: multiples of 8 times transformer.patch. It follows a new game
+  stage: still    # Arena only: still, scrolling, tournament or street, as docs/games.md describes them
 
 recordings:
-  minutes: 45          # bots add what people's active play lacks of this; rounds that end in a KO make it less
+  minutes: 12          # bots add what people's active play lacks of this; rounds that end in a KO make it less
   episode_frames: 900  # the longest that a bots' round runs
 
 policy:
@@ -22,8 +22,8 @@ policy:
 
 playback:
   # The curriculum: one player moves; both move; full matches.
-  minutes: {single: 12, both: 12, full: 180}
-  episode_frames: {single: 256, both: 256, full: 768}
+  minutes: {single: 3, both: 3, full: 66}
+  episode_frames: {single: 256, both: 256, full: 1920}
   steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
 
 dataset:
@@ -39,19 +39,16 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
-  # layered takes a frame apart into scene, fighters and gauges; small is a grid of blocks; sprites needs telemetry;
-  # wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
+  # layered takes a frame apart into backdrop, sprites and displays; small is a grid of blocks; sprites needs
+  # telemetry; wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
   kind: layered
-  # Of a latent. For layered, 96 + 8 x the numbers in a pose; for sprites, 4 x (2 + actions + health_steps + those).
-  channels: 192
-  width: 96
-  encoder_hidden: 48
-  encoder_blocks: 1
-  decoder_hidden: 96
-  decoder_blocks: 1
-  # Two kinds take more values, which may be added here. These are their defaults.
-  #   small:   layers: 2 (the masks, each of one colour, that the decoder paints in a block)
-  #   sprites: sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
+  # Of a latent. For layered, 76 + 8 x the most displays; for sprites, 4 x (2 + actions + health_steps + a pose's).
+  channels: 204
+  # Each kind takes more values, which may be added here. These are their defaults.
+  #   layered:  poses: 192 (the most sprites of one identity), effects: 32 (of projectiles, sparks and shadows)
+  #   the rest: width: 96, encoder_hidden: 48, encoder_blocks: 1, decoder_hidden: 96, decoder_blocks: 1
+  #   small:    layers: 2 (the masks, each of one colour, that the decoder paints in a block)
+  #   sprites:  sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
 transformer:
   backbone: small      # or wan, which starts from the pretrained model and must have its shape
   # Each of the next five is the backbone's own choice while it is null. Wan's weights need Wan's.
@@ -65,7 +62,7 @@ transformer:
   patch: [1, 1]        # latent cells a token, across and down; only a grid of blocks has a choice
   width: 128
   heads: 4
-  blocks: 4
+  blocks: 3
   feed_forward: 256
   rope_base: 30        # Wan's 10000 would leave most channels still on a grid this small
   control_every: 2     # keys enter every second block, from the first
@@ -76,15 +73,15 @@ transformer:
   weigh_input: true    # scale a noisy input by how much of it is signal, so that pure noise is not read at all
 
 sampler:
-  levels: [1.0, 0.97, 0.94, 0.9]  # the noise at the start of each of the student's steps
-  cached_step: 2                  # counted from 0: the step whose KV is cached
+  levels: [1.0]   # the noise at the start of each of the student's steps; a layered latent needs only one
+  cached_step: 0  # counted from 0: the step whose KV is cached
 
 # Each training stage takes steps, batch, frames (a clip is 1 + 8n), optimizer (muon or adamw) and rate. The rate
 # rises for warm_up steps, and falls to zero over the last `decay` of them. `clip` limits the gradient's norm. The
 # betas are AdamW's, and the first is also Muon's momentum.
 codec:
-  steps: 3000
-  batch: 12
+  steps: 400  # for layered, of the network that finds the fighters by their keys
+  batch: 64
   frames: 9  # the layered and sprite codecs train on pairs of frames, and ignore this
   optimizer: muon
   rate: 0.006
@@ -98,7 +95,7 @@ codec:
   refresh: 0         # the codec ignores new data until this number changes
 
 bidirectional:
-  steps: 150
+  steps: 60
   batch: 32
   frames: 17
   optimizer: muon
@@ -112,7 +109,7 @@ bidirectional:
   control_boost: 1  # how many times `rate` the control modules learn at
 
 causal:
-  steps: 6000
+  steps: 3000
   batch: 24
   frames: 41
   optimizer: muon
@@ -122,10 +119,11 @@ causal:
   clip: 1.0
   betas: [0.9, 0.99]
   paired: false     # true has each chunk there twice, as context and as target; false is the paper's single copy
-  pure_noise: 0.85  # the share of targets that are all noise
+  pure_noise: 1     # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
   damage: 0         # a grid of blocks only: the share of clips with damaged inputs
-  edges: 0.3        # the share of clips from where a round begins or ends, which are otherwise rare
+  changes: 0.4      # layered only: the share of clips in which a display changes, as at a hit
+  edges: 0.15       # the share of clips from where a round begins or ends, which are otherwise rare
   control_boost: 1
 
 distill:
@@ -142,7 +140,7 @@ distill:
   critic_updates: 5  # for each student update
   rollout_frames: null  # Self-Forcing: the context is the student's own rollout of up to this long; null is plain DMD
 
-decoder:
+decoder:  # the layered codec has none to prune, and skips this
   steps: 800
   batch: 12
   frames: 9
@@ -180,7 +178,7 @@ suite:
   seconds: 60       # of a match before its probes, unless its round ends sooner
 
 evaluation:
-  teacher_steps: 10
+  teacher_steps: 1  # a layered latent needs only one
   speed_frames: 5000
   video_traces: 12
   drift_seconds: 16  # the least length of promotion's sessions, which are made of 10 s periods

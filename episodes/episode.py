@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -178,18 +178,20 @@ class Episode:
 
     def frames(self, start: int = 0, stop: int | None = None, size: Size | None = None) -> Frames:
         """Frames `start` up to `stop` as [T, H, W, 3], resized to `size` if given. Reads only their row groups."""
+        return self.frames_at(range(start, self.header.frames if stop is None else min(stop, self.header.frames)), size)
+
+    def frames_at(self, numbers: Iterable[int], size: Size | None = None) -> Frames:
+        """As `frames`, for those of these rising numbers."""
         import pyarrow.parquet as pq
 
-        stop = self.header.frames if stop is None else stop
         width, height = self.header.size
         pictures: list[Frames] = []
         with pq.ParquetFile(self._frames_path) as file:
-            for group in range(start // _GROUP_FRAMES, -(-stop // _GROUP_FRAMES)):
+            for group, some in groupby(numbers, lambda number: number // _GROUP_FRAMES):
                 rows = file.read_row_group(group, use_threads=False)["rgb"]
-                first = group * _GROUP_FRAMES
-                for row in rows[max(start - first, 0) : stop - first]:
-                    picture = np.frombuffer(row.as_buffer(), np.uint8).reshape(height, width, 3)
-                    pictures.append(resize(picture, size or self.header.size))
+                for number in some:
+                    picture = np.frombuffer(rows[number % _GROUP_FRAMES].as_buffer(), np.uint8)
+                    pictures.append(resize(picture.reshape(height, width, 3), size or self.header.size))
         return np.stack(pictures)
 
     def checked(self, name: str) -> Path:

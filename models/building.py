@@ -12,7 +12,8 @@ from .codecs.blocks.config import BlockConfig
 from .codecs.config import CodecConfig
 from .codecs.interface import VideoCodec
 from .codecs.layered.codec import LayeredCodec
-from .codecs.layered.config import LayeredConfig
+from .codecs.layered.config import GraphsOnlyConfig, LayeredConfig
+from .codecs.layered.tokens import LayerTokens
 from .codecs.sprites.codec import SpriteCodec
 from .codecs.sprites.config import SpriteConfig
 from .codecs.wan.codec import WanCodec
@@ -30,13 +31,16 @@ _CODECS: dict[type[CodecConfig], Callable[[Any, Size], VideoCodec]] = {
 
 
 def new_codec(config: CodecConfig, size: Size) -> VideoCodec:
+    if isinstance(config, GraphsOnlyConfig):
+        raise config.refusal()
     return _CODECS[type(config)](config, size)
 
 
 def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, identity_width: int) -> Transformer:
     grid = codec.cells(size, config.patch)
     if isinstance(codec, LayeredConfig):
-        return Transformer(config, size, codec.channels, identity_width, grid=(1, PLAYERS), pose_width=codec.pose_width)
+        layers = LayerTokens(codec, size, config.width)
+        return Transformer(config, size, codec.channels, identity_width, grid=(1, PLAYERS), layers=layers)
     return Transformer(config, size, codec.channels, identity_width, grid=grid)
 
 

@@ -18,6 +18,7 @@ from ..episodes.stored import Document, file_hash
 from ..policy.config import PolicyConfig
 from ..policy.sampler import Sampler
 from .codecs.kinds import AnyCodecConfig, foreign_names
+from .codecs.layered.config import GraphsOnlyConfig
 from .config import BUNDLE_FILE, TENSOR_FORMAT, SamplerConfig, TransformerConfig
 
 PICTURES = "pictures.npz"
@@ -28,7 +29,7 @@ _MOST_SMALL_TOKENS, _MOST_SMALL_BYTES = 512, 200_000_000
 
 
 class BundleHeader(Document):
-    format: int = 6
+    format: int = 7
     size: Size
     dataset_version: str
     codec: AnyCodecConfig
@@ -41,10 +42,10 @@ class BundleHeader(Document):
     @model_validator(mode="before")
     @classmethod
     def _from_older_formats(cls, fields: Any) -> Any:
-        if fields.get("format", 6) >= 6 or not isinstance(fields.get("codec"), Mapping):
+        if fields.get("format", 7) >= 7 or not isinstance(fields.get("codec"), Mapping):
             return fields
         if fields["codec"].get("kind") == "layered":
-            raise ValueError("its layered codec is from before any release had one; `wantofight run` trains it again")
+            return {**fields, "codec": GraphsOnlyConfig.model_validate(fields["codec"])}
         # Format 1 had one kind of codec.
         codec = {"kind": "small", **fields["codec"]}
         return {**fields, "codec": {name: codec[name] for name in codec.keys() - foreign_names(codec)}}

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.errors import WanToFightError
-from .codecs.config import CodecConfig
 from .codecs.wan.codec import LAYOUT
+from .codecs.wan.config import WanConfig
 from .config import TEXT_TOKENS, TransformerConfig
 from .transformer import Transformer, is_control
 
@@ -91,7 +91,7 @@ def read_backbone(source: str, prompt: str, config: TransformerConfig, channels:
     return convert_transformer(tensors) | {"prompt": encode_prompt(source, prompt)}
 
 
-def read_vae(source: str, config: CodecConfig) -> dict[str, Tensor]:
+def read_vae(source: str, config: WanConfig) -> dict[str, Tensor]:
     """The state of a `WanCodec`."""
     settings, tensors = _read(source, "vae", {"base_dim": config.width, "z_dim": config.channels, **LAYOUT})
     statistics = {"mean": settings["latents_mean"], "deviation": settings["latents_std"]}

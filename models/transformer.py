@@ -15,7 +15,7 @@ from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS, Key
 from .association import SITES, normalise
 from .attention import Pattern, SelfAttention, TextAttention, pattern_of
-from .codecs.layered.tokens import LayerTokens
+from .codecs.layered.tokens import LayerTokens, Odds
 from .config import TEXT_TOKENS, TransformerConfig, cell_grid
 from .keyboard import KeyEncoder
 from .layout import Layout
@@ -32,8 +32,8 @@ _EMPTY = RollingCache()
 class Prediction(NamedTuple):
     clean: Tensor
     kv: tuple[KV, ...]
-    events: Tensor | None = None
-    """For a layered latent, the packed odds of what happens to its gauges and projectiles."""
+    odds: Odds | None = None
+    """For a layered latent, what `clean` was chosen from."""
 
 
 class Conditioning(NamedTuple):
@@ -100,16 +100,16 @@ class Transformer(nn.Module):
         identity_width: int,
         players: int = PLAYERS,
         grid: tuple[int, int] | None = None,
-        pose_width: int | None = None,
+        layers: LayerTokens | None = None,
     ) -> None:
         """`grid` is a latent's rows and columns of tokens, where its cells are not blocks of pixels.
 
-        `pose_width` is for a layered latent.
+        `layers` is for a layered latent.
         """
         super().__init__()
         self.config, self.grid = config, grid or cell_grid(size, config.patch)
         width, patch = config.width, channels * config.patch[0] * config.patch[1]
-        self.layers = None if pose_width is None else LayerTokens(pose_width, width)
+        self.layers = layers
         if self.layers is None:
             self.embed = nn.Linear(patch, width)
         if config.prompt:
@@ -171,8 +171,7 @@ class Transformer(nn.Module):
             inputs = latents * signal_weight(levels) if config.weigh_input else latents
             x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
         else:
-            weight = signal_weight(levels if config.weigh_input else torch.zeros_like(levels))
-            x = self.layers.read(latents, levels, weight, cast(Tensor, previous), clip_times)
+            x = self.layers.read(cast(Tensor, previous), clip_times)
         if config.positions == "learned":
             x = x + self.place
         with _without_autocast(x.device):
@@ -196,8 +195,10 @@ class Transformer(nn.Module):
 
         x = _modulate(x, *(time[:, :, None, None] + self.head_modulation).unbind(2))
         if self.layers is not None:
-            clean, events = self.layers.write(x, cast(Tensor, previous), clip_times)
-            return Prediction(clean, tuple(kv), events)
+            odds = self.layers.odds(x, cast(Tensor, previous))
+            # A choice has no gradient, so a pass that learns is spared making it.
+            clean = latents if torch.is_grad_enabled() else self.layers.write(odds, cast(Tensor, previous), clip_times)
+            return Prediction(clean, tuple(kv), odds)
         patches = self.head(x).float()
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
         clean = latents - levels[..., None, None, None] * output if config.predicts == "velocity" else output

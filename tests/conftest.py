@@ -24,21 +24,29 @@ from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.workspace.params import profile_params
 from wantofight.models.building import new_codec, new_transformer
+from wantofight.models.codecs.layered.colours import around
 from wantofight.models.codecs.wan.codec import WanCodec
 from wantofight.models.packing import save_bundle
 from wantofight.models.pretrained import convert_transformer, read_vae
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
 from wantofight.policy.model import Policy
+from wantofight.training.codecs.layered import sheets
+from wantofight.training.codecs.layered.cutouts import premultiplied
+from wantofight.training.codecs.layered.displays import count_successors
 from wantofight.training.codecs.pruning import shrink_decoder
 
 SIZE = (64, 48)
 BLOCKS = (
     "codec_model.kind=small",
     "codec_model.channels=8",
+    "codec_model.width=32",
+    "codec_model.encoder_hidden=8",
+    "codec_model.decoder_hidden=8",
     "transformer.patch=[1, 6]",
     "transformer.weigh_input=false",
     "sampler.levels=[1.0, 0.7, 0.2, 0.1]",
+    "sampler.cached_step=2",
 )
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -90,6 +98,37 @@ def identities(arena):
     return {name: torch.randn(4, 12, generator=generator) for name in arena.portraits}
 
 
+def fill_at_random(codec):
+    """Gives a layered codec two stages that scroll, two displays, three identities and some effects."""
+    (width, height), backdrop = codec.size, codec.backdrop
+    wide, colours = 2 * width + 8, torch.randint(256, (2 * height * (2 * width + 8), 3), dtype=torch.uint8)
+    backdrop.fill(
+        colours=torch.stack([colours, *around(colours, colours)]),
+        sources=wide * torch.arange(2 * height).view(2, -1, 1) + 2 * torch.arange(width),
+        scrolls=torch.rand(2, height, width) < 0.9,
+        stages=torch.arange(18) // 9,
+        cameras=torch.arange(18) % 9 / 2,
+        shifts=(torch.arange(18) % 9)[:, None] // (1 + torch.arange(height) % 2),
+        probes=torch.arange(0, width * height, 7),
+    )
+    codec.displays.fill(
+        pixels=torch.arange(30),
+        owners=torch.arange(30) % 2,
+        palettes=torch.randint(256, (30, 4, 3)),
+        pictures=torch.randint(4, (9, 30)),
+        in_front=torch.arange(height)[:, None].expand(-1, width) < 2,
+    )
+    count_successors(
+        codec.displays, *torch.randint(9, (2, 200, codec.displays.count)) * (torch.arange(codec.displays.count) < 2)
+    )
+    codec.roster.fill(portraits=torch.randn(3, 64))
+    for sheet, rows, side in ((codec.fighters, 3, 12), (codec.effects, 1, 6)):
+        pixels = torch.randint(256, (rows, 10, side, side, 3), dtype=torch.uint8)
+        sprites = list(premultiplied(pixels, torch.rand(pixels.shape[:-1]) < 0.6).float())
+        sheets.fill(sheet, sprites, 2)
+        sheets.embed(sheet, sprites)
+
+
 @pytest.fixture(scope="session")
 def make_streamer(smoke_params):
     """Networks with every weight random, since a weight that starts at zero hides the faults behind it."""
@@ -102,9 +141,12 @@ def make_streamer(smoke_params):
         with torch.no_grad():
             for weight in [*codec.parameters(), *transformer.parameters()]:
                 weight.normal_(std=weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.5)
-            for prompt in transformer.buffers():
-                prompt.normal_()
-            if not layered:
+            if layered:
+                fill_at_random(codec)
+                transformer.layers.adopt(codec)
+            else:
+                for prompt in transformer.buffers():
+                    prompt.normal_()
                 codec.mean_frame.uniform_(100, 150)
                 codec.latent_mean.normal_()
                 codec.latent_scale.fill_(1.7)

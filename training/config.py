@@ -65,6 +65,7 @@ class CausalTraining(DenoisingTraining):
     context_noise: Share
     damage: Share
     edges: Share
+    changes: Share = 0
 
 
 class DistillationTraining(TrainConfig):

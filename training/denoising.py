@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
-from ..models.codecs.layered.tokens import layered_error
+from ..models.codecs.layered.tokens import Odds
 from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
@@ -96,10 +96,10 @@ class Denoising(Objective[Clips]):
         noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
         before = clips._replace(latents=with_slips(clips.latents, rng)) if self.model.layers is not None else clips
         previous = _previous(self.model, before, self.layout)
-        clean, _, events = _predict(self.model, clips, self.layout, noisy, levels, previous)
-        if previous is None or events is None:
+        clean, _, odds = _predict(self.model, clips, self.layout, noisy, levels, previous)
+        if self.model.layers is None or previous is None or odds is None:
             return error(self.model, clean[:, 1:], target, levels[:, 1:])
-        return layered_error(clean[:, 1:], events[:, 1:], target, previous[:, 1:])
+        return self.model.layers.error(Odds._make(part[:, 1:] for part in odds), target, previous[:, 1:])
 
 
 class Bidirectional(Denoising):

@@ -1,8 +1,8 @@
 """Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
 
 Each chunk is generated, and then scored by teacher and critic, after the chunks before it: the real ones, or with
-Self-Forcing the student's own. A layered latent's events are not denoised, so the student learns the
-teacher's odds for them.
+Self-Forcing the student's own. A layered latent is chosen and not denoised, so its student needs no critic, and learns
+the teacher's odds.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
-from ..models.codecs.layered.events import Events
+from ..models.codecs.layered.tokens import Odds
 from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, shifted
 from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
@@ -28,9 +28,7 @@ from .self_forcing import Rollout
 from .strategy import Strategy
 
 Denoiser = Callable[[Transformer, Tensor, Tensor], Prediction]
-"""(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0 and events, with no KV."""
-_EVENT_WEIGHT = 20
-"""DMD's gradient is normalised, and so is many times that of the teacher's loss."""
+"""(model, noisy chunks [B, 2n, C, h, w], levels [B, 2n]) -> x0 and odds, with no KV."""
 _SCORED_LEVELS = (0.2, 0.98)
 """The least and the most noise at which a sample is scored, after the shift."""
 
@@ -64,7 +62,7 @@ class Distillation(Objective[Clips]):
         return self.data.sample(rng, int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames))))
 
     def updates(self, step: int) -> Iterator[Update]:
-        for update in range(self.config.critic_updates):
+        for update in range(self.config.critic_updates if self.student.layers is None else 0):
             yield Update("critic_loss", self.critic_loss, f"critic {update}")
         yield Update("student_loss", self.student_loss)
 
@@ -75,16 +73,17 @@ class Distillation(Objective[Clips]):
         return error(self.critic, denoiser(self.critic, noisy, levels).clean, sample, levels)
 
     def student_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
-        denoiser, (sample, _, events) = self._generate(clips, rng)
+        denoiser, (sample, _, own) = self._generate(clips, rng)
         with torch.no_grad():
             noisy, levels = self._renoise(sample, rng)
-            (real, _, odds), fake = denoiser(self.teacher, noisy, levels), denoiser(self.critic, noisy, levels).clean
+            real, _, odds = denoiser(self.teacher, noisy, levels)
+        if own is not None and odds is not None:
+            return own.divergence(odds)
+        with torch.no_grad():
+            fake = denoiser(self.critic, noisy, levels).clean
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
-        loss = 0.5 * F.mse_loss(sample, target)
-        if events is None or odds is None:
-            return loss
-        return loss + _EVENT_WEIGHT * Events.unpack(events).divergence(Events.unpack(odds))
+        return 0.5 * F.mse_loss(sample, target)
 
     def _after_real_chunks(self, clips: Clips, rng: BatchRng) -> Denoiser:
         layout, length = paired(self.chunks), context_length(self.chunks)
@@ -96,8 +95,8 @@ class Distillation(Objective[Clips]):
 
         def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Prediction:
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
-            clean, _, events = denoise(model, clips, layout, inputs, all_levels)
-            return Prediction(clean[:, length:], (), None if events is None else events[:, length:])
+            clean, _, odds = denoise(model, clips, layout, inputs, all_levels)
+            return Prediction(clean[:, length:], (), odds and Odds._make(part[:, length:] for part in odds))
 
         return denoiser
 

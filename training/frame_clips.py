@@ -46,6 +46,11 @@ class ClipIndex:
         run = np.searchsorted(self._ends, clip, side="right") - 1
         return int(self._numbers[run]), int(self._firsts[run] + (clip - self._ends[run]) * self._stride)
 
+    def holds(self, episode: int, first: int) -> bool:
+        """Whether that clip is one of these."""
+        clips = (first - self._firsts) / self._stride
+        return bool(((self._numbers == episode) & (clips >= 0) & (clips < np.diff(self._ends))).any())
+
 
 class FrameClips:
     def __init__(self, episodes: Sequence[Episode], size: Size) -> None:

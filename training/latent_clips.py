@@ -1,10 +1,13 @@
 """Encodes episodes once, and draws clips of latents with their keys and identities."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import BeforeValidator
 from safetensors import safe_open
 from torch import Tensor
@@ -25,6 +28,9 @@ from .frame_clips import ClipIndex
 from .halves import side_by_side
 from .rng import BatchRng
 from .strategy import Strategy
+
+_FEW_CHANGES = 500
+"""A display with fewer gets fewer clips, or they would be learnt by heart."""
 
 
 class Encoded(NamedTuple):
@@ -92,11 +98,21 @@ def encode_episodes(
     return LatentIndex(folder=folder, stride=stride, episodes=tuple(entries))
 
 
+class _Changes(NamedTuple):
+    rows: list[tuple[int, int]]
+    """Each one's episode and row."""
+    ends: NDArray[np.float64]
+    """The running sum of their weights."""
+
+
 class LatentClips:
     """Reads each clip from disk as it is drawn."""
 
-    def __init__(self, index: LatentIndex, root: Path, identities: dict[str, Tensor], edges: float = 0) -> None:
-        self._edges = edges
+    def __init__(
+        self, index: LatentIndex, root: Path, identities: dict[str, Tensor], edges: float = 0, changes: float = 0
+    ) -> None:
+        """Those shares of the clips are from where a round begins or ends, and from where a display changes."""
+        self._edges, self._changes = edges, changes
         self._index, self._folder, self._identities = index, root / index.folder, identities
         self._pools: dict[tuple[int, Curriculum | None, Split], ClipIndex] = {}
         for entry in index.episodes:
@@ -113,9 +129,28 @@ class LatentClips:
                 if entry.split == split and lesson in (None, entry.curriculum)
             )
             self._pools[key] = ClipIndex(pool, 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split)
-        places = (self._pools[key].draw(random, self._edges) for random in rng.samples)
+        places = (self._draw(self._pools[key], random, rows) for random in rng.samples)
         clips = [self._read(episodes[number], first, first + rows) for number, first in places]
         return Clips(*(torch.stack(part).to(rng.device) for part in zip(*clips, strict=True)))
+
+    def _draw(self, pool: ClipIndex, random: np.random.Generator, rows: int) -> tuple[int, int]:
+        if self._changes and random.random() < self._changes and len((changes := self._display_changes).rows):
+            number, row = changes.rows[np.searchsorted(changes.ends, random.random() * changes.ends[-1])]
+            if pool.holds(number, first := row - int(random.integers(rows))):
+                return number, first
+        return pool.draw(random, self._edges)
+
+    @cached_property
+    def _display_changes(self) -> "_Changes":
+        """A display that seldom changes gets as many clips as a clock does."""
+        found = [np.zeros((0, 3), np.int64)]
+        for number, entry in enumerate(self._index.episodes):
+            with safe_open(self._folder / entry.file, "np") as file:
+                if "changes" in file.keys():  # noqa: SIM118
+                    found.append(np.insert(np.argwhere(file.get_tensor("changes")), 0, number, axis=1))
+        changes = np.concatenate(found)
+        counts = np.bincount(changes[:, 2])[changes[:, 2]]
+        return _Changes(changes[:, :2].tolist(), np.cumsum(1 / np.maximum(counts, _FEW_CHANGES)))
 
     def _read(self, entry: Encoded, first: int, last: int) -> Clips:
         start = first // self._index.stride

@@ -45,9 +45,9 @@ class Rollout:
         windows, identities = torch.cat(self._windows[-self._chunks :]), [self._clips.identities] * self._chunks
         layout, cache = Layout(torch.arange(CHUNK_LATENTS)), self._caches[model]
         previous = for_each_latent(torch.cat(self._previous[-self._chunks :]) if self._previous else None)
-        clean, _, events = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous)
+        clean, _, odds = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous)
         in_order = partial(rearrange, pattern="(n b) l ... -> b (n l) ...", n=self._chunks)
-        return Prediction(in_order(clean), (), None if events is None else in_order(events))
+        return Prediction(in_order(clean), (), odds and odds._make(map(in_order, odds)))
 
     @torch.no_grad()
     def _play(self, model: Transformer) -> RollingCache:

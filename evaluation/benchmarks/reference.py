@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...models.codecs.config import CodecConfig
+from ...models.codecs.wan.config import WanConfig
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TEXT_TOKENS, cell_grid
 from ...models.pretrained import diffusers_config
 from .chunks import Shape
 
 
-def diffusers_chunk(shape: Shape, codec: CodecConfig, device: torch.device) -> Callable[[], Tensor]:
+def diffusers_chunk(shape: Shape, codec: WanConfig, device: torch.device) -> Callable[[], Tensor]:
     import diffusers
 
     library: Any = diffusers

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from ...episodes.header import Curriculum, Split
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
-from ...models.codecs.parts import LOOK_WIDTH
 from ...models.config import CHUNK_LATENTS
 from ...training.clips import Clips
 from ...training.objective import Objective
@@ -36,14 +35,6 @@ class RandomFrames:
 
     def sample(self, rng: BatchRng, frames: int, split: Split) -> Tensor:
         return (256 * rng.uniform(frames, *self.shape.size[::-1], 3)).to(torch.uint8)
-
-
-@dataclass(frozen=True)
-class RandomPairs:
-    shape: Shape
-
-    def sample(self, rng: BatchRng, split: Split) -> tuple[Tensor, Tensor]:
-        return RandomFrames(self.shape).sample(rng, 2, split), rng.uniform(PLAYERS, LOOK_WIDTH)
 
 
 def time_step(objective: Objective[Any], strategy: Strategy) -> Row:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator
 from functools import cache
+from typing import cast
 
 import torch
 
@@ -15,6 +16,7 @@ from ...models.backends.fast import FastStreamer
 from ...models.backends.fp8 import quantise
 from ...models.building import for_play, new_codec
 from ...models.codecs.config import CodecConfig
+from ...models.codecs.wan.config import WanConfig
 from ...models.streaming import Streamer
 from ...models.weights import best_device
 from ...training.codecs.pruning import shrunk_config
@@ -49,7 +51,7 @@ def chunk_rows(params: Params, chunks: int, rate: float, only: Collection[str]) 
     def row(name: str) -> Row:
         torch.manual_seed(0)
         if name == _REFERENCE:
-            draw = diffusers_chunk(shape, params.codec_model, device)
+            draw = diffusers_chunk(shape, cast(WanConfig, params.codec_model), device)
             forget_peak(device)
             return time_chunks(draw, chunks, device)
         codec = decoders[name.split("_")[1]]

@@ -14,12 +14,10 @@ from ...episodes.keys import FPS
 from ...evaluation.benchmarks.chunks import Shape
 from ...evaluation.benchmarks.memory import Build, step_memory
 from ...evaluation.benchmarks.meter import Row, forget_peak
-from ...evaluation.benchmarks.steps import RandomClips, RandomFrames, RandomPairs, time_step
+from ...evaluation.benchmarks.steps import RandomClips, RandomFrames, time_step
 from ...models.building import new_codec
-from ...models.codecs.layered.config import LayeredConfig
-from ...models.codecs.sprites.config import SpriteConfig
+from ...models.codecs.config import FighterCodecConfig
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE
-from ...training.codecs.layered.fitting import LayerFitting
 from ...training.codecs.pruning import shrunk_config
 from ...training.codecs.reconstruction import DecoderTuning
 from ...training.config import TrainConfig
@@ -88,12 +86,8 @@ def stage_objectives(params: Params, processes: int) -> dict[str, MakeObjective]
             build(shape.new_transformer), clips, cut(params.distill), params.sampler, 0, strategy
         ),
     }
-    # The sprite codec learns from telemetry, which random frames lack.
-    if isinstance(params.codec_model, LayeredConfig):
-        stages["codec"] = lambda build, strategy: LayerFitting(
-            build(codec), RandomPairs(shape), cut(params.codec), 0, strategy
-        )
-    elif not isinstance(params.codec_model, SpriteConfig):
+    # Only a grid of blocks can learn from random frames.
+    if not isinstance(params.codec_model, FighterCodecConfig):
         stages["decoder"] = lambda build, strategy: DecoderTuning(
             build(pruned), build(codec), RandomFrames(shape), cut(params.decoder), 0, strategy
         )

@@ -14,9 +14,9 @@ from .networks import load_transformer, save_network, training_strategy
 from .warm_start import TEACHER_FILE, fits
 
 
-def _latent_clips(context: Context, edges: float = 0) -> LatentClips:
-    root = context.root
-    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, load_tensors(root / paths.IDENTITIES), edges)
+def _latent_clips(context: Context, edges: float = 0, changes: float = 0) -> LatentClips:
+    root, identities = context.root, load_tensors(context.root / paths.IDENTITIES)
+    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, identities, edges, changes)
 
 
 def identities(context: Context) -> None:
@@ -51,7 +51,8 @@ def bidirectional(context: Context) -> None:
 def causal(context: Context) -> None:
     with training_strategy(context) as strategy:
         model, params = strategy.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
-        objective = Causal(model, _latent_clips(context, params.causal.edges), params.causal, params.seed)
+        clips = _latent_clips(context, params.causal.edges, params.causal.changes)
+        objective = Causal(model, clips, params.causal, params.seed)
         train(objective, context.work, context.log, strategy)
         save_network(context, paths.TEACHER, model, strategy)
 

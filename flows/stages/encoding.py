@@ -18,13 +18,14 @@ from .pinning import Pinned
 def _run(context: Context, strategy: Strategy) -> CodecRun:
     root, params = context.root, context.params
     episodes, identities = Pinned.read(root / paths.PINNED).episodes(root), load_tensors(root / paths.CODEC_IDENTITIES)
-    return CodecRun(episodes, identities, params.codec.memory_gb, params.seed, strategy, context.work, context.log)
+    outputs = context.work, context.log, root / paths.CODEC_SHEET
+    return CodecRun(episodes, identities, params.codec.memory_gb, params.seed, strategy, *outputs)
 
 
 def codec(context: Context) -> None:
     model, params = load_codec(context, None), context.params
     if isinstance(model, WanCodec):
-        model.load_state_dict(read_vae(params.pretrained.model, params.codec_model))
+        model.load_state_dict(read_vae(params.pretrained.model, model.config))
     else:
         fit_codec(model, params.codec, _run(context, Strategy(params.cluster)))
     save_tensors(context.root / paths.CODEC, model.state_dict())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import nn
@@ -10,6 +11,7 @@ from torch import nn
 from ...models.building import new_codec, new_transformer
 from ...models.codecs.config import CodecConfig
 from ...models.codecs.interface import VideoCodec
+from ...models.codecs.layered.codec import LayeredCodec
 from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
@@ -42,6 +44,8 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     model = new_transformer(params.transformer, params.codec_model, params.game.size, width)
     if weights is not None:
         load_weights(model, context.root / weights)
+    elif model.layers is not None:
+        model.layers.adopt(cast(LayeredCodec, load_codec(context, paths.CODEC)))
     elif model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
     return model

@@ -33,7 +33,7 @@ _NEW_PARAMETERS = {
         ),
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
-    7: ("suite.blows", "suite.matches", "suite.seconds"),
+    7: ("causal.changes", "suite.blows", "suite.matches", "suite.seconds"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -86,6 +86,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         assign(template, "codec_model.kind", "small")
     assign(template, "transformer.weigh_input", False)
     assign(template, "causal.edges", 0)
+    assign(template, "causal.changes", 0)
     for name in ("format", *(name for since, names in _NEW_PARAMETERS.items() if since > version for name in names)):
         assign(document, name, lookup(template, name))
     for name, old in _OLD_DEFAULTS.items():
@@ -97,8 +98,12 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         if version < 7 and lookup(document, name) == old:
             assign(document, name, lookup(template, name))
     if lookup(document, "codec_model.kind") == "layered":
-        # Room for the projectiles, the camera and the animation, beside a pose of the same size.
-        document["codec_model"]["channels"] += 32
+        # These meant something else to that layered codec.
+        drop_other_kinds(document)
+        today = read_yaml(TEMPLATES / paths.PARAMS)
+        apply_profile(today, "smoke" if profile == "smoke" else "quick")
+        for name in ("codec_model.channels", "codec.steps", "codec.batch", "causal.changes"):
+            assign(document, name, lookup(today, name))
     return document, True
 
 

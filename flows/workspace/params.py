@@ -25,7 +25,7 @@ from ...evaluation.config import (
     SuiteConfig,
 )
 from ...models.codecs.config import Usage
-from ...models.codecs.kinds import AnyCodecConfig, foreign_names
+from ...models.codecs.kinds import KINDS, AnyCodecConfig, foreign_names
 from ...models.config import EngineConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig
 from ...policy.config import PolicyConfig
 from ...training.config import (
@@ -39,12 +39,19 @@ from ...training.config import (
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]
-FORMAT = 6
+FORMAT = 7
 PROFILES = Path(__file__).with_name("profiles.yaml")
+_CODEC_DEFAULTS = {
+    f"codec_model.{name}": field.default
+    for kind in KINDS.values()
+    for name, field in kind.model_fields.items()
+    if not field.is_required()
+}
+"""params.yaml leaves out the values that only some kinds have."""
 
 
 class Params(Config):
-    format: Literal[6]
+    format: Literal[7]
     profile: str
     seed: NonNegativeInt
     game: GameConfig
@@ -91,7 +98,7 @@ class Params(Config):
         codec = self.codec_model
         if codec.kind == "wan_light" or (self.decoder.kind == "light" and codec.kind != "wan"):
             raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
-        scrolling = self.game.stage != "still"
+        scrolling = self.game.stage in ("scrolling", "tournament")
         codec.check(Usage(self.transformer.backbone, self.causal.damage, scrolling, self.bidirectional.frames, longest))
         processes = (self.cluster.processes or 1) * self.cluster.nodes
         for name in ("bidirectional", "causal", "distill", "decoder"):
@@ -178,7 +185,8 @@ def apply_profile(document: MutableMapping[str, Any], profile: str) -> dict[str,
     old, new, kept = profiles.get(document.get("profile"), {}), profiles[profile], {}
     present = dict(leaves(document))
     for name in old | new:
-        before, after = (dict(leaves({name: side.get(name, lookup(template, name))})) for side in (old, new))
+        usual = _CODEC_DEFAULTS[name] if name in _CODEC_DEFAULTS else lookup(template, name)
+        before, after = (dict(leaves({name: side.get(name, usual)})) for side in (old, new))
         for leaf, value in after.items():
             if present.get(leaf, value) in (before[leaf], value):
                 assign(document, leaf, value)

@@ -18,6 +18,7 @@ NO_REWARDS = Path("agents/rewards/unavailable.json")
 KEPT = Path("engines")
 REPORT = Path("report")
 SCORES = REPORT / "scores.json"
+CODEC_SHEET = REPORT / "codec.png"
 VIDEO = REPORT / "side_by_side.mp4"
 FULL_REPORT = REPORT / "full"
 ABLATIONS = REPORT / "ablations"

@@ -10,10 +10,6 @@ smoke:
   playback.minutes: {single: 0.1, both: 0.1, full: 0.1}
   playback.episode_frames: {single: 64, both: 64, full: 64}
   identity.encoder: random
-  codec_model.width: 32
-  codec_model.encoder_hidden: 8
-  codec_model.decoder_hidden: 8
-  codec_model.decoder_blocks: 1
   transformer.width: 48
   transformer.blocks: 2
   transformer.feed_forward: 48
@@ -58,7 +54,9 @@ smoke:
   duels.patterns: 2
 
 blocks:
+  recordings.minutes: 45
   playback.minutes: {single: 25, both: 70, full: 55}
+  playback.episode_frames: {single: 256, both: 256, full: 768}
   playback.steering: 0.4
   codec_model.kind: small
   codec_model.channels: 8
@@ -70,6 +68,7 @@ blocks:
   transformer.control_width: 48
   transformer.weigh_input: false
   sampler.levels: [1.0, 0.7, 0.2, 0.1]
+  sampler.cached_step: 2
   codec.steps: 3500
   codec.batch: 8
   codec.latent_noise: 0.2
@@ -85,15 +84,18 @@ blocks:
   causal.context_noise: 0.5
   causal.damage: 0.2
   causal.edges: 0
+  causal.changes: 0
   distill.steps: 100
   distill.batch: 4
   distill.rate: 0.00002
   decoder.steps: 2400
   decoder.batch: 8
   decoder.latent_noise: 0.4
+  evaluation.teacher_steps: 10
 
 small:
   game.size: [128, 96]
+  recordings.minutes: 45
   playback.minutes: {single: 30, both: 60, full: 720}
   playback.episode_frames: {single: 256, both: 256, full: 1536}
   playback.steering: 0.6
@@ -109,6 +111,7 @@ small:
   transformer.control_width: 64
   transformer.weigh_input: true
   sampler.levels: [1.0, 0.6, 0.08, 0.04]
+  sampler.cached_step: 2
   codec.steps: 6000
   codec.batch: 12
   codec.latent_noise: 0.3
@@ -125,6 +128,7 @@ small:
   causal.context_noise: 0.15
   causal.damage: 0
   causal.edges: 0
+  causal.changes: 0
   distill.steps: 40
   distill.batch: 16
   distill.rate: 0.00001
@@ -132,6 +136,7 @@ small:
   decoder.steps: 3000
   decoder.batch: 12
   decoder.latent_noise: 0.3
+  evaluation.teacher_steps: 10
 
 tournament:
   game.size: [128, 96]
@@ -141,36 +146,22 @@ tournament:
   playback.minutes: {single: 160, both: 30, full: 640}
   playback.episode_frames: {single: 1920, both: 1920, full: 1920}
   playback.steering: 0.5
-  codec_model.decoder_blocks: 2
-  codec.steps: 4000
   codec.memory_gb: 3
-  codec.latent_noise: 0.4
   causal.steps: 18000
   causal.edges: 0.2
-  sampler.levels: [1.0]
-  sampler.cached_step: 0
-  distill.steps: 250
-  distill.rate: 0.00002
-  distill.critic_updates: 3
-  decoder.steps: 3000
-  decoder.latent_noise: 0.4
 
 gpu:
   game.size: [256, 192]
+  recordings.minutes: 45
   playback.minutes: {single: 24, both: 24, full: 360}
-  codec_model.channels: 224
-  codec_model.width: 256
-  codec_model.encoder_hidden: 96
-  codec_model.decoder_hidden: 384
-  codec_model.decoder_blocks: 4
+  codec_model.poses: 512
+  codec_model.effects: 128
   transformer.width: 384
   transformer.heads: 6
   transformer.blocks: 8
   transformer.feed_forward: 1024
   transformer.control_width: 128
-  codec.steps: 20000
-  codec.batch: 64
-  codec.rate: 0.003
+  codec.episodes: 400
   codec.memory_gb: 12
   bidirectional.steps: 1000
   bidirectional.batch: 256
@@ -180,9 +171,6 @@ gpu:
   causal.rate: 0.003
   distill.steps: 200
   distill.batch: 64
-  decoder.steps: 5000
-  decoder.batch: 64
-  decoder.rate: 0.0015
 
 paper:
   game.size: [512, 384]
@@ -213,6 +201,7 @@ paper:
   transformer.association: paper
   transformer.weigh_input: false
   sampler.levels: [1.0, 0.9375, 0.8333, 0.625]
+  sampler.cached_step: 2
   codec.episodes: 2000
   bidirectional.steps: 20000
   bidirectional.batch: 32
@@ -231,6 +220,7 @@ paper:
   causal.context_noise: 0.5
   causal.damage: 0
   causal.edges: 0
+  causal.changes: 0
   causal.control_boost: 5
   distill.steps: 800
   distill.batch: 32

@@ -23,11 +23,6 @@ class Usage(NamedTuple):
 class CodecConfig(Config):
     kind: str
     channels: PositiveInt
-    width: PositiveInt
-    encoder_hidden: PositiveInt
-    encoder_blocks: PositiveInt
-    decoder_hidden: PositiveInt
-    decoder_blocks: PositiveInt
 
     reads_identities: ClassVar[bool] = False
     is_light: ClassVar[bool] = True
@@ -39,6 +34,16 @@ class CodecConfig(Config):
 
     def check(self, usage: Usage) -> None:
         """Raises ValueError if this kind cannot be used so."""
+
+
+class NetworkCodecConfig(CodecConfig):
+    """Of a codec whose encoder and decoder are networks."""
+
+    width: PositiveInt = 96
+    encoder_hidden: PositiveInt = 48
+    encoder_blocks: PositiveInt = 1
+    decoder_hidden: PositiveInt = 96
+    decoder_blocks: PositiveInt = 1
 
 
 class FighterCodecConfig(CodecConfig):

@@ -23,10 +23,15 @@ def assert_backends_agree(folder, keys):
     assert np.abs(videos[0] - videos[1]).max() <= 1 < videos[0].std(axis=(0, 1)).max()
 
 
-@pytest.mark.parametrize("name", SHIPPED_ENGINES)
-def test_the_shipped_graphs_draw_what_the_code_does(random_keys, name):
+def test_the_shipped_graphs_draw_what_the_code_does(random_keys):
     """If this fails after a change to the networks, delete that engine's onnx folder and export it again."""
-    assert_backends_agree(SHIPPED_ENGINES[name], random_keys(6, 8))
+    assert_backends_agree(SHIPPED, random_keys(6, 8))
+
+
+@pytest.mark.parametrize("options", [{"backend": "torch"}, {"steps": 2}])
+def test_an_engine_that_only_its_graphs_can_draw_says_so(options):
+    with pytest.raises(WanToFightError, match="plays only through the ONNX graphs in its folder"):
+        Engine.load(SHIPPED_ENGINES["tournament"], **options)
 
 
 def test_one_export_serves_any_weights_of_that_shape(bundle, make_bundle, make_streamer, random_keys, monkeypatch):
@@ -40,20 +45,6 @@ def test_one_export_serves_any_weights_of_that_shape(bundle, make_bundle, make_s
 
 def test_a_layered_match_with_every_layer_is_the_same(make_bundle, make_streamer, random_keys):
     streamer = make_streamer(*ONE_STEP, layered=True)
-    pictures = torch.randint(256, (20, 30, 3), dtype=torch.uint8)
-    streamer.codec.gauges.fill(pixels=torch.arange(30), owners=torch.arange(30) % 2, pictures=pictures)
-    streamer.codec.bounds.fill(scenes=torch.rand(9, 4), tops=torch.tensor([19, 9, 0, 0]), together=torch.ones(4, 4))
-    streamer.codec.projectiles.fill(colours=torch.rand(4096) < 0.1, sprites=torch.rand(2, 4, 8, 8))
-    streamer.codec.backdrop.fill(
-        pictures=torch.randint(256, (2, 48, 72, 3)),
-        loop=torch.tensor([0, 0, 1]),
-        cameras=torch.arange(-4, 5),
-        lefts=torch.arange(9)[:, None] // (1 + torch.arange(48) % 2),
-        probes=torch.arange(0, 3072, 7),
-    )
-    with torch.no_grad():
-        streamer.transformer.layers.gauge_head.weight *= 5
-        streamer.transformer.layers.flight_head.weight *= 3
     assert_backends_agree(folder := make_bundle(streamer), keys := random_keys(6, 8))
     match = (engine := Engine.load(folder)).start(engine.starts[1], 3)
     assert len(np.unique(np.concatenate([match.step(chunk)[:, 0, :30] for chunk in keys]), axis=0)) > 2

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from wantofight import Engine, WanToFightError, open_game
+from wantofight import Engine, open_game
 from wantofight.collectors.recording import JOURNALS, recover
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.dataset import Manifest, finished_batches
@@ -38,7 +38,7 @@ def test_a_stored_dataset_opens_and_replays(version):
     assert Catalog([episode]).query("select count(*) as frames from steps") == [{"frames": 33}]
 
 
-@versions_of("engine")
+@versions_of("engine", "format-[!6]")
 def test_a_stored_engine_draws_what_it_drew(version):
     engine, drawn = Engine.load(version, "cpu", backend="torch"), np.load(version / "drawn.npz")
     match = engine.start(engine.starts[0], seed=5)
@@ -56,13 +56,6 @@ def test_stored_graphs_draw_what_the_engine_drew(graphs, monkeypatch):
     match = engine.start(engine.starts[0], seed=5)
     frames = np.stack([match.step(keys) for keys in drawn["keys"]])
     assert np.abs(frames.astype(int) - drawn["frames"]).max() <= 1
-
-
-def test_a_layered_engine_from_before_its_release_is_refused_with_the_way_on(tmp_path):
-    header = json.loads((Path(__file__).parent / "format-3/engine/engine.json").read_text())
-    (tmp_path / "engine.json").write_text(json.dumps(header | {"format": 5, "codec": {"kind": "layered"}}))
-    with pytest.raises(WanToFightError, match="`wantofight run` trains it again"):
-        Engine.load(tmp_path)
 
 
 @versions_of("params.yaml")
@@ -161,7 +154,7 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     Workspace.prepare(tmp_path, "blocks")
     text = (tmp_path / "params.yaml").read_text()
     (tmp_path / "params.yaml").write_text(
-        text.replace("format: 6", "format: 3").replace("profile: blocks", "profile: quick")
+        text.replace("format: 7", "format: 3").replace("profile: blocks", "profile: quick")
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
@@ -179,13 +172,9 @@ def test_a_new_workspace_takes_a_stored_trainer_s_parameters(file, more, tmp_pat
     assert Workspace(tmp_path / "new").params().seed == 7
 
 
-def test_a_format_4_workspace_keeps_its_profile_and_its_own_kind_s_values(tmp_path):
-    text = (Path(__file__).parent / "format-4/params.yaml").read_text()
-    changes = {"profile: smoke": "profile: quick", "found_over_time: 0.05": "found_over_time: 0.3"}
-    changes |= {"kind: layered": "kind: sprites", "actions: 12": "actions: 11"}
-    for old, new in changes.items():
-        text = text.replace(old, new)
+def test_a_layered_workspace_of_format_6_gets_today_s_codec_and_keeps_the_rest(tmp_path):
+    text = (Path(__file__).parent / "format-6/params.yaml").read_text().replace("profile: smoke", "profile: tournament")
     (tmp_path / "params.yaml").write_text(text)
-    params = Workspace.prepare(tmp_path).params()
-    assert (params.profile, params.codec_model.actions, params.promotion.guards["drift/whole"]) == ("quick", 11, 0.3)
-    assert params.cluster.checkpoint_minutes == 0.5
+    params, today = Workspace.prepare(tmp_path).params(), profile_params("quick")
+    assert (params.codec_model, params.codec.steps) == (today.codec_model, today.codec.steps)
+    assert (params.causal.changes, params.causal.steps) == (today.causal.changes, 6)

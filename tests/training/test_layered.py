@@ -5,150 +5,173 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors.arena.game import Arena
-from wantofight.collectors.bots import bot, idle
+from wantofight.collectors.bots import bot
 from wantofight.episodes.keys import cancel_opposites
-from wantofight.evaluation.suites.tracks import Track
-from wantofight.models.codecs.layered.codec import PIXEL_SCALE, LayeredCodec
+from wantofight.models.codecs.layered.codec import LayeredCodec
 from wantofight.models.codecs.layered.description import Description
-from wantofight.models.codecs.layered.gauges import Gauges
-from wantofight.models.codecs.layered.palettes import rough_places
-from wantofight.models.codecs.layered.scenery import bare
-from wantofight.models.codecs.parts import look_of
+from wantofight.models.codecs.layered.displays import Displays
 from wantofight.models.identity import players_of
-from wantofight.training.codecs.layered.fitting import LayerFitting
-from wantofight.training.codecs.layered.footage import Recording, read_footage
-from wantofight.training.codecs.layered.frame_pairs import FramePairs
-from wantofight.training.codecs.layered.gauge_finding import find_gauges
-from wantofight.training.codecs.layered.survey import survey
+from wantofight.training.codecs.layered.audit import audit
+from wantofight.training.codecs.layered.cameras import find_cameras
+from wantofight.training.codecs.layered.displays import Changes, find_displays
+from wantofight.training.codecs.layered.fitting import Fitting
+from wantofight.training.codecs.layered.footage import Take, read_footage
 from wantofight.training.latent_clips import LatentClips, encode_episodes
+from wantofight.training.loop import train
 from wantofight.training.rng import BatchRng
 
 SIZE = (64, 48)
-ARENA_CAST = ["cinder", "rivet", "moss-alt"]
-"""Cinder's red is near the orange of the bars and of the KO sign."""
+CAST = ["cinder", "rivet", "moss-alt"]
 
 
-def play(game, seed, rows, cast=None):
-    """Bots, of whom one rests in every third round."""
+def play(game, seed, rows=640):
     random = np.random.default_rng(seed)
-    start = game.reset(seed, characters=cast and list(random.permutation(cast)[:2]))
-    bots = [idle() if seed % 6 == 3 * player else bot(game, player, random) for player in range(2)]
-    frames, keys, states = [start.frame], [], [game.telemetry]
+    start = game.reset(seed, characters=list(random.permutation(CAST)[:2]))
+    bots, frames, keys, states = [bot(game, player, random) for player in range(2)], [start.frame], [], [game.telemetry]
     while len(keys) < rows and not game.telemetry.round_over:
         keys.append(cancel_opposites(np.stack([next(player) for player in bots])))
         frames.append(game.step(keys[-1]))
         states.append(game.telemetry)
-    names = tuple(player.name for player in start.players)
-    return Recording(torch.from_numpy(np.stack(frames)), torch.from_numpy(np.stack(keys)), names, "train"), states
-
-
-def tokens(names):
-    generator = torch.Generator().manual_seed(0)
-    return {name: torch.randn(4, 64, generator=generator) for name in names}
-
-
-@pytest.fixture(scope="module", params=["still", "scrolling", "tournament", "boxing"])
-def surveyed(request, smoke_params):
-    boxing = request.param == "boxing"
-    with open_game("boxing", SIZE) if boxing else Arena(SIZE, request.param) as game:
-        rounds = [play(game, seed, 400 if boxing else 600, None if boxing else ARENA_CAST) for seed in range(12)]
-    footage = [recording for recording, _ in rounds]
-    codec, identities = (
-        LayeredCodec(smoke_params().codec_model, SIZE),
-        tokens(ARENA_CAST if not boxing else footage[0].identities),
-    )
-    torch.manual_seed(0)
-    found = survey(codec, footage, identities, 400)
+    frames, count = torch.from_numpy(np.stack(frames)), len(keys) // 8
+    health = torch.tensor([[player.health for player in state.players] for state in states])
+    held = torch.from_numpy(np.stack(keys[: 8 * count])).unflatten(0, (-1, 8)).float().mean(dim=1)
+    hurt, names = (health[::8].diff(dim=0) < 0).any(dim=1), tuple(player.name for player in start.players)
     return SimpleNamespace(
-        codec=codec, rounds=rounds, identities=identities, found=found, boxing=boxing, game=request.param
+        take=Take(frames[::8][:-1], frames[::8][1:], held, hurt, names, "train"),
+        frames=frames,
+        health=health,
+        centres=torch.tensor([[player.centre for player in state.players] for state in states]),
+        rows=torch.tensor([CAST.index(name) for name in names]),
     )
 
 
-def layers_of(surveyed, recording, frames):
-    layers, looks = surveyed.codec.layers(frames), look_of(players_of(recording.identities, surveyed.identities)[None])
-    return layers, *surveyed.codec.covers(layers, looks.expand(len(frames), -1, -1))
+@pytest.fixture(scope="module", params=["street", "tournament"])
+def learnt(request, smoke_params, tmp_path_factory):
+    """The street has idle animation, shared skin, shadows and two backdrops. The other scrolls, and has projectiles."""
+    with open_game("arena", SIZE, request.param) as game:
+        rounds = [play(game, seed) for seed in range(22)]
+    params = smoke_params("codec.steps=200", "codec.batch=48")
+    torch.manual_seed(0)
+    codec, identities = LayeredCodec(params.codec_model, SIZE), {name: torch.randn(4, 64) for name in CAST}
+    checkpoints = tmp_path_factory.mktemp("checkpoints")
+    fitting = Fitting(codec, [each.take for each in rounds[2:]], identities)
+    fitting.run(params.codec, 0, lambda objective: train(objective, checkpoints, lambda *_: None))
+    held_out = [(each, codec.describe(each.frames, each.rows)) for each in rounds[:2]]
+    return SimpleNamespace(codec=codec, stage=request.param, takes=[each.take for each in rounds], held_out=held_out)
 
 
-def test_each_player_s_health_is_one_gauge_that_counts_up_as_it_falls(surveyed):
-    levels = torch.cat([surveyed.codec.gauges.read(recording.frames) for recording, _ in surveyed.rounds]).numpy()
-    health = np.array(
-        [[fighter.health for fighter in state.players] for _, states in surveyed.rounds for state in states]
-    )
-    # Scenery that scrolls is no gauge, and a clock is one.
-    assert surveyed.found["gauges"] == 2 + (surveyed.game in ("boxing", "tournament"))
-    for player in range(2):
-        ranks = np.unique(-health[:, player], return_inverse=True)[1]
-        assert ranks.max() >= 3
-        # So few rounds cannot put Boxing's digits in order, but each score must have its own level.
-        usual = [np.array([np.median(gauge[ranks == rank]) for rank in range(ranks.max() + 1)]) for gauge in levels.T]
-        fits = [one for gauge, one in zip(levels.T, usual, strict=True) if (gauge == one[ranks]).mean() > 0.97]
-        (told,) = (one for one in fits if len(set(one)) == len(one))
-        assert surveyed.boxing or told.tolist() == list(range(13))
+def test_each_player_s_own_fighter_is_found(learnt):
+    for real, described in learnt.held_out:
+        apart = ((described.places[:, :2] - described.scroll)[..., 0] - real.centres[..., 0]).abs()
+        assert (apart < 5).float().mean() > 0.95
 
 
-def test_palettes_find_each_player_s_own_fighter(surveyed):
-    codec, errors = surveyed.codec, []
-    for recording, states in surveyed.rounds:
-        covers = layers_of(surveyed, recording, recording.frames[::8])[1]
-        centres = [[fighter.centre for fighter in state.players] for state in states[::8]]
-        errors.append((rough_places(covers, codec.encoder.window) - torch.tensor(centres)).norm(dim=-1))
-    assert (torch.cat(errors) < 5).float().mean() > 0.97
+def test_held_out_frames_are_drawn_far_better_than_by_the_backdrop(learnt):
+    codec = learnt.codec
+    for real, described in learnt.held_out:
+        drawn = codec.draw(described.side_by_side()), codec.backdrop.draw(codec.backdrop.locate(real.frames))
+        ours, bare = ((frames.float() - real.frames).square().mean() for frames in drawn)
+        assert ours < bare / 5
 
 
-def test_a_saved_codec_has_its_gauges_and_palettes(surveyed):
-    loaded, (recording, _) = LayeredCodec(surveyed.codec.config, SIZE), surveyed.rounds[1]
-    loaded.load_state_dict(surveyed.codec.state_dict())
-    clip, players = recording.frames[None, 200:233], players_of(recording.identities, surveyed.identities)[None]
-    drawn, again = (codec.decode(codec.encode(clip, players), players) for codec in (surveyed.codec, loaded))
-    assert torch.equal(drawn, again)
-    wrong = (drawn.int() - clip).abs().amax(dim=-1).flatten(2)[..., loaded.gauges.pixels] > 8
-    assert wrong.float().mean() < 0.02
+def test_a_display_changes_at_the_blows(learnt):
+    for real, described in learnt.held_out:
+        hurt = (real.health.diff(dim=0) < 0).any(dim=1)
+        assert (described.pictures.diff(dim=0) != 0).any(dim=1)[hurt].float().mean() > 0.8
 
 
-def test_a_patch_that_goes_to_and_fro_is_no_gauge():
-    def gauges(shades):
-        video = torch.zeros(len(shades) * 40, 48, 64, 3, dtype=torch.uint8)
-        video[:, 4:6, 10:20] = torch.tensor(shades, dtype=torch.uint8).repeat_interleave(40)[:, None, None, None]
-        find_gauges([video, video[:-40]], found := Gauges())
-        return found.pictures[:, :1, 0].flatten().tolist()
-
-    assert gauges([200, 50, 150, 100, 200, 150] * 2) == [200, 50, 150, 100]
-    assert gauges([200, 50, 150, 100, 150, 50, 150, 100, 150, 50]) == []
+def test_only_a_stage_that_has_them_gets_a_camera_or_a_second_backdrop(learnt):
+    stages, views = len(learnt.codec.backdrop.sources), len(learnt.codec.backdrop.cameras)
+    assert (stages, views) == (2, 2) if learnt.stage == "street" else stages == 1 and views > 10
 
 
-def test_fighters_that_no_colour_tells_apart_are_refused(smoke_params, arena):
-    footage = [play(arena, seed, 600, ARENA_CAST[:2])[0] for seed in (0, 3)]
-    shadows = [
-        part._replace(frames=(part.frames.amax(dim=-1, keepdim=True) > 120).expand(-1, -1, -1, 3).byte() * 200)
-        for part in footage
-    ]
-    with pytest.raises(WanToFightError, match=r"cannot find '.*--profile blocks"):
-        survey(LayeredCodec(smoke_params().codec_model, SIZE), shadows * 4, tokens(ARENA_CAST[:2]), 1)
+def test_a_saved_codec_draws_the_same(learnt):
+    (codec := LayeredCodec(learnt.codec.config, SIZE)).load_state_dict(learnt.codec.state_dict())
+    real, described = learnt.held_out[0]
+    assert torch.equal(codec.describe(real.frames[:40], real.rows).side_by_side(), described.side_by_side()[:40])
 
 
-def test_the_loss_of_a_batch_is_the_mean_of_its_parts(smoke_params, episodes, identities):
-    params, footage = smoke_params("codec.batch=4"), read_footage(episodes, SIZE)
-    codec = LayeredCodec(params.codec_model, SIZE)
-    survey(codec, footage, identities, 300)
-    objective = LayerFitting(codec, FramePairs(codec, footage, identities), params.codec, 0)
-    (update,) = objective.updates(0)
-    whole, first, second = (
-        update.loss(objective.load(rng, 0), rng).item()
-        for rng in (objective.rng(0, samples=part) for part in (range(4), range(2), range(2, 4)))
-    )
-    assert first != second and whole == pytest.approx((first + second) / 2, rel=1e-4)
+def test_all_stays_as_it_was_while_the_screen_shakes(learnt):
+    real, _ = learnt.held_out[0]
+    frames = real.frames[100:104].clone()
+    frames[2] = frames[2].roll(5, 0)
+    described = learnt.codec.describe(frames, real.rows)
+    assert torch.equal(described.places[2], described.places[1])
+    assert torch.equal(described.pictures[2], described.pictures[1])
+
+
+def test_the_audit_passes_it_and_saves_real_frames_beside_redrawn_ones(learnt, tmp_path):
+    found = audit(learnt.codec, learnt.takes[:6], CAST)
+    found.require(tmp_path / "sheet.png")
+    found.save(tmp_path / "sheet.png")
+    assert Image.open(tmp_path / "sheet.png").size == (8 * 64, 4 * 48)
+    assert min(found.figures()[f"{kind}/{name}"] for kind in ("fighter_drawn", "follows_keys") for name in CAST) > 0.75
+
+
+@pytest.mark.parametrize("fault", ["loses the fighter 'rivet'", "loses health", "cannot tell"])
+def test_the_audit_stops_a_codec_that_has_lost_something(learnt, tmp_path, fault):
+    (codec := LayeredCodec(learnt.codec.config, SIZE)).load_state_dict(learnt.codec.state_dict())
+    takes, poses = learnt.takes, codec.fighters.poses
+    if fault == "loses health":
+        codec.displays.pictures[:] = 0
+    elif fault == "cannot tell":
+        takes = [take._replace(keys=take.keys.roll(len(take.keys) // 2, 0)) for take in takes]
+    else:
+        codec.fighters.colours[poses : 2 * poses] = 0
+    found = audit(codec, takes, CAST)
+    with pytest.raises(WanToFightError, match="--profile blocks"):
+        found.require(tmp_path / "sheet.png")
+    kind = {"loses health": "health_drawn", "cannot tell": "follows_keys/"}.get(fault, "fighter_drawn/rivet")
+    found = found._replace(cases={name: cases for name, cases in found.cases.items() if name.startswith(kind)})
+    with pytest.raises(WanToFightError, match=fault):
+        found.require(tmp_path / "sheet.png")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bar_that_refills_is_one_display_and_two_digits_are_two(seed):
+    """A dot flies by too, and is none."""
+    random, count = torch.Generator().manual_seed(seed), 900
+    level, first, second = (torch.randint(most, (count,), generator=random) for most in (13, 10, 10))
+    glyphs = torch.rand(10, 15, generator=random) < 0.5
+    dots = torch.randint(20, (count, 1), generator=random) == torch.arange(20)
+    lit = torch.cat([level[:, None] > torch.arange(12), glyphs[first], glyphs[second], dots], dim=1)
+    frames, kept = (200 * lit[..., None]).expand(-1, -1, 3).byte(), (torch.arange(62) < 42).expand(count, -1)
+    parts = (part.split(300) for part in (frames, lit, kept, torch.ones_like(lit)))
+    find_displays([Changes(*take) for take in zip(*parts, strict=True)], displays := Displays(8, (62, 1)))
+    found = sorted(sorted(displays.pixels[displays.owners == owner].tolist()) for owner in displays.owners.unique())
+    assert found == [list(range(12)), list(range(12, 27)), list(range(27, 42))]
+    pictures = displays.read(displays.votes(displays.numbers(frames[:, None], lit[:, None]), torch.zeros(count, 1, 62)))
+    assert torch.equal(displays.paint(torch.zeros(count, 62, 3), pictures)[:, :42], frames[:, :42].float())
+
+
+def test_a_camera_is_found_to_half_a_pixel_with_far_rows_that_go_slower():
+    random = torch.Generator().manual_seed(0)
+    stage = torch.randint(256, (24, 80, 3), generator=random).repeat_interleave(3, dim=1).float()
+    cameras, rates = torch.randint(60, (200,), generator=random), torch.arange(24) // 12 + 1
+    columns = (cameras[:, None] * rates // 2)[..., None] + torch.arange(128)
+    frames = stage[torch.arange(24)[:, None], columns].unflatten(2, (64, 2)).mean(dim=3).byte()
+    places, shifts, which = find_cameras(frames)
+    assert len((places[which] - cameras).unique()) == 1
+    assert ((shifts[-1] - shifts[0])[[0, -1]] - torch.tensor([32, 63])).abs().max() <= 1
+
+
+def test_footage_that_would_not_fit_is_sampled_more_thinly_and_still_in_pairs(tmp_path, record):
+    episode = record(tmp_path / "one", rows=200)
+    (every,), (some,) = (read_footage([episode], SIZE, memory) for memory in (1, 1.5e-4))
+    frames = torch.from_numpy(episode.frames())
+    assert torch.equal(every.frames, frames[:-8:8]) and torch.equal(every.later, frames[8::8])
+    assert torch.equal(some.frames, frames[:-8:24]) and torch.equal(some.later, frames[8::24])
 
 
 @torch.no_grad()
-def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
-    tmp_path, smoke_params, record, identities, monkeypatch
-):
-    monkeypatch.setattr("wantofight.training.codecs.layered.recipe._DESCRIBE_ROWS", 72)
-    episode, codec = record(tmp_path / "one", rows=205), LayeredCodec(smoke_params().codec_model, SIZE)
-    survey(codec, read_footage([episode], SIZE), identities, 1)
+def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(tmp_path, learnt, record, monkeypatch):
+    monkeypatch.setattr("wantofight.training.codecs.layered.recipe._DESCRIBE_ROWS", 128)
+    with open_game("arena", SIZE, learnt.stage) as game:
+        episode, codec = record(tmp_path / "one", rows=205, game=game), learnt.codec
+    identities = {name: torch.randn(4, 64) for name in episode.header.identities}
     players, keys = players_of(episode.header.identities, identities)[None], torch.from_numpy(episode.keys())
     rows = codec.encode(torch.from_numpy(episode.frames(0, 201))[None], players).view(204, -1)[3:]
     index = encode_episodes([episode], codec, tmp_path, "encoded", codec.clip_stride, identities=identities)
@@ -157,47 +180,18 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(
     assert len({first % 8 for first in firsts}) > 4
     for first, latents in zip(firsts, clips.latents, strict=True):
         expected = rows[torch.arange(first - 3, first + 65).clamp(min=first)]
-        torch.testing.assert_close(latents.view(68, -1), expected, atol=0.02, rtol=0)
+        torch.testing.assert_close(latents.view(68, -1), expected, atol=0.05, rtol=0)
 
 
-@torch.no_grad()
-def test_the_backdrop_and_the_scenery_follow_a_stage_that_scrolls(surveyed):
-    codec, (recording, _) = surveyed.codec, surveyed.rounds[1]
-    layers, covers, thrown = layers_of(surveyed, recording, recording.frames)
-    scene = codec.describe(layers, covers, thrown)[2]
-    missed = layers.backdrops + layers.changes - codec.scenery.draw(scene, layers.backdrops)
-    pixels = codec.pixels(recording.frames)
-    from_median = (pixels - pixels.median(dim=0).values) * codec.outside_gauges
-    seen = bare(torch.cat([covers, thrown], dim=1))
-    error, of_the_median = ((part * seen * PIXEL_SCALE).square().mean() for part in (missed, from_median))
-    # Boxing's ring never changes.
-    assert error < max(of_the_median / 2, 1)
-
-
-def test_only_a_stage_that_has_them_gets_a_camera_a_loop_or_a_projectile(surveyed):
-    found, has_all = surveyed.found, surveyed.game == "tournament"
-    assert (found["loop_frames"], found["projectile"]) == ((24, 1) if has_all else (1, 0))
-    assert found["cameras"] == {"still": 1, "boxing": 1, "tournament": 33}.get(surveyed.game, found["cameras"])
-
-
-@torch.no_grad()
-def test_each_projectile_is_its_thrower_s_and_is_drawn_where_it_was(surveyed):
-    codec, flying, right = surveyed.codec, 0, 0
-    for recording, states in surveyed.rounds[:4]:
-        length, players = 1 + (len(states) - 1) // 4 * 4, players_of(recording.identities, surveyed.identities)[None]
-        latents = codec.encode(recording.frames[None, :length], players)
-        real = Track.of(states[:length], SIZE)
-        found = Description.unpack(latents).headings[0, 3:, :, 0].numpy() != 0
-        flying, right = flying + (real.flying | found).sum(), right + (real.flying & found).sum()
-        for frame, player in np.argwhere(real.flying & found)[:1]:
-            x, y = (real.projectiles[frame, player] * SIZE).astype(int)
-            drawn = codec.decode(latents, players)[0, frame, y, x]
-            assert (drawn.int() - recording.frames[frame, y, x]).abs().max() < 60
-    assert (flying > 50) == (surveyed.game == "tournament")
-    assert right >= 0.9 * flying
-
-
-def test_a_clock_starts_with_no_age_and_a_bar_with_all_of_it(surveyed):
-    ages = surveyed.codec.gauges.first_ages[: surveyed.found["gauges"]].tolist()
-    assert sorted(ages)[-2:] == [64, 64]
-    assert surveyed.boxing or ages.count(0) == (surveyed.game == "tournament")
+def test_clips_are_drawn_where_a_display_changes_as_often_as_is_asked(tmp_path, make_streamer, record, identities):
+    codec, episode = make_streamer(layered=True).codec, record(tmp_path / "one", rows=400)
+    blank = Description.of(torch.zeros(401, codec.config.channels // 4))
+    pictures = blank.pictures + (torch.arange(401) > 250)[:, None]
+    codec.describe = lambda *_: blank._replace(pictures=pictures)
+    index = encode_episodes([episode], codec, tmp_path, "encoded", 1, identities=identities)
+    for share, least, most in ((0, 0, 0.1), (0.5, 0.4, 0.65), (1, 1, 1)):
+        rng = BatchRng(0, "test", 0, range(100), torch.device("cpu"))
+        shown = Description.unpack(
+            LatentClips(index, tmp_path, identities, changes=share).sample(rng, 1).latents
+        ).pictures
+        assert least <= (shown[:, 0, 0] != shown[:, -1, 0]).float().mean() <= most

@@ -14,9 +14,6 @@ from wantofight.models.codecs.sprites.codec import SpriteCodec
 from wantofight.models.weights import load_tensors
 from wantofight.training.checkpoints import CHECKPOINT_FILE
 from wantofight.training.codecs.blocks.fitting import BlockFitting
-from wantofight.training.codecs.layered.fitting import LayerFitting
-from wantofight.training.codecs.layered.footage import read_footage
-from wantofight.training.codecs.layered.frame_pairs import FramePairs
 from wantofight.training.codecs.pruning import shrink_decoder
 from wantofight.training.codecs.reconstruction import DecoderTuning
 from wantofight.training.codecs.sprites.fitting import SpriteFitting
@@ -31,6 +28,7 @@ SIZE = (64, 48)
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
 SPRITES = ["codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]"]
 BLOCKS = ["codec_model.kind=small", "causal.paired=true", "causal.context_noise=0.5", "causal.pure_noise=0.6"]
+BLOCKS += ["sampler.levels=[1.0, 0.7, 0.2, 0.1]", "sampler.cached_step=2", "codec_model.width=32"]
 
 
 @pytest.fixture
@@ -48,8 +46,6 @@ def objective(
         if params.codec_model.kind == "sprites":
             codec = SpriteCodec(params.codec_model, SIZE)
             return SpriteFitting(codec, PosePairs(episodes, identities, codec.config, SIZE), config, 0, strategy)
-        if params.codec_model.kind == "layered":
-            return LayerFitting(codec, FramePairs(codec, read_footage(episodes, SIZE), identities), config, 0, strategy)
         if stage == "codec":
             return BlockFitting(codec, frame_clips, config, 0, strategy)
         return DecoderTuning(shrink_decoder(codec, config), codec, frame_clips, config, 0, strategy)
@@ -281,7 +277,8 @@ class SecondDevice(TorchDispatchMode):
 @pytest.mark.parametrize(
     ("stage", "kind", "settings"),
     [
-        *((stage, kind, []) for stage in STAGES for kind in ("small", "layered")),
+        *((stage, "small", []) for stage in STAGES),
+        *((stage, "layered", []) for stage in STAGES[1:-1]),
         *((stage, "wan", []) for stage in STAGES[1:]),
         ("codec", "small", [*SPRITES, "transformer.patch=[1,1]"]),
         ("causal", "small", ["causal.damage=1"]),

@@ -55,6 +55,8 @@ class CodecRun:
     strategy: Strategy
     checkpoints: Path
     log: Log
+    sheet: Path
+    """Where a picture of real frames beside redrawn ones may go."""
 
     def train(self, objective: Objective[Any]) -> None:
         train(objective, self.checkpoints, self.log, self.strategy)

@@ -5,7 +5,7 @@ from typing import cast
 from torch import Tensor, nn
 
 from ...models.building import new_codec
-from ...models.codecs.config import CodecConfig
+from ...models.codecs.config import CodecConfig, NetworkCodecConfig
 from ...models.codecs.parts import Residual
 from ...models.codecs.wan.decoder import WanDecoder
 from ...models.codecs.wan.pruning import prune_into
@@ -14,6 +14,8 @@ from .objective import Codec
 
 
 def shrunk_config(codec: CodecConfig, config: DecoderTraining) -> CodecConfig:
+    if not isinstance(codec, NetworkCodecConfig):
+        return codec
     if config.kind == "light":
         return codec.model_copy(update={"kind": "wan_light", "decoder_hidden": config.light_width})
     return codec.model_copy(update={"decoder_hidden": max(round(codec.decoder_hidden * config.keep), 1)})
@@ -28,7 +30,9 @@ def shrink_decoder(codec: Codec, config: DecoderTraining) -> Codec:
     if isinstance(pruned.decoder, WanDecoder) and isinstance(codec.decoder, WanDecoder):
         prune_into(pruned.decoder, codec.decoder)
     elif config.kind == "pruned":
-        pruned.decoder.load_state_dict(_pruned_weights(codec.decoder, pruned.config.decoder_hidden))
+        pruned.decoder.load_state_dict(
+            _pruned_weights(codec.decoder, cast(NetworkCodecConfig, pruned.config).decoder_hidden)
+        )
     return cast(Codec, pruned)
 
 

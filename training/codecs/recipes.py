@@ -17,7 +17,7 @@ from ...models.codecs.sprites.codec import SpriteCodec
 from ..config import CodecTraining, DecoderTraining
 from .blocks.fitting import fit_blocks
 from .encoding import encode_from_pixels
-from .layered.recipe import describe_frames, fit_layered, tune_layered_decoder
+from .layered.recipe import describe_frames, fit_layered, keep_decoder
 from .objective import CodecRun
 from .reconstruction import tune_grid_decoder
 from .sprites.recipe import encode_with_labels, fit_sprites, tune_sprite_decoder
@@ -32,7 +32,7 @@ _ENCODE: dict[type[VideoCodec], Callable[[Episode, Any, Tensor, int], dict[str, 
     SpriteCodec: encode_with_labels,
 }
 _TUNE: dict[type[VideoCodec], Callable[[Any, DecoderTraining, CodecRun], VideoCodec]] = {
-    LayeredCodec: tune_layered_decoder,
+    LayeredCodec: keep_decoder,
     SpriteCodec: tune_sprite_decoder,
 }
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from ..config import CodecConfig
+from ..config import NetworkCodecConfig
 
 
-class BlockConfig(CodecConfig):
+class BlockConfig(NetworkCodecConfig):
     kind: Literal["small"]
     layers: PositiveInt = 2
     """The masks, each of one colour, that the decoder paints in a block."""

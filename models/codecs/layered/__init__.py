@@ -1,1 +1,1 @@
-"""A codec that takes a frame apart into scene, fighters and gauges. It learns them from pixels and keys alone."""
+"""A codec that takes a frame apart into backdrop, displays and sprites. It learns them from pixels and keys alone."""

@@ -1,67 +1,75 @@
-"""The stage without its fighters: a panorama that a camera moves along, in each picture of its looping animation."""
+"""The stages without their fighters. A view is one stage from one place of the camera."""
 
 import torch
 from torch import Tensor
 
 from ....episodes.frames import Size
-from .gauges import TOLERANCE
 from .tables import Tables
+
+_FAR = 1e6
+
+
+def _waves(colours: Tensor) -> Tensor:
+    """[N, n, 3] -> [N, 6n]. The product of two counts the colours that agree, however far apart the others are."""
+    angles = colours.float().flatten(1) / 10
+    return torch.cat([angles.cos(), angles.sin()], dim=1)
 
 
 class Backdrop(Tables):
-    pictures: Tensor
-    """uint8 [pictures, H, the panorama's width, 3]."""
-    loop: Tensor
-    """[beats]: the picture in each frame of the animation."""
+    colours: Tensor
+    """uint8 [3, pixels, 3]: each panorama pixel's usual colour, and the two ends of the range that it may show."""
+    sources: Tensor
+    """[stages, H, W]: the pixel that the screen shows at camera 0."""
+    scrolls: Tensor
+    """[stages, H, W]: 1 where that moves with the camera, and 0 where it is fixed on the screen."""
+    stages: Tensor
+    """[views]."""
     cameras: Tensor
-    """[n]: the places that the camera takes, in pixels of the ground."""
-    lefts: Tensor
-    """[n, H]: the panorama's column at the screen's left edge. Each row has its own, since far ones move less."""
+    """[views], in pixels."""
+    shifts: Tensor
+    """[views, H]: how far along its panorama each row has gone. Far ones go less."""
     probes: Tensor
-    """[m]: the places in a flat frame by which views are told apart."""
+    """[n]: the places in a flat frame by which views are told apart."""
+    most_foreground: Tensor
+    """[1], in pixels."""
 
     def __init__(self, size: Size) -> None:
         super().__init__()
-        self.size = size
-        self.register_buffer("pictures", torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8))
-        self.register_buffer("loop", torch.zeros(1, dtype=torch.long))
+        width, height = size
+        self.register_buffer("colours", torch.zeros(3, width * height, 3, dtype=torch.uint8))
+        self.register_buffer("sources", torch.arange(width * height, dtype=torch.int32).view(1, height, width))
+        self.register_buffer("scrolls", torch.zeros(1, height, width, dtype=torch.int32))
+        self.register_buffer("stages", torch.zeros(1, dtype=torch.long))
         self.register_buffer("cameras", torch.zeros(1))
-        self.register_buffer("lefts", torch.zeros(1, size[1], dtype=torch.long))
-        self.register_buffer("probes", torch.zeros(0, dtype=torch.long))
+        self.register_buffer("shifts", torch.zeros(1, height, dtype=torch.int32))
+        self.register_buffer("probes", torch.zeros(1, dtype=torch.long))
+        self.register_buffer("most_foreground", torch.tensor([float(width * height)]))
 
-    def nearest(self, cameras: Tensor) -> Tensor:
-        """The number of the place that is nearest to each of `cameras`."""
-        return (cameras[..., None] - self.cameras).abs().argmin(dim=-1)
+    def is_seen(self, foreground: Tensor) -> Tensor:
+        """Whether each frame shows a view at all, by its mask [N, H, W]. One that shakes or flashes does not."""
+        return foreground.sum(dim=(1, 2)) <= self.most_foreground
 
-    def draw(self, cameras: Tensor, beats: Tensor) -> Tensor:
-        """[N] each -> uint8 [N, H, W, 3]."""
-        _, height, wide, _ = self.pictures.shape
-        pictures = self.loop[beats.long() % len(self.loop)]
-        rows = pictures[:, None] * height + torch.arange(height, device=cameras.device)
-        firsts = rows * wide + self.lefts[self.nearest(cameras)]
-        pixels = firsts[..., None] + torch.arange(self.size[0], device=cameras.device)
-        return self.pictures.flatten(0, 2).index_select(0, pixels.flatten()).view(*pixels.shape, 3)
+    def nearest(self, stages: Tensor, cameras: Tensor) -> Tensor:
+        """[N] each -> the views [N]."""
+        return ((cameras[:, None] - self.cameras).abs() + _FAR * (stages[:, None] != self.stages)).argmin(dim=1)
 
-    def views(self) -> Tensor:
-        """uint8 [n, H, W, 3]: every picture at every camera."""
-        firsts = [self.loop.tolist().index(picture) for picture in range(len(self.pictures))]
-        return self.draw(*torch.cartesian_prod(self.cameras, self.cameras.new_tensor(firsts)).T)
+    def locate(self, frames: Tensor) -> Tensor:
+        """uint8 [N, H, W, 3] -> their views [N]."""
+        sources, scrolls = (table.flatten(1)[:, self.probes][self.stages] for table in (self.sources, self.scrolls))
+        pixels = sources + scrolls * self.shifts[:, self.probes // self.sources.shape[2]]
+        known = self.colours[0].index_select(0, pixels.flatten()).view(*pixels.shape, 3)
+        return (_waves(frames.flatten(1, 2)[:, self.probes]) @ _waves(known).T).argmax(dim=1)
 
-    def locate(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """uint8 [N, H, W, 3] -> the camera, and the first beat that shows that picture, [N] each."""
-        if not len(self.probes):
-            zeros = torch.zeros(len(frames), device=frames.device)
-            return zeros, zeros
-        views, shown = self._at_probes(), frames.flatten(1, 2)[:, self.probes].float()
-        # A colour that no view has there is a fighter's, and has no vote.
-        beyond = torch.maximum(views.amin(dim=0) - shown, shown - views.amax(dim=0)).amax(dim=-1, keepdim=True)
-        votes, views = (beyond <= TOLERANCE).float().expand_as(shown), views.flatten(1)
-        best = (votes.flatten(1) @ views.square().T - 2 * (votes * shown).flatten(1) @ views.T).argmin(dim=1)
-        beats = (self.loop == best[:, None] // len(self.cameras)).float().argmax(dim=1)
-        return self.cameras[best % len(self.cameras)], beats.float()
+    def draw(self, views: Tensor, table: int = 0) -> Tensor:
+        """[N] -> uint8 [N, H, W, 3], from that one of `colours`."""
+        stages = self.stages[views]
+        pixels = self.sources[stages] + self.scrolls[stages] * self.shifts[views][..., None]
+        return self.colours[table].index_select(0, pixels.flatten()).view(*pixels.shape, 3)
 
-    def _at_probes(self) -> Tensor:
-        """[pictures * cameras, probes, 3]."""
-        rows, columns = self.probes // self.size[0], self.probes % self.size[0]
-        pixels = rows * self.pictures.shape[2] + self.lefts[:, rows] + columns
-        return self.pictures.flatten(1, 2).index_select(1, pixels.flatten()).view(-1, len(self.probes), 3).float()
+    def ranges(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """A pixel beyond these two [N, H, W, 3] shows something else."""
+        if len(views) == 1:
+            return self.draw(views, 1), self.draw(views, 2)
+        few, which = torch.unique(views, return_inverse=True)
+        low, high = (self.draw(few, table) for table in (1, 2))
+        return (low, high) if len(few) == 1 else (low.index_select(0, which), high.index_select(0, which))

@@ -8,57 +8,64 @@ from torch import Tensor
 
 from ....episodes.keys import PLAYERS
 from ...config import TIME_STRIDE
-from .config import GAUGES, SCENE_WIDTH
+from .config import FIXED_CHANNELS, SPRITES
 
-UNITS_ACROSS = 32
-"""The screen's width in a latent's units. They decide what the transformer's loss cares about, and what noise hides."""
-MOST_LEVELS = 128
-LONGEST_AGE = 64
+LONGEST_AGE = 128
+_SAME_POSE = 0.8
+"""Poses whose embeddings have a larger cosine are one pose, seen at two offsets within a pixel."""
 
 
 class Description(NamedTuple):
     places: Tensor
-    """[..., players, 2]: x and y on the stage, from the middle of the screen that camera 0 shows."""
+    """[..., sprites, 2]: x and y on the stage, in pixels. An effect that is not shown is at its fighter."""
     poses: Tensor
-    """[..., players, pose width]."""
-    flights: Tensor
-    """[..., players, 2]: the place of each player's projectile."""
-    headings: Tensor
-    """[..., players, 1]: -1 or 1 for a projectile that flies left or right, and 0 for none."""
-    camera: Tensor
+    """[..., sprites]: each one's number in its sheet, where 0 is not shown."""
+    rows: Tensor
+    """[..., players]: each one's row in the sheet of fighters."""
+    stage: Tensor
     """[..., 1]."""
-    beat: Tensor
-    """[..., 1]: the frame of the backdrop's animation."""
-    scene: Tensor
-    """[..., 4]: all that is left, such as a sign."""
-    levels: Tensor
-    """[..., gauges]: whole numbers that count up from 0, the gauge's state when a round begins."""
+    camera: Tensor
+    """[..., 1], in pixels."""
+    front: Tensor
+    """[..., 1]: the player who is drawn over the other."""
+    pictures: Tensor
+    """[..., displays]: the number of the picture that each shows."""
     ages: Tensor
-    """[..., gauges]: the frames for which each has had its level, up to `LONGEST_AGE`."""
+    """[..., players + displays]: for how many frames each fighter and display has stayed as it is."""
 
     @property
-    def view(self) -> Tensor:
-        """[..., 1, 2]: the middle of the screen, as a place."""
+    def scroll(self) -> Tensor:
+        """[..., 1, 2]: the place of the screen's corner."""
         return torch.cat([self.camera, torch.zeros_like(self.camera)], dim=-1)[..., None, :]
+
+    def side_by_side(self) -> Tensor:
+        """[..., channels of one frame]."""
+        return torch.cat([self.places.flatten(-2), *self[1:]], dim=-1)
+
+    @classmethod
+    def of(cls, frames: Tensor) -> "Description":
+        """The reverse of `side_by_side`."""
+        displays = (frames.shape[-1] - FIXED_CHANNELS) // 2
+        places, *rest = torch.split(
+            frames, [2 * SPRITES, SPRITES, PLAYERS, 1, 1, 1, displays, PLAYERS + displays], dim=-1
+        )
+        return cls(torch.unflatten(places, -1, (SPRITES, 2)), *rest)
 
     def pack(self) -> Tensor:
         """Of frames [B, 4L] -> latents [B, L, C, 1, 1]."""
-        fighters = torch.cat(self[:4], dim=-1).flatten(-2)
-        frames = torch.cat([fighters, *self[4:-1], self.ages / LONGEST_AGE], dim=-1)
-        return rearrange(frames, "b (l t) c -> b l (t c) 1 1", t=TIME_STRIDE)
+        return rearrange(self.side_by_side(), "b (l t) c -> b l (t c) 1 1", t=TIME_STRIDE)
 
     @classmethod
     def unpack(cls, latents: Tensor) -> "Description":
-        frames = rearrange(latents, "b l (t c) 1 1 -> b (l t) c", t=TIME_STRIDE)
-        widths = [1, 1, SCENE_WIDTH, GAUGES, GAUGES]
-        fighters, *shared, ages = torch.split(frames, [frames.shape[-1] - sum(widths), *widths], dim=-1)
-        fighters = torch.unflatten(fighters, -1, (PLAYERS, -1))
-        return cls._make([*torch.split(fighters, [2, fighters.shape[-1] - 5, 2, 1], -1), *shared, ages * LONGEST_AGE])
+        return cls.of(rearrange(latents, "b l (t c) 1 1 -> b (l t) c", t=TIME_STRIDE))
 
 
-def ages_of(levels: Tensor, level_before: Tensor, age_before: Tensor) -> Tensor:
-    """For `levels` [..., frames, gauges] that follow one frame's level and age [..., 1, gauges]."""
-    frames = torch.arange(1, 1 + levels.shape[-2], device=levels.device)[:, None]
-    changed = levels != torch.cat([level_before, levels[..., :-1, :]], dim=-2)
-    last_change = torch.where(changed, frames, -age_before).cummax(dim=-2).values
-    return (frames - last_change).clamp(max=LONGEST_AGE)
+def ages_of(embeddings: Tensor, pictures: Tensor, first_ages: Tensor) -> Tensor:
+    """For the frames after the first, of fighters' `embeddings` [..., T, players, n] and `pictures` [..., T, displays].
+
+    Games run on timers that no frame shows, such as how long a fighter lies. An age lets the transformer learn them.
+    """
+    alike = (embeddings[..., 1:, :, :] * embeddings[..., :-1, :, :]).sum(dim=-1)
+    changed = torch.cat([alike < _SAME_POSE, pictures[..., 1:, :] != pictures[..., :-1, :]], dim=-1)
+    frames = torch.arange(1, 1 + changed.shape[-2], device=changed.device)[:, None].float()
+    return (frames - torch.where(changed, frames, -first_ages).cummax(dim=-2).values).clamp(max=LONGEST_AGE)

@@ -1,26 +1,55 @@
-"""How the transformer reads and writes a layered latent: one token a fighter, which also knows the chunk before.
+"""How the transformer reads and writes a layered latent: one token a fighter, made from the chunk before.
 
-Places, the camera and the scene are predicted as changes since that chunk, so standing still is exact. Gauges and
-projectiles are never noised or copied: the transformer chooses what happens to them.
+Nothing in it is denoised. Poses and pictures are chosen, so they cannot blur or creep, and places are predicted as
+changes, so standing still is exact.
 """
 
-from operator import attrgetter
+from typing import NamedTuple
 
 import torch
 from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ....episodes.keys import PLAYERS
+from ....episodes.frames import Size
+from ....episodes.keys import CHUNK_FRAMES, PLAYERS
 from ...config import CHUNK_LATENTS, TIME_STRIDE
-from .config import GAUGES, SCENE_WIDTH
-from .description import LONGEST_AGE, MOST_LEVELS, UNITS_ACROSS, Description
-from .events import FLIGHT_WIDTH, MOVES, Events
+from .choices import PictureChoice, PoseChoice
+from .codec import LayeredCodec
+from .config import LayeredConfig
+from .description import LONGEST_AGE, Description, ages_of
 
-_PLACE_WAVES, _GAP_WAVES, _GAUGE_WAVES = 4, 7, 6
-_STRIDE = 2
-"""In a latent's units: about how far a fighter goes in a chunk."""
-_PLACE_WEIGHT, _FINE = 0.5, 0.1
+_POSE_WIDTH, _BRIEF_WIDTH, _EVENT_WIDTH = 48, 10, 20
+_PLACE_WAVES, _GAP_WAVES, _AGE_WAVES = 5, 7, 4
+_STRIDES_ACROSS = 24
+"""The screen's width, in about what a fighter goes in a chunk."""
+_PLACE_WEIGHT, _EFFECT_WEIGHT, _DISPLAY_WEIGHT, _FINE = 1.0, 0.3, 2.0, 0.05
+
+
+class Odds(NamedTuple):
+    """What the transformer says of each frame. Each begins [B, L, 4]."""
+
+    poses: Tensor
+    """[..., players, poses]: logits."""
+    effects: Tensor
+    pictures: Tensor
+    """[..., displays, 1 + successors]: the logit of a change since the chunk before, and those of what to."""
+    places: Tensor
+    camera: Tensor
+    front: Tensor
+
+    def divergence(self, teacher: "Odds") -> Tensor:
+        """How far its choices and places are from the teacher's. It is 0 where they are the same."""
+        own, theirs = (
+            [odds.poses, odds.effects, odds.pictures[..., 1:], F.pad(odds.pictures[..., :1], (1, 0))]
+            for odds in (self, teacher)
+        )
+        choices = (
+            F.kl_div(mine.log_softmax(dim=-1), wanted.log_softmax(dim=-1), reduction="none", log_target=True)
+            for mine, wanted in zip(own, theirs, strict=True)
+        )
+        moves = (F.smooth_l1_loss(mine, wanted) for mine, wanted in zip(self[3:], teacher[3:], strict=True))
+        return torch.stack([*(part.sum(dim=-1).mean() for part in choices), *moves]).sum()
 
 
 def _waves(values: Tensor, longest: float, count: int) -> Tensor:
@@ -29,15 +58,21 @@ def _waves(values: Tensor, longest: float, count: int) -> Tensor:
     return torch.cat([angles.cos(), angles.sin()], dim=-1).flatten(-2)
 
 
+def _ages(ages: Tensor) -> Tensor:
+    return torch.cat(
+        [ages * (3 / LONGEST_AGE), (1 + ages).log() / 2, _waves(ages, LONGEST_AGE * 2, _AGE_WAVES)], dim=-1
+    )
+
+
 def _by_latent(latents: Tensor, length: int) -> Description:
     """Every part is [B, `length`, frames, ...]."""
-    return Description(*(torch.unflatten(part, 1, (length, -1)) for part in Description.unpack(latents)))
+    return Description.of(rearrange(latents, "b (l n) (t c) 1 1 -> b l (n t) c", l=length, t=TIME_STRIDE))
 
 
 def _before(previous: Tensor) -> tuple[Description, Description]:
     """The 8 frames of `previous` [B, L, 2, C, 1, 1], and the last of them."""
     chunk = _by_latent(previous.flatten(1, 2), previous.shape[1])
-    return chunk, Description(*(part[:, :, -1:] for part in chunk))
+    return chunk, Description._make(part[:, :, -1:] for part in chunk)
 
 
 def _by_player(*parts: Tensor) -> Tensor:
@@ -45,107 +80,130 @@ def _by_player(*parts: Tensor) -> Tensor:
     return torch.cat([rearrange(part, "b l t p n -> b l p (t n)") for part in parts], dim=-1)
 
 
-def _projectiles(chunk: Description, last: Description) -> Tensor:
-    """[B, L, players, n]: what a player knows of its own projectile, and then of the other's."""
-    flying = last.headings.abs()
-    ahead = [(last.flights - other)[..., :1] for other in (last.view, last.places.flip(3))]
-    between = (last.flights - last.flights.flip(3))[..., :1]
-    each = _by_player(
-        chunk.headings,
-        chunk.headings.abs(),
-        flying * last.flights[..., 1:] / _STRIDE,
-        flying * _waves(torch.cat(ahead, dim=-1) * last.headings, 2 * UNITS_ACROSS, _GAUGE_WAVES),
-        flying * flying.flip(3) * _waves(between * last.headings, 2 * UNITS_ACROSS, _PLACE_WAVES),
-    )
-    return torch.cat([each, each.flip(2)], dim=-1)
-
-
 class LayerTokens(nn.Module):
-    def __init__(self, pose_width: int, width: int) -> None:
+    def __init__(self, config: LayeredConfig, size: Size, width: int) -> None:
         super().__init__()
-        frame = 2 + pose_width
-        seen = (1 + CHUNK_LATENTS) * TIME_STRIDE * frame + pose_width + 2 * 2 * (_PLACE_WAVES + _GAP_WAVES)
-        self.fighter = nn.Linear(seen, width)
-        thrown = 2 * CHUNK_LATENTS * TIME_STRIDE + 1 + 2 * (2 * _GAUGE_WAVES + _PLACE_WAVES)
-        self.projectile = nn.Linear(PLAYERS * thrown, width, bias=False)
-        shared = (TIME_STRIDE + 2) * (SCENE_WIDTH + 1) + 2 * _PLACE_WAVES + 2 * GAUGES * 2 * _GAUGE_WAVES
-        # A gauge is one player's, so each token reads the gauges in its own way.
-        self.shared = nn.Linear(shared, PLAYERS * width)
+        self.across, self.stride = size[0], size[0] / _STRIDES_ACROSS
+        self.poses, self.effects = PoseChoice(config.poses, _POSE_WIDTH), PoseChoice(config.effects, _BRIEF_WIDTH)
+        self.pictures = PictureChoice(config.displays)
+        age = 2 + 2 * _AGE_WAVES
+        own = _POSE_WIDTH + CHUNK_FRAMES * (_BRIEF_WIDTH + 2) + age + _BRIEF_WIDTH + 2 + 2 * 2 * _GAP_WAVES
+        self.fighter = nn.Linear(PLAYERS * own + 2 * 2 * (2 * _PLACE_WAVES + _GAP_WAVES) + 5, width)
+        # A display is one player's, so each token reads the displays in its own way.
+        shared = config.displays * (self.pictures.width + age) + 2 * 2 * _PLACE_WAVES + CHUNK_FRAMES
+        self.shared = nn.Linear(shared, PLAYERS * width, bias=False)
         self.turn = nn.Parameter(0.2 * torch.randn(CHUNK_LATENTS, 1, width))
-        self.fighter_head = nn.Linear(width, TIME_STRIDE * frame)
-        self.flight_head = nn.Linear(width, TIME_STRIDE * FLIGHT_WIDTH)
-        self.scene_head = nn.Linear(PLAYERS * width, TIME_STRIDE * (SCENE_WIDTH + 1))
-        self.gauge_head = nn.Linear(PLAYERS * width, TIME_STRIDE * GAUGES * MOVES)
-        for head in (self.fighter_head, self.flight_head, self.scene_head, self.gauge_head):
+        self._widths = [_POSE_WIDTH + 1, _BRIEF_WIDTH + 1, 2, 2, 1, 1]
+        self.fighter_head = nn.Linear(width, TIME_STRIDE * sum(self._widths))
+        self.events = nn.Linear(PLAYERS * width, TIME_STRIDE * _EVENT_WIDTH)
+        self.display_head = nn.Linear(_EVENT_WIDTH, config.displays * self.pictures.outputs)
+        for head in (self.fighter_head, self.display_head):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
-    def read(self, noisy: Tensor, levels: Tensor, weight: Tensor, previous: Tensor, times: Tensor) -> Tensor:
-        """`noisy` [B, L, C, 1, 1], at noise `levels` and `times` in the clip -> tokens [B, L, players, width].
+    def adopt(self, codec: LayeredCodec) -> None:
+        """Before training: what there is to choose from."""
+        self.poses.adopt(codec.fighters)
+        self.effects.adopt(codec.effects)
+        self.pictures.adopt(codec.displays)
 
-        What is noisy is multiplied by `weight` [B, L, 1, 1, 1].
-        """
-        now, (chunk, last) = _by_latent(noisy, noisy.shape[1]), _before(previous)
-        signal = 1 - levels[..., None, None, None]
-        fighters = _by_player(
-            weight * (now.places - signal * last.places) / _STRIDE,
-            weight * now.poses,
-            (chunk.places - last.places) / _STRIDE,
-            chunk.poses / 2,
-            last.poses.flip(3),
-            _waves(last.places - last.view, 2 * UNITS_ACROSS, _PLACE_WAVES),
-            _waves(last.places.flip(3) - last.places, 2 * UNITS_ACROSS, _GAP_WAVES),
+    def read(self, previous: Tensor, times: Tensor) -> Tensor:
+        """For latents at `times` in their clip -> tokens [B, L, players, width]."""
+        chunk, last = _before(previous)
+        places, flights = torch.split(last.places, PLAYERS, dim=3)
+        poses = self.poses.read(chunk.rows, chunk.poses[..., :PLAYERS])
+        effects = self.effects.read(None, last.poses[..., PLAYERS:])
+        flying = (chunk.poses[:, :, -2:, PLAYERS:, None] > 0).float()
+        speeds = flying[:, :, :1] * flying[:, :, 1:] * (flights - chunk.places[:, :, -2:-1, PLAYERS:])
+        each = _by_player(
+            poses[:, :, -1:],
+            poses[..., :_BRIEF_WIDTH] / 2,
+            ((chunk.places[..., :PLAYERS, :] - places) / self.stride).clamp(-4, 4),
+            _ages(last.ages[..., :PLAYERS, None]) / 2,
+            effects * flying[:, :, 1:],
+            (4 * speeds / self.stride).clamp(-4, 4),
+            flying[:, :, 1:] * _waves(flights - places.flip(3), 2 * self.across, _GAP_WAVES),
         )
-        scenes = [torch.cat([part.scene, part.camera / _STRIDE], dim=-1) for part in (now, chunk, last)]
+        gaps = places.flip(3) - places
+        relations = _by_player(
+            _waves(torch.cat([places, places - last.scroll], dim=-1), 2 * self.across, _PLACE_WAVES) / 2,
+            _waves(gaps, 2 * self.across, _GAP_WAVES),
+            2 * (gaps / self.stride).tanh(),
+            (gaps.abs() / self.stride).clamp(max=8) / 2,
+            torch.cat([1 - last.front, last.front], dim=-1)[..., None],
+        )
         shared = (
-            weight[..., 0] * (scenes[0] - signal[..., 0] * scenes[2]),
-            scenes[2] - scenes[1][:, :, :1],
-            last.scene,
-            last.camera / (UNITS_ACROSS / 4),
-            _waves(last.camera, 2 * UNITS_ACROSS, _PLACE_WAVES),
-            _waves(last.levels, MOST_LEVELS, _GAUGE_WAVES),
-            _waves(last.ages, 2 * LONGEST_AGE, _GAUGE_WAVES),
+            self.pictures.read(last.pictures),
+            _ages(last.ages[..., PLAYERS:]) / 4,
+            _waves(torch.cat([last.camera / self.across, last.stage / 8], dim=-1), 2, _PLACE_WAVES) / 2,
+            (chunk.camera - last.camera) / self.stride,
         )
         dtype = self.turn.dtype
         both = self.shared(torch.cat([part.flatten(2) for part in shared], dim=-1).to(dtype))
-        tokens: Tensor = self.fighter(fighters.to(dtype)) + self.projectile(_projectiles(chunk, last).to(dtype))
+        tokens: Tensor = self.fighter(torch.cat([each, each.flip(2) / 2, relations], dim=-1).to(dtype))
         return tokens + torch.unflatten(both, -1, (PLAYERS, -1)) + self.turn[times % CHUNK_LATENTS]
 
-    def write(self, tokens: Tensor, previous: Tensor, times: Tensor) -> tuple[Tensor, Tensor]:
-        """Tokens [B, L, players, width] -> clean latents, and the packed `Events` that were chosen from."""
-        last, both = _before(previous)[1], tokens.flatten(2)
-        fighters, flights = (
-            rearrange(head(tokens).float(), "b l p (t n) -> b l t p n", t=TIME_STRIDE)
-            for head in (self.fighter_head, self.flight_head)
+    def odds(self, tokens: Tensor, previous: Tensor) -> Odds:
+        """From the last block's tokens [B, L, players, width]."""
+        last = _before(previous)[1]
+        outputs = rearrange(self.fighter_head(tokens).float(), "b l p (t n) -> b l t p n", t=TIME_STRIDE)
+        poses, effects, steps, flights, camera, front = torch.split(outputs, self._widths, dim=-1)
+        events = torch.unflatten(self.events(tokens.flatten(2)), -1, (TIME_STRIDE, -1))
+        pictures = torch.unflatten(self.display_head(events).float(), -1, (last.pictures.shape[-1], -1))
+        return Odds(
+            self.poses.odds(poses, last.rows, last.poses[..., :PLAYERS]),
+            self.effects.odds(effects, None, last.poses[..., PLAYERS:]),
+            self.pictures.odds(pictures, last.pictures),
+            last.places + self.stride * torch.cat([steps, 2 * flights], dim=3),
+            last.camera + self.stride * camera.sum(dim=3) / 2,
+            front[:, :, :, 1] - front[:, :, :, 0] - 1,
         )
-        scene, moves = (
-            head(both).float().unflatten(-1, (TIME_STRIDE, -1)) for head in (self.scene_head, self.gauge_head)
+
+    def write(self, odds: Odds, previous: Tensor, times: Tensor) -> Tensor:
+        """The latents [B, L, C, 1, 1] that those make likeliest."""
+        last = _before(previous)[1]
+        poses, effects = self.poses.choose(odds.poses, last.rows), self.effects.choose(odds.effects, None)
+        pictures = self.pictures.choose(odds.pictures, last.pictures)
+        # In quarters of a pixel, so that a small error does not add up.
+        places, camera = (
+            old + (4 * (new - old)).round() / 4 for old, new in ((last.places, odds.places), (last.camera, odds.camera))
         )
-        events = Events.of(moves, flights, last)
+        fighters, flights = torch.split(places, PLAYERS, dim=3)
         second = (times % CHUNK_LATENTS == 0)[:, None, None]
-        frames = torch.arange(1, 1 + TIME_STRIDE, device=tokens.device)[:, None] + TIME_STRIDE * second
-        described = (
-            last.places + _STRIDE * fighters[..., :2],
-            fighters[..., 2:],
-            *events.projectiles(last, second),
-            last.camera + _STRIDE * scene[..., -1:],
-            last.beat + frames,
-            last.scene + scene[..., :-1] / 4,
-            *events.gauges(last, second),
+
+        def so_far(old: Tensor, new: Tensor) -> Tensor:
+            """With the frames of the chunk's first latent before those of its second."""
+            return torch.cat([old, torch.where(second, new.roll(1, dims=1), old), new], dim=2)
+
+        embeddings = self.poses.embeddings(last.rows, so_far(last.poses[..., :PLAYERS], poses))
+        first_ages = torch.where(second, last.ages, last.ages - TIME_STRIDE)
+        described = Description(
+            torch.cat([fighters, torch.where(effects[..., None] > 0, flights, fighters)], dim=3),
+            torch.cat([poses, effects], dim=-1),
+            last.rows.expand_as(poses),
+            last.stage.expand_as(camera),
+            camera,
+            (odds.front > 0).float(),
+            pictures,
+            ages_of(embeddings, so_far(last.pictures, pictures), first_ages)[:, :, TIME_STRIDE:],
         )
-        return Description(*(part.flatten(1, 2) for part in described)).pack(), events.pack()
+        return Description._make(part.flatten(1, 2) for part in described).pack()
 
-
-def layered_error(clean: Tensor, events: Tensor, target: Tensor, previous: Tensor) -> Tensor:
-    """Places have an absolute error. In a squared one, a new round's leap drowns the pixel that decides a hit."""
-    drawn, real = (_by_latent(latents, target.shape[1]) for latents in (clean, target))
-    looks, places = (
-        [torch.cat([part.flatten(3) for part in parts(side)], dim=-1) for side in (drawn, real)]
-        for parts in (attrgetter("poses", "scene"), attrgetter("places", "camera"))
-    )
-    moving = F.smooth_l1_loss(places[0], places[1], beta=_FINE)
-    return (
-        F.mse_loss(looks[0], looks[1])
-        + _PLACE_WEIGHT * moving
-        + Events.unpack(events).error(real, _before(previous)[1])
-    )
+    def error(self, odds: Odds, target: Tensor, previous: Tensor) -> Tensor:
+        """Places have an absolute error. In a squared one, a new round's leap drowns the pixel that decides a hit."""
+        real, last = _by_latent(target, target.shape[1]), _before(previous)[1]
+        poses, effects = (
+            F.cross_entropy(logits.flatten(0, 3), wanted.long().flatten())
+            for logits, wanted in zip(odds[:2], torch.split(real.poses, PLAYERS, dim=-1), strict=True)
+        )
+        places, camera = (
+            F.smooth_l1_loss(drawn / self.stride, wanted / self.stride, beta=_FINE, reduction="none")
+            for drawn, wanted in ((odds.places, real.places), (odds.camera, real.camera))
+        )
+        flights = places[..., PLAYERS:, :] * (real.poses[..., PLAYERS:, None] > 0)
+        return (
+            poses
+            + _PLACE_WEIGHT * (2 * places[..., :PLAYERS, :].mean() + camera.mean())
+            + _EFFECT_WEIGHT * (effects + flights.mean() + F.binary_cross_entropy_with_logits(odds.front, real.front))
+            + _DISPLAY_WEIGHT * self.pictures.error(odds.pictures, real.pictures, last.pictures)
+        )

@@ -7,12 +7,12 @@ from pydantic import PositiveInt, model_validator
 from ....episodes.frames import Size
 from ....episodes.keys import PLAYERS
 from ...config import SPACE_STRIDE, TIME_STRIDE
-from ..config import FighterCodecConfig, Usage
+from ..config import FighterCodecConfig, NetworkCodecConfig, Usage
 
 STILL_ONLY = "the sprite codec draws one still background, and this game's moves. Use `--profile quick`"
 
 
-class SpriteConfig(FighterCodecConfig):
+class SpriteConfig(NetworkCodecConfig, FighterCodecConfig):
     kind: Literal["sprites"]
     sprite_size: Size = (64, 56)
     """A window that holds any fighter, in pixels."""

@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from ..config import CodecConfig, Usage
+from ..config import NetworkCodecConfig, Usage
 
 
-class WanConfig(CodecConfig):
+class WanConfig(NetworkCodecConfig):
     kind: Literal["wan", "wan_light"]
     """The second is in a bundle whose decoder is the light one."""
 

@@ -1,1 +1,1 @@
-"""How the layered codec finds a game's gauges and fighters, and learns to draw them. Nothing here reads telemetry."""
+"""How the layered codec is learnt from footage. Only its audit reads telemetry."""

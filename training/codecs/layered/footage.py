@@ -1,55 +1,68 @@
-"""The codec's episodes in memory: frames at the model's size, keys and identities, and nothing else."""
+"""The codec's episodes in memory: pairs of frames a chunk apart, at the model's size, with the keys between them."""
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ....episodes.episode import Episode
 from ....episodes.frames import Size
 from ....episodes.header import Split
+from ....episodes.keys import CHUNK_FRAMES
 from ...halves import side_by_side
 
 
-class Recording(NamedTuple):
-    """A part of an episode with no gap in it."""
+class Take(NamedTuple):
+    """Evenly spaced moments of one episode."""
 
     frames: Tensor
-    """uint8 [T + 1, H, W, 3]."""
+    """uint8 [n, H, W, 3]."""
+    later: Tensor
+    """The same, one chunk on."""
     keys: Tensor
-    """[T, players, 8]."""
+    """[n, players, 8]: the share of that chunk for which each was held."""
+    hurt: Tensor
+    """[n]: whether telemetry says that someone lost health in it."""
     identities: tuple[str, ...]
     split: Split
 
+    def only(self, moments: Tensor | slice) -> "Take":
+        return Take(self.frames[moments], self.later[moments], self.keys[moments], self.hurt[moments], *self[4:])
 
-def read_footage(episodes: Sequence[Episode], size: Size, memory_gb: float = 1) -> list[Recording]:
-    """If the frames would take over `memory_gb`, evenly spaced episodes of each split stand for the rest.
 
-    The longest is always among them, since it shows the most of a clock.
-    """
-    total = sum(episode.header.frames for episode in episodes) * size[0] * size[1] * 3
-    every = math.ceil(total / (memory_gb * 2**30))
-    by_length = sorted(episodes, key=lambda episode: -episode.header.frames)
-    splits = ([episode for episode in by_length if episode.header.split == split] for split in ("train", "validation"))
-    chosen = [episode for split in splits for episode in split[::every]]
+def read_footage(episodes: Sequence[Episode], size: Size, memory_gb: float = 1) -> list[Take]:
+    """If every chunk's first frame would take over `memory_gb`, the moments lie further apart."""
+    share = (
+        sum(episode.header.frames for episode in episodes) / CHUNK_FRAMES * size[0] * size[1] * 3 / memory_gb / 2**30
+    )
+    step = CHUNK_FRAMES * (1 if share <= 1 else math.ceil(2 * share))
 
-    def read(episode: Episode) -> list[Recording]:
+    def read(episode: Episode) -> Take | None:
         header = episode.header
-        frames, keys = torch.from_numpy(episode.frames(size=size)), torch.from_numpy(episode.keys())
-        return [
-            Recording(frames[first:end], keys[first : end - 1], header.identities, header.split)
-            for first, end in pairwise((0, *header.gaps, header.frames))
-            if end - first > 1
+        firsts = np.arange(0, header.frames - CHUNK_FRAMES, step)
+        firsts = firsts[
+            np.searchsorted(header.gaps, firsts, "right")
+            == np.searchsorted(header.gaps, firsts + CHUNK_FRAMES, "right")
         ]
+        if not len(firsts):
+            return None
+        needed, places = np.unique([firsts, firsts + CHUNK_FRAMES], return_inverse=True)
+        frames = torch.from_numpy(episode.frames_at(needed.tolist(), size))
+        # Where each moment's later frame is the next one's first, they share their memory.
+        pair = (frames[:-1], frames[1:]) if len(needed) == len(firsts) + 1 else frames[places.reshape(2, -1)].unbind()
+        keys, health = episode.keys()[firsts[:, None] + np.arange(CHUNK_FRAMES)], episode.fighters()[1]
+        hurt = (health[firsts + CHUNK_FRAMES] < health[firsts]).any(axis=1)
+        held = torch.from_numpy(keys).float().mean(dim=1)
+        return Take(pair[0], pair[1], held, torch.from_numpy(hurt), header.identities, header.split)
 
     with side_by_side(torch.device("cpu")) as each:
-        return [recording for parts in each(read, chosen) for recording in parts]
+        return [take for take in each(read, episodes) if take is not None]
 
 
-def spread(footage: Sequence[Recording], count: int) -> Tensor:
-    """About `count` frames, evenly spaced. The step is odd, so that it does not keep time with an animation."""
-    every = sum(len(recording.frames) for recording in footage) // count | 1
-    return torch.cat([recording.frames[every // 2 % len(recording.frames) :: every] for recording in footage])
+def thinned(takes: Sequence[Take], count: int) -> list[Take]:
+    """With about `count` moments in all."""
+    step = max(round(sum(len(take.frames) for take in takes) / count), 1)
+    return [take.only(slice(step // 2 % len(take.frames), None, step)) for take in takes]

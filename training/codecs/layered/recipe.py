@@ -1,4 +1,6 @@
-"""The layered codec's recipe: survey the footage, train the fighters, and describe every frame."""
+"""The layered codec's recipe: learn it from footage, audit it, and describe every frame."""
+
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -6,40 +8,43 @@ from torch import Tensor
 from ....episodes.episode import Episode
 from ....episodes.keys import CHUNK_FRAMES
 from ....models.codecs.layered.codec import LayeredCodec
-from ....models.codecs.layered.description import LONGEST_AGE
-from ....models.config import TIME_STRIDE
+from ....models.codecs.layered.description import LONGEST_AGE, Description
 from ...config import CodecTraining, DecoderTraining
 from ..objective import CodecRun
-from ..pruning import shrink_decoder
-from .fitting import LayerFitting
-from .footage import read_footage
-from .frame_pairs import FramePairs
-from .survey import survey
+from .audit import audit
+from .fitting import Fitting
+from .footage import read_footage, thinned
 
-_DESCRIBE_ROWS = 128 * CHUNK_FRAMES
+_DESCRIBE_ROWS, _AUDITED = 2048, 800
 
 
 def fit_layered(codec: LayeredCodec, config: CodecTraining, run: CodecRun) -> None:
     footage = read_footage(run.episodes, codec.size, run.memory_gb)
-    run.log(0, survey(codec, footage, run.identities, config.steps))
-    pairs = FramePairs(codec, footage, run.identities)
-    run.train(objective := LayerFitting(codec, pairs, config, run.seed, run.strategy))
-    objective.calibrate()
+    train, held_out = ([take for take in footage if take.split == split] for split in ("train", "validation"))
+    (fitting := Fitting(codec, train, run.identities)).run(config, run.seed, run.train)
+    found = audit(codec, thinned(held_out or train, _AUDITED), fitting.names)
+    sizes = {"stages": len(codec.backdrop.sources), "views": len(codec.backdrop.cameras)}
+    run.log(config.steps, found.figures() | sizes)
+    found.save(run.sheet)
+    found.require(run.sheet)
 
 
-def tune_layered_decoder(codec: LayeredCodec, config: DecoderTraining, run: CodecRun) -> LayeredCodec:
-    pairs = FramePairs(codec, read_footage(run.episodes, codec.size, run.memory_gb), run.identities)
-    run.train(objective := LayerFitting(shrink_decoder(codec, config), pairs, config, run.seed, run.strategy))
-    return objective.codec
+def keep_decoder(codec: LayeredCodec, config: DecoderTraining, run: CodecRun) -> LayeredCodec:
+    """It only looks pictures up, so it has nothing to prune."""
+    return codec
 
 
 def describe_frames(episode: Episode, codec: LayeredCodec, players: Tensor, stride: int) -> dict[str, Tensor]:
     """A layered latent is four frames side by side, so a clip can start at any. That gives 8 times as many chunks."""
     rows, parts = (episode.header.frames - 1) // CHUNK_FRAMES * CHUNK_FRAMES, []
-    for first in range(0, rows, _DESCRIBE_ROWS):
-        # A gauge's age needs the frames before.
-        lead, last = min(first, LONGEST_AGE), min(first + _DESCRIBE_ROWS, rows)
-        frames = torch.from_numpy(episode.frames(first - lead, last + 1, codec.size)).to(codec.device)
-        described = codec.encode(frames[None], players).view(len(frames) + TIME_STRIDE - 1, -1)
-        parts.append(described[first - last - (first == 0) :])
-    return {"frames": torch.cat(parts).half(), "keys": torch.from_numpy(episode.keys()[:rows])}
+    for first, end in pairwise([*range(0, rows, _DESCRIBE_ROWS), rows + 1]):
+        # An age needs the frames before.
+        lead = min(first, LONGEST_AGE)
+        frames = torch.from_numpy(episode.frames(first - lead, end, codec.size)).to(codec.device)
+        parts.append(codec.describe(frames, codec.roster.rows(players)[0]).side_by_side()[lead:])
+    described = torch.cat(parts)
+    return {
+        "frames": described.half(),
+        "changes": Description.of(described).pictures.diff(dim=0) != 0,
+        "keys": torch.from_numpy(episode.keys()[:rows]),
+    }
