@@ -118,6 +118,7 @@ causal:
   decay: 0.6
   clip: 1.0
   betas: [0.9, 0.99]
+  weight_decay: 0.2  # of Muon's matrices; any stage takes it
   paired: false     # true has each chunk there twice, as context and as target; false is the paper's single copy
   pure_noise: 1     # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context

@@ -157,8 +157,8 @@ def make_streamer(smoke_params):
 
 @pytest.fixture
 def make_bundle(tmp_path, identities, arena, smoke_params):
-    def make(streamer, name="bundle", identities=identities):
-        cast = Cast(arena.info, arena.portraits, [arena.reset(seed) for seed in range(3)])
+    def make(streamer, name="bundle", identities=identities, starts=None):
+        cast = Cast(arena.info, arena.portraits, starts or [arena.reset(seed) for seed in range(3)])
         save_bundle(tmp_path / name, streamer, "0" * 12, identities, cast, Policy(smoke_params().policy))
         return tmp_path / name
 

@@ -38,6 +38,8 @@ class LoopConfig(Config):
     clip: PositiveFloat = 1
     betas: tuple[Beta, Beta] = (0.9, 0.99)
     """AdamW's. The first is also Muon's momentum."""
+    weight_decay: NonNegativeFloat = 0
+    """Of the matrices that Muon trains, as a share of the rate."""
 
 
 class TrainConfig(LoopConfig):

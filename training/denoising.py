@@ -17,7 +17,7 @@ from ..models.layout import Layout, bidirectional, block_causal, chunk_of, conte
 from ..models.schedule import add_noise
 from ..models.transformer import Prediction, Transformer, is_control
 from .clips import Clips, ClipSource
-from .codecs.layered.slips import with_slips
+from .codecs.layered.slips import half_mirrored, with_slips
 from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
 from .objective import Objective, Update
@@ -91,6 +91,8 @@ class Denoising(Objective[Clips]):
         return self._loss(self.data.sample(rng, self.chunks, split="validation"), rng)
 
     def _loss(self, clips: Clips, rng: BatchRng) -> Tensor:
+        if self.model.layers is not None:
+            clips = half_mirrored(clips, self.model.layers.mirror, rng)
         inputs, levels = self.corrupt(clips.latents, rng)
         levels = shifted(levels, self.model.config.shift)
         noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]

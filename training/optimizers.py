@@ -35,8 +35,8 @@ class Muon:
     `torch.optim.Muon` refuses convolutions and iterates in bfloat16, which most CPUs emulate slowly.
     """
 
-    def __init__(self, parameters: list[nn.Parameter], beta: float) -> None:
-        self.parameters, self.beta = parameters, beta
+    def __init__(self, parameters: list[nn.Parameter], beta: float, decay: float = 0) -> None:
+        self.parameters, self.beta, self.decay = parameters, beta, decay
         self.momenta = [torch.zeros_like(parameter) for parameter in parameters]
 
     def step(self, rate: float, each: Map) -> None:
@@ -45,11 +45,11 @@ class Muon:
             by_shape[parameter.shape].append((parameter, parameter.grad, momentum))
         # The most work first, so that threads finish together.
         groups = sorted(by_shape.values(), key=lambda group: -len(group) * group[0][0].numel())
-        list(each(partial(_step_alike, rate=rate, beta=self.beta), groups))
+        list(each(partial(_step_alike, rate=rate, beta=self.beta, decay=self.decay), groups))
 
 
 @torch.no_grad()
-def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float, beta: float) -> None:
+def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float, beta: float, decay: float) -> None:
     """Update (parameter, gradient, momentum) triples of one shape."""
     directions = [
         whole(gradient.lerp(momentum.lerp_(gradient, 1 - beta), beta)).flatten(1) for _, gradient, momentum in group
@@ -58,7 +58,7 @@ def _step_alike(group: list[tuple[Tensor, Tensor, Tensor]], rate: float, beta: f
     updates = orthogonalise(stacked.mT).mT if stacked.shape[1] > stacked.shape[2] else orthogonalise(stacked)
     for (parameter, _, _), update in zip(group, updates, strict=True):
         step = shaped_like(parameter, update.reshape(parameter.shape))
-        parameter.sub_(step, alpha=rate * 0.2 * max(update.shape) ** 0.5)
+        parameter.mul_(1 - rate * decay).sub_(step, alpha=rate * 0.2 * max(update.shape) ** 0.5)
 
 
 def whole(tensor: Any) -> Tensor:
@@ -92,7 +92,7 @@ class Optimizer:
             sides = len(parameter), parameter.numel() // len(parameter)
             is_matrix = config.optimizer == "muon" and min(sides) >= _SMALLEST_SIDE
             (matrices if is_matrix else others)[boost(name)].append(parameter)
-        self.muons = {times: Muon(group, config.betas[0]) for times, group in matrices.items()}
+        self.muons = {times: Muon(group, config.betas[0], config.weight_decay) for times, group in matrices.items()}
         groups = [{"params": group, "boost": times} for times, group in others.items()]
         self.adamw = torch.optim.AdamW(groups, config.rate, betas=config.betas, weight_decay=0, fused=True)
         # AdamW would wait for its first step, but a checkpoint is read into tensors that exist.

@@ -33,7 +33,7 @@ _NEW_PARAMETERS = {
         ),
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
-    7: ("causal.changes", "suite.blows", "suite.matches", "suite.seconds"),
+    7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -87,6 +87,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     assign(template, "transformer.weigh_input", False)
     assign(template, "causal.edges", 0)
     assign(template, "causal.changes", 0)
+    assign(template, "causal.weight_decay", 0)
     for name in ("format", *(name for since, names in _NEW_PARAMETERS.items() if since > version for name in names)):
         assign(document, name, lookup(template, name))
     for name, old in _OLD_DEFAULTS.items():
@@ -102,7 +103,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         drop_other_kinds(document)
         today = read_yaml(TEMPLATES / paths.PARAMS)
         apply_profile(today, "smoke" if profile == "smoke" else "quick")
-        for name in ("codec_model.channels", "codec.steps", "codec.batch", "causal.changes"):
+        for name in ("codec_model.channels", "codec.steps", "codec.batch", "causal.changes", "causal.weight_decay"):
             assign(document, name, lookup(today, name))
     return document, True
 

@@ -85,6 +85,7 @@ blocks:
   causal.damage: 0.2
   causal.edges: 0
   causal.changes: 0
+  causal.weight_decay: 0
   distill.steps: 100
   distill.batch: 4
   distill.rate: 0.00002
@@ -129,6 +130,7 @@ small:
   causal.damage: 0
   causal.edges: 0
   causal.changes: 0
+  causal.weight_decay: 0
   distill.steps: 40
   distill.batch: 16
   distill.rate: 0.00001
@@ -147,7 +149,9 @@ tournament:
   playback.episode_frames: {single: 1920, both: 1920, full: 1920}
   playback.steering: 0.5
   codec.memory_gb: 3
+  transformer.blocks: 4
   causal.steps: 18000
+  causal.weight_decay: 0.05
   causal.edges: 0.2
 
 gpu:
@@ -169,6 +173,7 @@ gpu:
   causal.steps: 30000
   causal.batch: 256
   causal.rate: 0.003
+  causal.weight_decay: 0.05
   distill.steps: 200
   distill.batch: 64
 
@@ -221,6 +226,7 @@ paper:
   causal.damage: 0
   causal.edges: 0
   causal.changes: 0
+  causal.weight_decay: 0
   causal.control_boost: 5
   distill.steps: 800
   distill.batch: 32

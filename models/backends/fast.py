@@ -63,7 +63,8 @@ class FastStreamer(Streamer):
 class _Program:
     def __init__(self, plain: Streamer, state: StreamState, noise: Tensor, rows: Tensor) -> None:
         self._streamer = Streamer(_sharing_weights(plain.codec), _sharing_weights(plain.transformer), plain.sampler)
-        for module in (*self._streamer.transformer.blocks, self._streamer.codec.decoder):
+        decoders = [module for name, module in self._streamer.codec.named_children() if name == "decoder"]
+        for module in (*self._streamer.transformer.blocks, *decoders):
             module.compile(fullgraph=True, dynamic=False)
 
         def room(latents: int) -> tuple[tuple[Tensor, Tensor], ...]:

@@ -1,6 +1,7 @@
 """ONNX Runtime against plain PyTorch, from a match's first frame."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from wantofight import Engine, WanToFightError
 from wantofight.flows.tracking.engines import SHIPPED, SHIPPED_ENGINES
 from wantofight.models.backends.graphs import shape_of
 from wantofight.models.bundle import Bundle
+from wantofight.models.codecs.layered.description import Description
 
 ONE_STEP = "transformer.blocks=1", "sampler.levels=[1.0]", "sampler.cached_step=0"
 
@@ -43,9 +45,17 @@ def test_one_export_serves_any_weights_of_that_shape(bundle, make_bundle, make_s
     assert_backends_agree(make_bundle(other, "other"), random_keys(5, 8))
 
 
-def test_a_layered_match_with_every_layer_is_the_same(make_bundle, make_streamer, random_keys):
+def test_a_layered_match_with_every_layer_is_the_same(make_bundle, make_streamer, random_keys, arena, identities):
     streamer = make_streamer(*ONE_STEP, layered=True)
-    assert_backends_agree(folder := make_bundle(streamer), keys := random_keys(6, 8))
+    codec, start = streamer.codec, arena.reset(0)
+    rows = codec.roster.rows(torch.stack([identities[player.name] for player in start.players])[None])
+    shown = Description.of(torch.ones(1, codec.config.channels // 4))._replace(
+        places=torch.tensor([[[20.0, 20], [27, 24], [50, 30], [8, 40]]]),
+        poses=torch.tensor([[3.0, 5, 2, 0]]),
+        rows=rows,
+    )
+    starts = [replace(start, frame=codec.draw(shown.side_by_side())[0].numpy())] * 2
+    assert_backends_agree(folder := make_bundle(streamer, starts=starts), keys := random_keys(6, 8))
     match = (engine := Engine.load(folder)).start(engine.starts[1], 3)
     assert len(np.unique(np.concatenate([match.step(chunk)[:, 0, :30] for chunk in keys]), axis=0)) > 2
 

@@ -43,7 +43,9 @@ def test_each_branch_is_the_match_that_had_its_keys(engine, random_keys):
         alone.restore(snapshot)
         assert np.abs(branches[index] - play(alone, after[:, index])).max() <= 1
     reseeded = play(engine.branch(snapshot, 2, seeds=[5, 6]), after[:, [0, 0]])
-    assert np.abs(reseeded[0] - branches[0]).max() <= 1 and not np.array_equal(*reseeded)
+    assert np.abs(reseeded[0] - branches[0]).max() <= 1
+    # A layered engine reads no noise.
+    assert np.array_equal(*reseeded) == (engine.bundle.header.codec.kind == "layered")
 
 
 @pytest.mark.parametrize("engine", ["onnx", "layered", "blocks", "wan"], indirect=True)

@@ -18,6 +18,7 @@ from .choices import PictureChoice, PoseChoice
 from .codec import LayeredCodec
 from .config import LayeredConfig
 from .description import LONGEST_AGE, Description, ages_of
+from .mirror import Mirror
 
 _POSE_WIDTH, _BRIEF_WIDTH, _EVENT_WIDTH = 48, 10, 20
 _PLACE_WAVES, _GAP_WAVES, _AGE_WAVES = 5, 7, 4
@@ -85,7 +86,7 @@ class LayerTokens(nn.Module):
         super().__init__()
         self.across, self.stride = size[0], size[0] / _STRIDES_ACROSS
         self.poses, self.effects = PoseChoice(config.poses, _POSE_WIDTH), PoseChoice(config.effects, _BRIEF_WIDTH)
-        self.pictures = PictureChoice(config.displays)
+        self.pictures, self.mirror = PictureChoice(config.displays), Mirror(config.poses, config.effects, size[0])
         age = 2 + 2 * _AGE_WAVES
         own = _POSE_WIDTH + CHUNK_FRAMES * (_BRIEF_WIDTH + 2) + age + _BRIEF_WIDTH + 2 + 2 * 2 * _GAP_WAVES
         self.fighter = nn.Linear(PLAYERS * own + 2 * 2 * (2 * _PLACE_WAVES + _GAP_WAVES) + 5, width)
@@ -106,6 +107,7 @@ class LayerTokens(nn.Module):
         self.poses.adopt(codec.fighters)
         self.effects.adopt(codec.effects)
         self.pictures.adopt(codec.displays)
+        self.mirror.adopt(codec)
 
     def read(self, previous: Tensor, times: Tensor) -> Tensor:
         """For latents at `times` in their clip -> tokens [B, L, players, width]."""

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from ....models.codecs.layered.description import Description
+from ....models.codecs.layered.mirror import Mirror
 from ....models.config import TIME_STRIDE
+from ...clips import Clips
 from ...rng import BatchRng
 
 _OFFSET, _FRESH_SHARE = 1.5, 0.4
@@ -23,3 +25,10 @@ def with_slips(latents: Tensor, rng: BatchRng) -> Tensor:
     fighters, camera = offsets[:, :, :2], offsets[:, :, 2, :1]
     places = real.places + fighters.repeat(1, 1, 2, 1)
     return real._replace(places=places, camera=real.camera + camera, ages=ages).pack()
+
+
+def half_mirrored(clips: Clips, mirror: Mirror, rng: BatchRng) -> Clips:
+    chosen, (latents, keys) = rng.uniform(1, 1, 1) < 0.5, mirror.reflect(clips.latents, clips.keys)
+    return clips._replace(
+        latents=torch.where(chosen[..., None], latents, clips.latents), keys=torch.where(chosen, keys, clips.keys)
+    )
