@@ -17,6 +17,7 @@ from ...episodes.game import Game
 from ...episodes.stored import Document, remove
 from ...models.backends.choice import open_backend
 from ...models.bundle import Bundle
+from ...models.codecs.layered.config import GraphsOnlyConfig
 from ...models.engine import StreamingEngine
 from ..workspace import paths
 from .context import Context
@@ -38,7 +39,8 @@ class Outfitting:
     @classmethod
     def of(cls, context: Context, bundle: Path, folder: Path) -> "Outfitting":
         opened = Bundle.open(bundle)
-        return cls(context, StreamingEngine(opened, open_backend(opened, "torch")), folder)
+        graphs_only = isinstance(opened.header.codec, GraphsOnlyConfig)
+        return cls(context, StreamingEngine(opened, open_backend(opened, "onnx" if graphs_only else "torch")), folder)
 
     def open_game(self, size: Size) -> Game:
         config, wanted = self.context.params.game, self.engine.bundle.cast.game

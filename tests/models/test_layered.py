@@ -7,6 +7,8 @@ from torch.testing import assert_close
 from wantofight.models.codecs.layered.description import LONGEST_AGE, Description, ages_of
 from wantofight.models.layout import block_causal, paired
 from wantofight.training.clips import Clips
+from wantofight.training.codecs.layered import sheets
+from wantofight.training.codecs.layered.cutouts import premultiplied
 from wantofight.training.codecs.layered.slips import with_slips
 from wantofight.training.denoising import denoise
 from wantofight.training.rng import BatchRng
@@ -116,3 +118,22 @@ def test_what_the_codec_draws_it_reads_back(make_streamer, size, seed):
     # Noise is the hardest sprite to find coarsely, since all of them blur to grey.
     right = (read.poses == real.poses)[:, :2] & ((read.places - real.places).abs().amax(dim=-1) < 0.01)[:, :2]
     assert right.float().mean() > 0.8
+
+
+def test_a_mirrored_clip_is_drawn_as_its_reflection_and_its_keys_go_the_other_way(make_streamer, random_keys):
+    streamer = make_streamer(layered=True)
+    codec, mirror = streamer.codec, streamer.transformer.layers.mirror
+    sprites = premultiplied(torch.randint(256, (4, 11, 11, 3), dtype=torch.uint8), torch.rand(4, 11, 11) < 0.6).float()
+    sheets.fill(codec.fighters, [torch.cat([sprites, sprites.flip(2)])], 1)
+    codec.fighters.origins += torch.randint(-2, 3, codec.fighters.origins.shape)
+    codec.backdrop.colours.zero_()
+    codec.displays.pictures.zero_()
+    mirror.adopt(codec)
+    real = Description.of(torch.zeros(1, 8, codec.config.channels // 4))
+    poses = torch.arange(1, 9)[None, :, None] * torch.tensor([1, 0, 0, 0])
+    real = real._replace(poses=poses.float(), places=codec.fighters.origins[poses] + torch.tensor([9, 20]))
+    keys = torch.from_numpy(random_keys(1, 8))
+    latents, reflected = mirror.reflect(real.pack(), keys)
+    drawn = codec.draw(Description.unpack(latents)._replace(stage=real.stage).side_by_side()[0])
+    assert torch.equal(drawn, codec.draw(real.side_by_side()[0]).flip(2)) and drawn.any()
+    assert torch.equal(reflected[..., [0, 3, 2, 1, 4, 5, 6, 7]], keys)

@@ -231,7 +231,9 @@ def test_one_process_trains_in_bfloat16_near_float32(tmp_path, objective, kind):
     assert expected != narrow == pytest.approx(expected, rel=0.05)
 
 
-@pytest.mark.parametrize("setting", ["warm_up=1", "decay=0.1", "clip=1e-9", "betas=[0.5, 0.99]", "betas=[0.9, 0.5]"])
+@pytest.mark.parametrize(
+    "setting", ["weight_decay=9", "warm_up=1", "decay=0.1", "clip=1e-9", "betas=[0.5, 0.99]", "betas=[0.9, 0.5]"]
+)
 def test_each_setting_of_the_optimiser_is_used(tmp_path, objective, setting):
     assert losses(tmp_path / "a", objective, "causal", "causal.warm_up=2") != losses(
         tmp_path / "b", objective, "causal", "causal.warm_up=2", f"causal.{setting}"

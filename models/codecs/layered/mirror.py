@@ -14,7 +14,7 @@ _KEYS = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key
 
 
 def _reflections(sheet: Sheet) -> Tensor:
-    """[sprites, 3]: the pose of the same row that is most like each one's reflection, and what that adds to its place."""
+    """[sprites, 3]: the pose of its row that is most like each one's reflection, and what that adds to its place."""
     height, width = sheet.window.shape
     spots, colours = sheet.spots.float(), vectors(sheet.colours.float(), 1)
     centres = (spots * colours[:, 3:]).sum(dim=2) / colours[:, 3:].sum(dim=2).clamp(min=1e-6)
