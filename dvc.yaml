@@ -105,10 +105,10 @@ stages:
     deps:
       - artifacts/code/bidirectional
       - artifacts/latents.json
-      - artifacts/codec.safetensors
       - artifacts/identities.safetensors
       - artifacts/backbone.safetensors
       - warm_start
+      - artifacts/codec.safetensors
     params: [seed, transformer, bidirectional]
     outs: [artifacts/bidirectional.safetensors]
 

@@ -51,10 +51,9 @@ class Distillation(Objective[Clips]):
         super().__init__("distill", nn.ModuleDict({"student": self.student, "critic": self.critic}), config, seed)
         self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
         self.chunks = clip_chunks(config.frames)
-        self.optimizers = {
-            "critic_loss": Optimizer(self.critic, config.model_copy(update={"rate": config.critic_rate})),
-            "student_loss": Optimizer(self.student, config),
-        }
+        critic = Optimizer(self.critic, config.model_copy(update={"rate": config.critic_rate}))
+        self.optimizers = {"critic_loss": critic} if self.student.layers is None else {}
+        self.optimizers["student_loss"] = Optimizer(self.student, config)
 
     def load(self, rng: BatchRng, step: int) -> Clips:
         if (frames := self.config.rollout_frames) is None:
@@ -62,7 +61,7 @@ class Distillation(Objective[Clips]):
         return self.data.sample(rng, int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames))))
 
     def updates(self, step: int) -> Iterator[Update]:
-        for update in range(self.config.critic_updates if self.student.layers is None else 0):
+        for update in range(self.config.critic_updates if "critic_loss" in self.optimizers else 0):
             yield Update("critic_loss", self.critic_loss, f"critic {update}")
         yield Update("student_loss", self.student_loss)
 

@@ -60,8 +60,9 @@ def test_only_plain_dmd_reads_real_frames_after_the_first(make_streamer, random_
             return clips
 
         params = smoke_params(f"distill.rollout_frames={rollout}")
+        streamer = make_streamer()
         objective = Distillation(
-            make_streamer().transformer, SimpleNamespace(sample=sample), params.distill, params.sampler, 0
+            streamer.transformer, SimpleNamespace(sample=sample), params.distill, streamer.sampler, 0
         )
         rng = objective.rng(0)
         return objective.critic_loss(objective.load(rng, 0), rng).item()
