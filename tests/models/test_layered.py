@@ -21,6 +21,8 @@ CHUNKS = 6
 def played(make_streamer, random_keys, arena):
     """A match on random weights whose displays change often, with its latents and its one step's noise."""
     streamer = make_streamer(layered=True)
+    # Random weights stray from the screen, where play brings them back and training has no need to.
+    streamer.codec.in_view = lambda latents: latents
     frame, keys = torch.from_numpy(arena.reset(0).frame[None]), torch.from_numpy(random_keys(1, 8 * CHUNKS))
     identities = torch.randn(1, 2, 4, 12)
     state, latents = streamer.begin(frame, identities, [0]), [streamer.codec.encode(frame[:, None], identities)]
@@ -137,3 +139,13 @@ def test_a_mirrored_clip_is_drawn_as_its_reflection_and_its_keys_go_the_other_wa
     drawn = codec.draw(Description.unpack(latents)._replace(stage=real.stage).side_by_side()[0])
     assert torch.equal(drawn, codec.draw(real.side_by_side()[0]).flip(2)) and drawn.any()
     assert torch.equal(reflected[..., [0, 3, 2, 1, 4, 5, 6, 7]], keys)
+
+
+def test_a_match_cannot_stray_from_the_screen_or_the_stage(make_streamer):
+    codec = make_streamer(layered=True).codec
+    real = Description.of(torch.zeros(1, 8, codec.config.channels // 4))
+    places = torch.tensor([[-30.0, 20], [99, 70], [30.25, 20], [4, 0]]).expand(1, 8, -1, -1)
+    history = codec.stream(real._replace(places=places, camera=real.camera + 50).pack(), (real.pack(),))[1]
+    kept = Description.unpack(codec.last_chunk(history))
+    assert kept.camera.unique().tolist() == [4]
+    assert kept.places[0, -1].tolist() == [[4, 20], [67, 47], [30.25, 20], [4, 0]]
