@@ -18,8 +18,8 @@ from ....models.codecs.parts import in_parts
 from .footage import Take
 
 _GOOD_FIT, _LEAST_SHARE, _LEAST_FOLLOWING = 0.5, 0.5, 0.6
-_ENOUGH = 40
-"""A share of fewer cases may be low by chance, as in a trial run, and that is no error."""
+_ENOUGH, _TRIAL_FRAMES = 40, 200
+"""A share of fewer cases may be low by chance, and a run with fewer frames held out is only a trial."""
 _SHEET_COLUMNS = 8
 
 
@@ -43,7 +43,7 @@ class Audit(NamedTuple):
         for name, cases in self.cases.items():
             kind, _, whose = name.partition("/")
             share, least = float(cases.float().mean()), _LEAST_FOLLOWING if kind == "follows_keys" else _LEAST_SHARE
-            if kind in _LOSSES and len(cases) >= _ENOUGH and share < least:
+            if kind in _LOSSES and len(cases) >= _ENOUGH and len(self.errors) >= _TRIAL_FRAMES and share < least:
                 raise WanToFightError(
                     f"The layered codec {_LOSSES[kind].format(whose=repr(whose), share=f'{share:.0%}')}. {sheet} shows "
                     "what it draws. Train with `--profile blocks`, whose codec assumes nothing about the game."
