@@ -184,7 +184,9 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
     try:
         table, flows = (process.stdout.readline().split()[1] for _ in range(2))
         family, servers = psutil.Process(process.pid).children(recursive=True), {urlsplit(table)[1], urlsplit(flows)[1]}
-        page.route(lambda url: urlsplit(url).netloc not in {*servers, ""}, lambda route: route.abort())
+        page.route(
+            lambda url: urlsplit(url).netloc.rpartition("@")[2] not in {*servers, ""}, lambda route: route.abort()
+        )
         page.set_viewport_size({"width": 2200, "height": 1200})
         mlflow, password = table.partition("#")[0], password_for("mlflow", urlsplit(table).port).read_text()
         page.goto(mlflow.replace("//", f"//any:{quote(password)}@") + "health")
