@@ -12,6 +12,7 @@ from ...models.building import new_codec, new_transformer
 from ...models.codecs.config import CodecConfig
 from ...models.codecs.interface import VideoCodec
 from ...models.codecs.layered.codec import LayeredCodec
+from ...models.codecs.layered.config import LayeredConfig
 from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
@@ -45,7 +46,10 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     if weights is not None:
         load_weights(model, context.root / weights)
     elif model.layers is not None:
-        model.layers.adopt(cast(LayeredCodec, load_codec(context, paths.CODEC)))
+        torch.manual_seed(params.seed)
+        codec = LayeredCodec(cast(LayeredConfig, params.codec_model), params.game.size)
+        load_weights(codec, context.root / paths.CODEC)
+        model.layers.adopt(codec)
     elif model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
     return model

@@ -49,7 +49,7 @@ def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
     )
     assert engine.start(engine.starts[0]).step(random_keys(8)).shape == (8, 48, 64, 3)
     measures = {"swap_test", "attack_swap_test", "psnr", "psnr_over_floor", "ssim"}
-    for subject in ("floor", "teacher", "teacher_4_steps", "student"):
+    for subject in ("floor", "teacher", "teacher_1_steps", "student"):
         assert set(report["scores"][subject]) >= measures
     with av.open(root / "report/side_by_side.mp4") as video:
         assert sum(1 for _ in video.decode(video=0)) == 2 * 33
@@ -68,7 +68,7 @@ def test_mlflow_has_parameters_curves_versions_and_the_video(smoke, cli):
     assert parent.data.tags["dataset_version"] == stats["version"] == parent.inputs.dataset_inputs[0].dataset.digest
     assert {"game", "profile", "suite_version", "code_version"} < set(parent.data.tags)
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
-    assert files == {"scores.json", "side_by_side.mp4", "report.html", "results.json", "samples.parquet"}
+    assert files == {"scores.json", "side_by_side.mp4", "report.html", "results.json", "samples.parquet", "codec.png"}
 
 
 def test_prefect_has_the_run_under_its_name_with_dvc_s_edges_and_links(smoke):

@@ -66,8 +66,13 @@ def blank(workspace):
 
 
 def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
-    long_enough_for_gauges = ["recordings.minutes=3", "recordings.episode_frames=600"]
-    told = Workspace.prepare(tmp_path / "told", "smoke", settings=long_enough_for_gauges)
+    long_enough_to_learn = [
+        "recordings.minutes=3",
+        "recordings.episode_frames=600",
+        "codec.steps=150",
+        "codec.batch=32",
+    ]
+    told = Workspace.prepare(tmp_path / "told", "smoke", settings=long_enough_to_learn)
     for stage in ("code", "cast", "identities", "backbone", "recordings", "policy", "playback"):
         run_stage(told, stage)
     blanked = Workspace(shutil.copytree(told.root, tmp_path / "blanked"))
@@ -81,7 +86,8 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
     for workspace in (told, blanked):
         for stage in ("pin", "codec", "latents", "bidirectional", "causal", "distill", "decoder"):
             run_stage(workspace, stage)
-    assert len(load_tensors(told.root / paths.CODEC)["gauges.pixels"])
+    learnt = load_tensors(told.root / paths.CODEC)
+    assert len(learnt["displays.pictures"]) > 2 and learnt["fighters.colours"].any()
     for weights in (paths.CODEC, paths.TEACHER, paths.STUDENT, paths.PRUNED_CODEC):
         assert (told.root / weights).read_bytes() == (blanked.root / weights).read_bytes(), weights
 
