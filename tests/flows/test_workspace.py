@@ -219,7 +219,7 @@ def test_each_prefect_server_has_a_password_that_only_its_own_address_is_sent(tm
     temporary = variables()
     assert len(temporary["PREFECT_API_AUTH_STRING"]) > 32
     assert temporary["PREFECT_API_AUTH_STRING"] == temporary["PREFECT_SERVER_API_AUTH_STRING"]
-    assert (file := password_for(4200)).stat().st_mode & 0o077 == 0
+    assert (file := password_for("prefect", 4200)).stat().st_mode & 0o077 == 0
     assert variables(PREFECT_API_URL="http://localhost:4200/api")["PREFECT_API_AUTH_STRING"] == file.read_text()
     for other in ("http://127.0.0.1:4201/api", "https://prefect.example.org:4200/api"):
         assert "PREFECT_API_AUTH_STRING" not in variables(PREFECT_API_URL=other)
