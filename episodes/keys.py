@@ -26,6 +26,8 @@ class Key(IntEnum):
     HEAVY_KICK = 7
 
 
+MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key]
+"""The order of one player's keys that exchanges left and right."""
 FPS = 30
 PLAYERS = 2
 CHUNK_FRAMES = 8

@@ -13,7 +13,7 @@ from PIL import Image
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, cut_out, resize, size_of
 from ...episodes.game import Bookmark, FighterTelemetry, Game, Start, Telemetry, check_identities
-from ...episodes.keys import PLAYERS, ROW, Key, Keys, as_keys, chord
+from ...episodes.keys import MIRRORED, PLAYERS, ROW, Key, Keys, as_keys, chord
 from ..moves import wander
 from ..reactions import Moment, soonest_reaction, trial_moments
 from .console import Console
@@ -25,7 +25,6 @@ from .states import State
 
 _SETTLE_ROWS, _WARM_UP_TRIES, _CROSS_TRIES, _APART_ROWS = 8, 24, 5, 40
 _LONGEST_PORTRAIT = 4096
-_MIRRORED = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key]
 
 
 def read_start(start: SavedStart, console: Console, folder: Path) -> State:
@@ -166,7 +165,7 @@ class LibretroGame(Game):
             rows = [np.array([chord(*hold.p1), chord(*hold.p2)]) for hold in self._spec.cross for _ in range(hold.rows)]
             apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
             is_main = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
-            ways = product(is_main, (rows, [row[:, _MIRRORED] for row in rows]))
+            ways = product(is_main, (rows, [row[:, MIRRORED] for row in rows]))
             if not any(self._changes_sides(self._saved[index], lead, way) for lead, way in ways):
                 raise WanToFightError(
                     f"The fighters of start {index + 1} of {self.info.name} did not change sides. Correct `cross`, "

@@ -4,13 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ....episodes.keys import PLAYERS, Key
+from ....episodes.keys import MIRRORED, PLAYERS
 from .codec import LayeredCodec
 from .description import Description
 from .sheet import Sheet, vectors
 from .tables import Tables
-
-_KEYS = [{Key.LEFT: Key.RIGHT, Key.RIGHT: Key.LEFT}.get(key, key) for key in Key]
 
 
 def _reflections(sheet: Sheet) -> Tensor:
@@ -56,4 +54,4 @@ class Mirror(Tables):
         places = torch.stack([self.across - 1 - real.places[..., 0], real.places[..., 1]], dim=-1) + others[..., 1:]
         places = torch.where(others[..., :1] > 0, places, places[:, :, :PLAYERS].repeat(1, 1, 2, 1))
         mirrored = real._replace(places=places, poses=others[..., 0], camera=-real.camera, stage=-1 - real.stage)
-        return mirrored.pack(), keys[..., _KEYS]
+        return mirrored.pack(), keys[..., MIRRORED]
