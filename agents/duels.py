@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..collectors.bots import Controller
+from ..collectors.bots.controllers import Controller
 from ..episodes.errors import WanToFightError
 from ..episodes.game import Start
 from ..episodes.keys import PLAYERS

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 from pettingzoo import ParallelEnv
 
-from ..collectors.bots import Controller
+from ..collectors.bots.controllers import Controller
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from ..episodes.game import Start

@@ -6,8 +6,8 @@ from itertools import count, cycle
 
 import numpy as np
 
-from ..collectors.bots import Controller, bearing_of, bot, idle
-from ..collectors.moves import Move, draw_move, perform
+from ..collectors.bots.controllers import Controller, bearing_of, bot, idle
+from ..collectors.bots.moves import Move, draw_move, perform
 from ..episodes.errors import WanToFightError
 from ..episodes.keys import PLAYERS, Key, Keys, chord
 from ..models.bundle import Bundle

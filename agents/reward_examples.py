@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..collectors.bots import bot
+from ..collectors.bots.controllers import bot
 from ..episodes.forbidden import KeyFilter
 from ..episodes.frames import Frames
 from ..episodes.game import Game, Start

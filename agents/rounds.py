@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ..collectors.bots import Controller
+from ..collectors.bots.controllers import Controller
 from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter

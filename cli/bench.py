@@ -40,7 +40,7 @@ def bench(
     refuse_unused(context, "without --profile", "only", "training", "settings", "chunks")
     if collection:
         refuse_unused(context, "with --collection", "engine", "backend", "device", "fp8")
-        from ..collectors.benchmark import benchmark as time_collection
+        from ..collectors.rollouts.benchmark import benchmark as time_collection
         from ..flows.workspace.workspace import params_for
 
         params = params_for(workspace, game)

@@ -45,7 +45,7 @@ def doctor(
 @app.command()
 def verify(game: OtherGame = None, workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
     """Prove that the game is frame-locked, and that its keys, pads and telemetry are right."""
-    from ..collectors.collection import verify_backend
+    from ..collectors.rollouts.collection import verify_backend
     from ..flows.workspace.workspace import params_for
 
     _report(verify_backend(params_for(workspace, game).game), as_json)

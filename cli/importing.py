@@ -38,9 +38,9 @@ def import_(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Add a video and its key trace, or a .bk2 movie, to the recordings, in place of any earlier import of them."""
-    from ..collectors.cropping import Crop
-    from ..collectors.importing import import_video
-    from ..collectors.pairing import Timing
+    from ..collectors.video.cropping import Crop
+    from ..collectors.video.importing import import_video
+    from ..collectors.video.pairing import Timing
     from ..episodes.dataset import batch_episodes
     from ..flows.data.version_pin import open_to_new_data
     from ..flows.workspace.workspace import Workspace

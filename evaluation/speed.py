@@ -5,7 +5,7 @@ import time
 import numpy as np
 import psutil
 
-from ..collectors.moves import EVERY_MOVE, random_match
+from ..collectors.bots.moves import EVERY_MOVE, random_match
 from ..episodes.keys import CHUNK_FRAMES
 from ..models.engine import StreamingEngine
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, get_args
 
 from ..collectors.arena.game import ArenaStage
 from ..collectors.desktop.keyboard import PRESETS
-from ..collectors.footage import Footage
 from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, load_native, workspace_copy
+from ..collectors.video.footage import Footage
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError

@@ -8,7 +8,7 @@ from mlflow.entities.model_registry import ModelVersion
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-from ..collectors.recording import recover
+from ..collectors.rollouts.recording import recover
 from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import remove, short_hash, tree_hash

@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 
 from wantofight.collectors.checks.pads import colours
+from wantofight.collectors.checks.reactions import Moment, Sighting, bounds, differing, scatter
 from wantofight.collectors.discovery.survey import overlap
 from wantofight.collectors.game_file import load_game, read_spec
-from wantofight.collectors.reactions import Moment, Sighting, bounds, differing, scatter
 from wantofight.episodes.frames import Frames
 from wantofight.episodes.game import Box
 

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from ..collectors.config import GameConfig
-from ..collectors.recording import DISCARDED, Journal, discard, is_versioned, recover_round, restore, unsaved_rounds
+from ..collectors.rollouts.recording import (
+    DISCARDED,
+    Journal,
+    discard,
+    is_versioned,
+    recover_round,
+    restore,
+    unsaved_rounds,
+)
 from ..episodes.dataset import BATCH_FILE, BATCHES, batch_episodes, finished_batches
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames

@@ -17,8 +17,8 @@ from ruamel.yaml import YAML
 
 from wantofight import open_game
 from wantofight.cli.main import main
-from wantofight.collectors.collection import Job, play
 from wantofight.collectors.game_file import game_file
+from wantofight.collectors.rollouts.collection import Job, play
 from wantofight.episodes.cast import Cast
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml

@@ -1,1 +1,1 @@
-"""The checks of `verify` that judge a game by where its pads act and by its telemetry."""
+"""`verify`, and the experiment that it shares with `discover`: one state, different keys."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...episodes.errors import WanToFightError
 from ...episodes.game import Game
 from ...episodes.keys import PLAYERS, ROW
-from ..sparring import spar
+from ..bots.sparring import spar
 
 _BOUT_SECONDS, _USUAL_BOUTS, _MOST_BOUTS, _SETTLE_ROWS, _ENOUGH_FALLS = 45, 3, 9, 30, 3
 _SPARRERS = ((0,), (1,), (0, 1))

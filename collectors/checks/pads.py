@@ -9,7 +9,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
 from ...episodes.game import Box
 from ...episodes.keys import PLAYERS
-from ..reactions import Moment, Sighting
+from .reactions import Moment, Sighting
 
 _TELLING_SHARE, _SAME_PICTURE, _MOST_SHARED = 0.1, 0.8, 0.75
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...episodes.errors import WanToFightError
 from ...episodes.keys import ATTACK_KEYS, PLAYERS
-from ..reactions import REACTION_ROWS, Moment, holding
+from .reactions import REACTION_ROWS, Moment, holding
 
 _EDGES = ("left", "top")
 _LEAST_ON_SPRITE, _LEAST_CORRELATION, _SLACK = 0.75, 0.5, 0.25

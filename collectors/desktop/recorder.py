@@ -16,8 +16,8 @@ from ...episodes.episode import Episode
 from ...episodes.frames import resize
 from ...episodes.keys import FPS, ROW
 from ...episodes.stored import remove
-from ..footage import Footage, Shot, in_episodes
-from ..recording import next_split, round_name
+from ..rollouts.recording import next_split, round_name
+from ..video.footage import Footage, Shot, in_episodes
 from .keyboard import Keyboard
 from .window import Camera, Window
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ...episodes.errors import WanToFightError
 from ...episodes.keys import PLAYERS
+from ..checks.reactions import Mask, differing
 from ..libretro.core import Core
 from ..libretro.machine import Button, Pads
 from ..libretro.spec import Press
-from ..reactions import Mask, differing
 from .findings import Finding
 
 _DIRECTIONS: tuple[Button, ...] = ("LEFT", "RIGHT", "UP", "DOWN")

@@ -7,8 +7,8 @@ from itertools import islice, repeat
 import numpy as np
 
 from ...episodes.keys import ROW, Key, Keys
-from ..reactions import REACTION_ROWS, Moment, holding
-from ..sparring import spar
+from ..bots.sparring import spar
+from ..checks.reactions import REACTION_ROWS, Moment, holding
 from .rig import Bytes, Rig
 
 SAMPLE_ROWS = 4

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...episodes.errors import WanToFightError
 from ...episodes.keys import ATTACK_KEYS, FPS, KEY_NAMES, PLAYERS, ROW, Key
+from ..checks.reactions import REACTION_ROWS, Moment, holding, scatter, soonest_reaction, trial_moments
 from ..libretro.machine import Button
-from ..reactions import REACTION_ROWS, Moment, holding, scatter, soonest_reaction, trial_moments
 from .findings import Finding, sure_if
 from .rig import Rig
 

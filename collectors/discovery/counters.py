@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...episodes.frames import Frames, cut_out
 from ...episodes.keys import PLAYERS
 from ..checks.pads import colours
-from ..reactions import REACTION_ROWS, Moment, differing, holding, scatter
+from ..checks.reactions import REACTION_ROWS, Moment, differing, holding, scatter
 from .bouts import Bout
 from .findings import Fields, Finding, sure_if
 from .rig import Rig, Variable, variables_in

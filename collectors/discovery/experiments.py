@@ -12,11 +12,11 @@ from typing import Any
 from ...episodes.checks import Check
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
+from ..checks.verification import verify
 from ..libretro.console import Console
 from ..libretro.game import LibretroGame, read_start
 from ..libretro.ram import RamValue
 from ..libretro.spec import LibretroSpec
-from ..verification import verify
 from .booting import find_boot
 from .bouts import Bout, play_bouts
 from .controls import find_buttons, find_frame_skip, find_lag, find_overhead

@@ -13,10 +13,10 @@ import numpy as np
 
 from ...episodes.errors import WanToFightError
 from ...episodes.keys import PLAYERS
+from ..bots.moves import mash
 from ..libretro.console import Console
 from ..libretro.game import read_start
 from ..libretro.spec import LibretroSpec
-from ..moves import mash
 from .findings import Finding, sure_if
 
 _ROWS_AFTER_LOAD, _REPLAY_ROWS, _MOST_SPANS = 4, 150, 24

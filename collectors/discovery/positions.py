@@ -7,9 +7,9 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from ..checks.reactions import scatter
 from ..libretro.ram import RamLayout
 from ..libretro.spec import PlayerSpec
-from ..reactions import scatter
 from .boxes import Chosen, fit_box, telling_test
 from .findings import Fields, Finding, sure_if
 from .lines import IsCopy, Line, best_line, camera_lines, merit

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS, ROW
+from ..checks.reactions import Moment
 from ..libretro.game import TrialGame
 from ..libretro.machine import Button
 from ..libretro.ram import Memory, RamLayout
 from ..libretro.spec import LibretroSpec
-from ..reactions import Moment
 from .findings import Fields
 
 Bytes = NDArray[np.uint8]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...episodes.frames import Frames
 from ...episodes.game import Box
 from ...episodes.keys import PLAYERS, Key
-from ..reactions import Moment, Sighting, bounds, differing, holding, scatter
+from ..checks.reactions import Moment, Sighting, bounds, differing, holding, scatter
 from .rig import Bytes, Rig
 
 Boxes = NDArray[np.float64]

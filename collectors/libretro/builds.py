@@ -11,7 +11,7 @@ from ...episodes.game import Game, GameInfo
 from ...episodes.keys import Keys, pack_rows, unpack_rows
 from ...episodes.stored import Config, file_hash
 from ...episodes.yaml_file import read_yaml, write_yaml
-from ..moves import EVERY_MOVE, random_match
+from ..bots.moves import EVERY_MOVE, random_match
 from .game import LibretroGame
 from .spec import LibretroSpec
 

@@ -14,8 +14,8 @@ from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames, Size, cut_out, resize, size_of
 from ...episodes.game import Bookmark, FighterTelemetry, Game, Start, Telemetry, check_identities
 from ...episodes.keys import MIRRORED, PLAYERS, ROW, Key, Keys, as_keys, chord
-from ..moves import wander
-from ..reactions import Moment, soonest_reaction, trial_moments
+from ..bots.moves import wander
+from ..checks.reactions import Moment, soonest_reaction, trial_moments
 from .console import Console
 from .files import locate
 from .machine import Machine

@@ -16,11 +16,11 @@ from ...episodes.header import Source
 from ...episodes.keys import ROW, cancel_opposites
 from ...episodes.stored import file_hash, remove, short_hash
 from ..config import GameConfig
-from ..footage import EPISODE_ROWS
 from ..game_file import ARENA, game_file, game_version, load_native, read_spec
 from ..libretro.files import locate_core
 from ..libretro.game import LibretroGame
 from ..libretro.machine import Pads
+from ..video.footage import EPISODE_ROWS
 from .movie import Movie, read_movie
 
 _SOURCES: tuple[Source, ...] = ("import", "import")

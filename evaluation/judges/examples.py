@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...collectors.bots import bot
+from ...collectors.bots.controllers import bot
 from ...episodes.forbidden import KeyFilter
 from ...episodes.frames import Frames, resize
 from ...episodes.game import Game, Telemetry

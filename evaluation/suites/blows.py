@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...collectors.moves import wander
+from ...collectors.bots.moves import wander
 from ...episodes.game import Game, Start
 from ...episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys
 from ..metrics import squared_error

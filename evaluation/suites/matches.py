@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...collectors.fight_end import fight_only
-from ...collectors.moves import EVERY_MOVE, draw_move, perform
+from ...collectors.bots.moves import EVERY_MOVE, draw_move, perform
+from ...collectors.rollouts.fight_end import fight_only
 from ...episodes.episode import Step
 from ...episodes.forbidden import KeyFilter
 from ...episodes.frames import Frames

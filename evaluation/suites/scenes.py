@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...collectors.bots import bearing_of, bot
-from ...collectors.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match, random_trace
+from ...collectors.bots.controllers import bearing_of, bot
+from ...collectors.bots.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match, random_trace
 from ...episodes.game import Game
 from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
 from ..config import SequenceKind

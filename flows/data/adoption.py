@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ...collectors.collection import Job
 from ...collectors.config import GameConfig
-from ...collectors.probes import gives_batch
+from ...collectors.rollouts.collection import Job
+from ...collectors.rollouts.probes import gives_batch
 from ...episodes.dataset import BATCH_FILE, BATCHES
 from ..workspace import paths
 from ..workspace.migration import Offers

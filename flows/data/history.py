@@ -8,7 +8,7 @@ from shutil import copytree
 from tempfile import TemporaryDirectory
 
 from ...collectors.game_file import ARENA
-from ...collectors.recording import recover
+from ...collectors.rollouts.recording import recover
 from ...episodes.dataset import Manifest, finished_batches
 from ...episodes.errors import WanToFightError
 from ..workspace import paths

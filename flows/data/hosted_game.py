@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...collectors.game_file import ARENA, BUILT_IN, game_file, load_native, read_spec, workspace_copy
 from ...collectors.libretro.builds import SAMPLE_ROWS, Sample, accept_core, core_hash
-from ...collectors.probes import game_identity
+from ...collectors.rollouts.probes import game_identity
 from ...episodes.errors import WanToFightError
 from ..workspace.params import Params
 from .ledger import HostedGame, Ledger

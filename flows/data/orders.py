@@ -6,10 +6,10 @@ from typing import get_args
 
 from pydantic import NonNegativeInt
 
-from ...collectors.collection import Job, bot_jobs, collect, playback_jobs
 from ...collectors.config import GameConfig, RecordingConfig
 from ...collectors.game_file import ARENA, game_rate
-from ...collectors.recording import at_size
+from ...collectors.rollouts.collection import Job, bot_jobs, collect, playback_jobs
+from ...collectors.rollouts.recording import at_size
 from ...episodes.dataset import BATCH_FILE, BATCHES, BatchName, Manifest, finished_batches, in_split
 from ...episodes.errors import WanToFightError
 from ...episodes.header import Split

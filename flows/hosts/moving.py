@@ -12,7 +12,7 @@ from shutil import copyfileobj
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from ...collectors.game_file import ARENA, BUILT_IN, GAMES, read_spec
-from ...collectors.recording import recover
+from ...collectors.rollouts.recording import recover
 from ...episodes.dataset import BATCHES, Manifest, finished_batches
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document, atomic, file_hash

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from ...collectors.arena.game import ArenaStage
-from ...collectors.collection import bot_jobs, playback_jobs
 from ...collectors.config import PlaybackConfig, RecordingConfig
 from ...collectors.game_file import ARENA
-from ...collectors.probes import arena_digest, game_identity, play_digest
+from ...collectors.rollouts.collection import bot_jobs, playback_jobs
+from ...collectors.rollouts.probes import arena_digest, game_identity, play_digest
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import short_hash
 from ...episodes.yaml_file import read_yaml

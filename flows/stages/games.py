@@ -1,7 +1,7 @@
 """The stages that run the real game. They need no torch."""
 
 from ...collectors.game_file import load_game
-from ...collectors.recording import recover
+from ...collectors.rollouts.recording import recover
 from ...episodes.cast import Cast
 from ...episodes.dataset import BATCHES, Manifest, batch_episodes
 from ...episodes.game import Game

@@ -5,7 +5,7 @@ import pytest
 
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.arena.rules import ATTACKS, FULL_HEALTH, MARKS, Fight, Fighter
-from wantofight.collectors.moves import EVERY_MOVE, random_trace
+from wantofight.collectors.bots.moves import EVERY_MOVE, random_trace
 from wantofight.episodes.keys import Key, chord
 
 

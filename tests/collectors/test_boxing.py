@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors.collection import bot_jobs, play
 from wantofight.collectors.game_file import game_file
+from wantofight.collectors.rollouts.collection import bot_jobs, play
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.keys import Key
 from wantofight.evaluation.suites.staging import render_suite, short_quotas

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from wantofight import open_game
-from wantofight.collectors.collection import bot_jobs, collect, playback_jobs
 from wantofight.collectors.game_file import load_native
+from wantofight.collectors.rollouts.collection import bot_jobs, collect, playback_jobs
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.stored import tree_hash
 

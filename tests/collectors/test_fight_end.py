@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from wantofight.collectors.arena.game import Arena
-from wantofight.collectors.bots import bot
-from wantofight.collectors.fight_end import without_menu_at_end
-from wantofight.collectors.sight import Sight
+from wantofight.collectors.bots.controllers import bot
+from wantofight.collectors.bots.sight import Sight
+from wantofight.collectors.rollouts.fight_end import without_menu_at_end
 from wantofight.episodes.game import Telemetry
 from wantofight.episodes.scene import fight_frames
 

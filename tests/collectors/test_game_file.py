@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
+from wantofight.collectors.checks.verification import verify
 from wantofight.collectors.game_file import BUILT_IN, game_version, read_spec
 from wantofight.collectors.libretro.console import Console
 from wantofight.collectors.libretro.files import locate_core
 from wantofight.collectors.libretro.ram import Condition, RamLayout, RamValue
 from wantofight.collectors.libretro.spec import PlayerSpec
-from wantofight.collectors.verification import verify
 from wantofight.episodes.yaml_file import write_yaml
 
 

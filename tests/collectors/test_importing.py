@@ -7,8 +7,8 @@ import av
 import numpy as np
 import pytest
 
-from wantofight.collectors import importing
-from wantofight.collectors.pairing import Timing
+from wantofight.collectors.video import importing
+from wantofight.collectors.video.pairing import Timing
 from wantofight.episodes.dataset import BATCHES, batch_episodes, finished_batches
 from wantofight.episodes.stored import file_hash, short_hash
 from wantofight.episodes.trace import write_trace

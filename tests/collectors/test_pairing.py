@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors.pairing import Timing, pair
+from wantofight.collectors.video.pairing import Timing, pair
 from wantofight.episodes.keys import ROW, Key
 
 NEO_GEO, NTSC, NES = 59.1856, 60000 / 1001, 60.0988

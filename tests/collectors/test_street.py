@@ -8,7 +8,7 @@ from wantofight import WanToFightError, open_game
 from wantofight.collectors.arena.roster import ROSTER
 from wantofight.collectors.arena.rules import JUMP_FRAMES, Fight, Fighter
 from wantofight.collectors.arena.street import Street
-from wantofight.collectors.moves import EVERY_MOVE, random_trace
+from wantofight.collectors.bots.moves import EVERY_MOVE, random_trace
 from wantofight.episodes.keys import Key, chord
 
 SKIN, OUTLINE, STAMINA = (232, 176, 136), (14, 12, 24), (120, 200, 170)

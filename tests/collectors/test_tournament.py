@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors import probes
 from wantofight.collectors.arena.rules import FULL_HEALTH, KO_FRAMES, READY_FRAMES, Fighter
 from wantofight.collectors.arena.tournament import Tournament
-from wantofight.collectors.bots import bot
+from wantofight.collectors.bots.controllers import bot
+from wantofight.collectors.rollouts import probes
 from wantofight.episodes.keys import Key, chord
 
 DOWN, LEFT, RIGHT, PUNCH = (chord(key) for key in (Key.CROUCH, Key.LEFT, Key.RIGHT, Key.LIGHT_PUNCH))

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors.collection import bot_jobs, collect, play, play_all
+from wantofight.collectors.checks.verification import verify
 from wantofight.collectors.game_file import game_file, read_spec
 from wantofight.collectors.libretro.files import locate, locate_core
-from wantofight.collectors.verification import verify
+from wantofight.collectors.rollouts.collection import bot_jobs, collect, play, play_all
 from wantofight.episodes.yaml_file import read_yaml
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors.cropping import Crop, check_crop, find_crop, game_shapes
-from wantofight.collectors.video_file import VideoFile
+from wantofight.collectors.video.cropping import Crop, check_crop, find_crop, game_shapes
+from wantofight.collectors.video.video_file import VideoFile
 
 NEO_GEO, NTSC = Fraction(591856, 10000), Fraction(60000, 1001)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from wantofight.collectors.arena.game import Arena
-from wantofight.collectors.bots import bot
+from wantofight.collectors.bots.controllers import bot
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.evaluation.judges.backdrops import Backdrops, covered
 from wantofight.evaluation.judges.spoiling import soften, spoil

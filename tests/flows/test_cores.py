@@ -7,7 +7,7 @@ import pytest
 
 from wantofight import open_game
 from wantofight.collectors.game_file import game_file, read_spec
-from wantofight.collectors.probes import game_identity
+from wantofight.collectors.rollouts.probes import game_identity
 from wantofight.episodes.stored import file_hash
 from wantofight.flows.data.batches import fetch
 from wantofight.flows.data.ledger import Ledger, Version

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors import bots, probes
 from wantofight.collectors.arena import rules, scenery
+from wantofight.collectors.bots import controllers as bots
 from wantofight.collectors.game_file import BUILT_IN, game_version
 from wantofight.collectors.libretro.game import LibretroGame
 from wantofight.collectors.libretro.spec import Press
+from wantofight.collectors.rollouts import probes
 from wantofight.episodes.dataset import finished_batches
 from wantofight.flows.data.hosted_game import report_game
 from wantofight.flows.stages import fingerprints

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from wantofight import Engine, Start, WanToFightError, open_game
-from wantofight.collectors.bots import bot
+from wantofight.collectors.bots.controllers import bot
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.backends import graphs
 from wantofight.models.config import SamplerConfig

@@ -7,8 +7,8 @@ import pytest
 
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.arena.rules import READY_FRAMES
-from wantofight.collectors.bots import bot
-from wantofight.collectors.recording import DISCARDED, JOURNALS, recover
+from wantofight.collectors.bots.controllers import bot
+from wantofight.collectors.rollouts.recording import DISCARDED, JOURNALS, recover
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.stored import tree_hash

@@ -9,7 +9,7 @@ from wantofight import open_game
 from wantofight.collectors.game_file import BUILT_IN, read_spec
 from wantofight.collectors.libretro.files import locate
 from wantofight.collectors.libretro.setup import Fighter
-from wantofight.collectors.recording import Journal
+from wantofight.collectors.rollouts.recording import Journal
 from wantofight.episodes.dataset import finished_batches
 from wantofight.episodes.keys import Key, chord
 from wantofight.episodes.yaml_file import read_yaml, write_yaml

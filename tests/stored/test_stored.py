@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from wantofight import Engine, open_game
-from wantofight.collectors.recording import JOURNALS, recover
+from wantofight.collectors.rollouts.recording import JOURNALS, recover
 from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.dataset import Manifest, finished_batches
 from wantofight.episodes.keys import cancel_opposites

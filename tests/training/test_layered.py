@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from wantofight import WanToFightError, open_game
-from wantofight.collectors.bots import bot
+from wantofight.collectors.bots.controllers import bot
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.models.codecs.layered.codec import LayeredCodec
 from wantofight.models.codecs.layered.description import Description

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wantofight.collectors.collection import bot_jobs, collect, playback_jobs
+from wantofight.collectors.rollouts.collection import bot_jobs, collect, playback_jobs
 from wantofight.episodes.trace import write_trace
 from wantofight.flows.hosts.emulator import game_code
 from wantofight.flows.workspace.params import profile_params

@@ -14,7 +14,7 @@ from wantofight import WanToFightError
 from wantofight.collectors.desktop import recorder
 from wantofight.collectors.desktop.finding import window_titled
 from wantofight.collectors.desktop.keyboard import PRESETS
-from wantofight.collectors.footage import Footage
+from wantofight.collectors.video.footage import Footage
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import Key
 from wantofight.training.frame_clips import ClipIndex

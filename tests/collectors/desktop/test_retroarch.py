@@ -11,10 +11,10 @@ import pytest
 from Xlib import X
 
 from wantofight import WanToFightError
-from wantofight.collectors.collection import bot_jobs, collect, play_all
 from wantofight.collectors.desktop import pads
 from wantofight.collectors.desktop.key_pads import KeyPads
 from wantofight.collectors.game_file import load_native, load_on_backend
+from wantofight.collectors.rollouts.collection import bot_jobs, collect, play_all
 from wantofight.episodes.dataset import batch_episodes
 
 

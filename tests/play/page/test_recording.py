@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from wantofight import open_game
-from wantofight.collectors.recording import unsaved_rounds
+from wantofight.collectors.rollouts.recording import unsaved_rounds
 from wantofight.episodes.dataset import batch_episodes, finished_batches
 from wantofight.episodes.keys import Key
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from wantofight import open_game
 from wantofight.collectors.game_file import BUILT_IN, read_spec
-from wantofight.collectors.recording import unsaved_rounds
+from wantofight.collectors.rollouts.recording import unsaved_rounds
 from wantofight.episodes.dataset import finished_batches
 
 from .acts import answer, frames, reach, visit

@@ -13,13 +13,13 @@ import psutil
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors.collection import bot_jobs, collect
 from wantofight.collectors.desktop import by_hotkey
 from wantofight.collectors.desktop.finding import window_titled
 from wantofight.collectors.desktop.keyboard import PRESETS
 from wantofight.collectors.desktop.pads import Gamepads
 from wantofight.collectors.desktop.recorder import watch
 from wantofight.collectors.game_file import load_native
+from wantofight.collectors.rollouts.collection import bot_jobs, collect
 from wantofight.episodes.dataset import batch_episodes
 
 STAND_IN = Path(__file__).parents[1] / "fakes/retroarch.py"

@@ -6,9 +6,9 @@ It is histogram back-projection (Swain and Ballard, 1991). It only aims the keys
 import numpy as np
 from numpy.typing import NDArray
 
-from ..episodes.frames import Frames
-from ..episodes.game import FighterTelemetry, Start
-from .checks.pads import colours
+from ...episodes.frames import Frames
+from ...episodes.game import FighterTelemetry, Start
+from ..checks.pads import colours
 
 _SAMPLED_ROWS, _COLOURS, _STALE_FRAMES = 100, 1 << 15, 3
 _UNMOVED = 0.25

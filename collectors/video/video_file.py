@@ -11,9 +11,9 @@ from av.stream import Disposition
 from av.video import VideoFrame, VideoStream
 from numpy.typing import NDArray
 
-from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames, Size
-from ..episodes.trace_times import Seconds
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames, Size
+from ...episodes.trace_times import Seconds
 
 _LONGEST_SIDE, _MOST_BYTES = 4096, 64 << 30
 # Containers that hold their own pictures. A playlist would send the reader to other files or hosts.

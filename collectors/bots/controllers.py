@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..episodes.game import Game
-from ..episodes.keys import Key, Keys, chord
+from ...episodes.game import Game
+from ...episodes.keys import Key, Keys, chord
 from .moves import EVERY_MOVE, Move, draw_move, perform
 from .sight import Sight
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from ..episodes.game import Game
-from ..episodes.keys import ATTACK_KEYS, ROW, Keys, chord
-from .bots import bearing_of
+from ...episodes.game import Game
+from ...episodes.keys import ATTACK_KEYS, ROW, Keys, chord
+from .controllers import bearing_of
 from .moves import mash
 
 _MOVE_ROWS, _TRIES, _SEARCHED_SHARE, _PLAN_MOVES, _GOOD_ENOUGH = 12, 2, 0.6, 12, 0.85

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from ..episodes.episode import Step, write_episode
-from ..episodes.keys import Keys
+from ...episodes.episode import Step, write_episode
+from ...episodes.keys import Keys
+from ..bots.moves import EVERY_MOVE, random_match
+from ..config import GameConfig, PlaybackConfig
+from ..game_file import ARENA, game_file, is_desktop, load_on_backend, read_spec
+from ..libretro.console import Console
 from .collection import Job, play_all
-from .config import GameConfig, PlaybackConfig
-from .game_file import ARENA, game_file, is_desktop, load_on_backend, read_spec
-from .libretro.console import Console
-from .moves import EVERY_MOVE, random_match
 
 _LONG_EPISODE = 40
 

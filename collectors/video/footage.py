@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from ..episodes.episode import Episode, write_episode
-from ..episodes.frames import Frames, Size, resize
-from ..episodes.game import GameInfo, Player, Start, Telemetry, check_identities
-from ..episodes.header import Source, Split
-from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
-from .config import GameConfig
-from .game_file import load_native
+from ...episodes.episode import Episode, write_episode
+from ...episodes.frames import Frames, Size, resize
+from ...episodes.game import GameInfo, Player, Start, Telemetry, check_identities
+from ...episodes.header import Source, Split
+from ...episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
+from ..config import GameConfig
+from ..game_file import load_native
 
 EPISODE_ROWS = 20 * FPS
 _UNKNOWN = Telemetry((), False)

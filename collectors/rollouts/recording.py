@@ -13,15 +13,15 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..episodes.dataset import BATCH_FILE, BATCHES, BatchKind, batch_episodes, seal_batch
-from ..episodes.episode import split_by_count, write_episode
-from ..episodes.errors import WanToFightError
-from ..episodes.header import Source, Split
-from ..episodes.keys import Keys, pack_rows, unpack_rows
-from ..episodes.stored import Document, remove, remove_partials, short_hash
-from .config import GameConfig
+from ...episodes.dataset import BATCH_FILE, BATCHES, BatchKind, batch_episodes, seal_batch
+from ...episodes.episode import split_by_count, write_episode
+from ...episodes.errors import WanToFightError
+from ...episodes.header import Source, Split
+from ...episodes.keys import Keys, pack_rows, unpack_rows
+from ...episodes.stored import Document, remove, remove_partials, short_hash
+from ..config import GameConfig
+from ..game_file import ARENA, load_native, resolve_stored, stored_name
 from .fight_end import without_menu_at_end
-from .game_file import ARENA, load_native, resolve_stored, stored_name
 
 JOURNALS, DISCARDED = Path("data/journals"), Path("data/discarded")
 _HEADER_FILE, _KEYS_FILE = "round.json", "keys.bin"

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..episodes.forbidden import Forbidden
-from ..episodes.frames import Frames
-from ..episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry
-from ..episodes.keys import ATTACK_KEYS, FPS, PLAYERS, ROW, Key, as_keys
+from ...episodes.forbidden import Forbidden
+from ...episodes.frames import Frames
+from ...episodes.game import FighterTelemetry, Game, GameInfo, Start, Telemetry
+from ...episodes.keys import ATTACK_KEYS, FPS, PLAYERS, ROW, Key, as_keys
 
 _SIDE, _BOX, _HEALTH = 16, 3, 64
 _NAMES = ("first", "second")

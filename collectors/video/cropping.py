@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames, Size, size_of
-from .config import GameConfig
-from .game_file import ARENA, coreless_spec, read_spec
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames, Size, size_of
+from ..config import GameConfig
+from ..game_file import ARENA, coreless_spec, read_spec
 from .video_file import VideoFile
 
 _TELEVISION = 4 / 3

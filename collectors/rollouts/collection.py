@@ -17,22 +17,22 @@ from threading import Thread
 import numpy as np
 from filelock import FileLock
 
-from ..episodes.checks import Check, require
-from ..episodes.dataset import BATCH_FILE, BATCHES, BatchKind, check_same_files, seal_batch
-from ..episodes.episode import VALIDATION_ONE_IN, Episode, Step, write_episode
-from ..episodes.errors import WanToFightError
-from ..episodes.forbidden import KeyFilter
-from ..episodes.game import Game
-from ..episodes.header import CURRICULUM, Curriculum, Source, Split
-from ..episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
-from ..episodes.progress import Report, progress
-from ..episodes.stored import remove, remove_partials
-from .bots import Controller, bot, idle, steered
-from .config import GameConfig, PlaybackConfig, RecordingConfig
+from ...episodes.checks import Check, require
+from ...episodes.dataset import BATCH_FILE, BATCHES, BatchKind, check_same_files, seal_batch
+from ...episodes.episode import VALIDATION_ONE_IN, Episode, Step, write_episode
+from ...episodes.errors import WanToFightError
+from ...episodes.forbidden import KeyFilter
+from ...episodes.game import Game
+from ...episodes.header import CURRICULUM, Curriculum, Source, Split
+from ...episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
+from ...episodes.progress import Report, progress
+from ...episodes.stored import remove, remove_partials
+from ..bots.controllers import Controller, bot, idle, steered
+from ..bots.sight import Sight
+from ..checks.verification import verify
+from ..config import GameConfig, PlaybackConfig, RecordingConfig
+from ..game_file import ARENA, game_sources, is_desktop, load_native, load_on_backend
 from .fight_end import fight_only
-from .game_file import ARENA, game_sources, is_desktop, load_native, load_on_backend
-from .sight import Sight
-from .verification import verify
 
 _MOST_WORKERS = 16
 _ROWS_A_WORKER = 5000

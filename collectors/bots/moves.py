@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys, cancel_opposites, chord
+from ...episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys, cancel_opposites, chord
 
 Move = Literal["wait", "walk", "jump", "leap", "crouch", "attack", "crouch_attack", "air_attack", "throw", "lunge"]
 EVERY_MOVE: Mapping[Move, float] = {

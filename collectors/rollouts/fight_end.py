@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ..episodes.episode import Step
-from ..episodes.frames import Frames
-from ..episodes.game import Bookmark, Game
-from ..episodes.keys import PLAYERS, Key, chord
-from ..episodes.scene import Scene
-from .reactions import REACTION_ROWS
+from ...episodes.episode import Step
+from ...episodes.frames import Frames
+from ...episodes.game import Bookmark, Game
+from ...episodes.keys import PLAYERS, Key, chord
+from ...episodes.scene import Scene
+from ..checks.reactions import REACTION_ROWS
 
 _LONGEST_PAUSE_SECONDS = 4
 """A knock-down, or a pause between points, is over sooner."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..episodes.errors import WanToFightError
-from ..episodes.keys import FPS, Keys, cancel_opposites
-from ..episodes.trace import MAX_ROWS
-from ..episodes.trace_times import Seconds
+from ...episodes.errors import WanToFightError
+from ...episodes.keys import FPS, Keys, cancel_opposites
+from ...episodes.trace import MAX_ROWS
+from ...episodes.trace_times import Seconds
 from .video_file import VideoFile
 
 _RATE_TOLERANCE = 0.03

@@ -15,19 +15,19 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..episodes.dataset import batch_episodes
-from ..episodes.episode import Episode
-from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames
-from ..episodes.game import Game
-from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
-from ..episodes.stored import short_hash
-from .arena.game import DEFAULT_SIZE, Arena, ArenaStage, new_fight
-from .arena.rules import HEIGHT, WIDTH, Fighter
+from ...episodes.dataset import batch_episodes
+from ...episodes.episode import Episode
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames
+from ...episodes.game import Game
+from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
+from ...episodes.stored import short_hash
+from ..arena.game import DEFAULT_SIZE, Arena, ArenaStage, new_fight
+from ..arena.rules import HEIGHT, WIDTH, Fighter
+from ..config import GameConfig
+from ..game_file import ARENA, game_file, game_version, load_native, read_spec
+from ..libretro.game import LibretroGame
 from .collection import Job, play
-from .config import GameConfig
-from .game_file import ARENA, game_file, game_version, load_native, read_spec
-from .libretro.game import LibretroGame
 from .stand_in import StandIn
 
 _ARENA_ROWS, _EMULATED_ROWS, _UNDRAWN_ROWS = 1200, 300, 20_000

@@ -6,16 +6,16 @@ from itertools import product
 
 import numpy as np
 
-from ..episodes.checks import Check, run_checks
-from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames
-from ..episodes.game import Game
-from ..episodes.keys import ATTACK_KEYS, KEY_NAMES, PLAYERS, Key
-from ..episodes.scene import FLASH_FRAMES, fight_frames
-from .checks.health import check_health
-from .checks.pads import check_pads
-from .checks.positions import check_positions
-from .moves import EVERY_MOVE, mash, random_match
+from ...episodes.checks import Check, run_checks
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames
+from ...episodes.game import Game
+from ...episodes.keys import ATTACK_KEYS, KEY_NAMES, PLAYERS, Key
+from ...episodes.scene import FLASH_FRAMES, fight_frames
+from ..bots.moves import EVERY_MOVE, mash, random_match
+from .health import check_health
+from .pads import check_pads
+from .positions import check_positions
 from .reactions import Moment, holding, soonest_reaction, trial_moments
 
 _REPLAY_ROWS, _BRANCH_ROWS, _COMPARED_ROWS = 60, 16, 3

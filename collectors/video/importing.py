@@ -8,13 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..episodes.dataset import BATCH_FILE, BATCHES, batch_episodes, finished_batches, seal_batch
-from ..episodes.episode import split_by_count
-from ..episodes.keys import FPS, pack_rows
-from ..episodes.progress import progress
-from ..episodes.stored import file_hash, remove, short_hash
-from ..episodes.trace import read_timed_trace
-from .config import GameConfig
+from ...episodes.dataset import BATCH_FILE, BATCHES, batch_episodes, finished_batches, seal_batch
+from ...episodes.episode import split_by_count
+from ...episodes.keys import FPS, pack_rows
+from ...episodes.progress import progress
+from ...episodes.stored import file_hash, remove, short_hash
+from ...episodes.trace import read_timed_trace
+from ..config import GameConfig
 from .cropping import Crop, check_crop, find_crop, game_shapes
 from .footage import Footage, Shot, in_episodes
 from .pairing import Pairing, Timing, pair

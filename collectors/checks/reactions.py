@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..episodes.frames import Frames
-from ..episodes.game import Box, Game, Telemetry
-from ..episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
-from .moves import mash
+from ...episodes.frames import Frames
+from ...episodes.game import Box, Game, Telemetry
+from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
+from ..bots.moves import mash
 
 Mask = NDArray[np.bool_]
 REACTION_ROWS = 12

@@ -1,0 +1,1 @@
+"""Turns footage that was captured outside lockstep, and its keys, into episodes."""
