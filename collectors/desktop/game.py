@@ -1,6 +1,5 @@
 """A libretro game whose every step is played in RetroArch's window. Starts are made in process, which is faster."""
 
-import sys
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -8,10 +7,7 @@ from numpy.typing import ArrayLike
 from ...episodes.frames import Frames
 from ..libretro.game import LibretroGame
 from ..libretro.spec import LibretroSpec
-from .by_commands import CommandStepper
-from .by_hotkey import HotkeyStepper
-
-Stepper: type[CommandStepper | HotkeyStepper] = HotkeyStepper if sys.platform == "win32" else CommandStepper
+from .stepping import Stepper
 
 
 class DesktopGame(LibretroGame):

@@ -29,10 +29,9 @@ def find_retroarch(core: Path) -> list[str]:
             "`backend: retroarch` needs Linux or Windows. Write `backend: libretro` in the game file: it gives the "
             "same frames, faster."
         )
-    for program, package in (("retroarch", "retroarch"), ("stdbuf", "coreutils")):
-        if shutil.which(program) is None:
-            raise WanToFightError(f"{program} is not installed. On Debian: apt-get install {package}")
-    return ["stdbuf", "-o0", "retroarch"]
+    if shutil.which("retroarch") is None:
+        raise WanToFightError("retroarch is not installed. On Debian: apt-get install retroarch")
+    return ["retroarch"]
 
 
 def write_settings(path: Path, settings: Mapping[str, object]) -> Path:
@@ -44,23 +43,21 @@ def write_settings(path: Path, settings: Mapping[str, object]) -> Path:
 
 
 class Process:
-    def __init__(self, program: list[str], settings: Path, core: Path, rom: Path, piped: bool) -> None:
-        """With `piped`, its standard input and output are pipes."""
+    def __init__(self, program: list[str], settings: Path, core: Path, rom: Path) -> None:
         self._log, self._log_read = settings.with_name("log.txt"), 0
         command = [*program, "--verbose", "--config", str(settings), "--libretro", str(core), str(rom)]
-        stream = subprocess.PIPE if piped else subprocess.DEVNULL
         with self._log.open("wb") as log:
             # In its own session or group, so that Ctrl-C reaches only the program that then closes it.
-            self.popen = subprocess.Popen(
-                command, stdin=stream, stdout=stream, stderr=log, bufsize=0, start_new_session=True,
+            self._popen = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=log, start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )  # fmt: skip
-        self.close = weakref.finalize(self, _end, self.popen)
+        self.close = weakref.finalize(self, _end, self._popen)
 
     def ids(self) -> list[int]:
         """Its own and its children's, since a package manager may have put a launcher in its place."""
         self.check_running()
-        return [self.popen.pid, *(child.pid for child in _children(self.popen))]
+        return [self._popen.pid, *(child.pid for child in _children(self._popen))]
 
     def has_logged(self, text: bytes) -> bool:
         """Since this last gave True."""
@@ -71,12 +68,9 @@ class Process:
         return place >= 0
 
     def check_running(self) -> None:
-        if self.popen.poll() is not None:
-            raise self.ended()
-
-    def ended(self) -> WanToFightError:
-        last_words = " ".join(self._log.read_text(encoding="utf-8", errors="replace").split()[-40:])
-        return WanToFightError(f"RetroArch has ended. {last_words}".strip())
+        if self._popen.poll() is not None:
+            last_words = " ".join(self._log.read_text(encoding="utf-8", errors="replace").split()[-40:])
+            raise WanToFightError(f"RetroArch has ended. {last_words}".strip())
 
 
 def _children(popen: "subprocess.Popen[bytes]") -> list[psutil.Process]:

@@ -18,7 +18,7 @@ from .pads import Hotkey, open_pads
 from .process import Process, find_retroarch, write_settings
 from .window import Camera
 
-PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 30
 LOADED = b"Loading state"
 """What RetroArch logs as it gives a state to the core."""
 _POLL_SECONDS, _START_POLL_SECONDS = 0.002, 0.1
@@ -42,12 +42,6 @@ def poll(find: Callable[[], Found | None], seconds: float, every: float = _POLL_
         wait=wait_fixed(every),
         retry_error_callback=lambda _: None,
     )(find)
-
-
-def wait_for(find: Callable[[], Found | None], deed: str, every: float = _POLL_SECONDS) -> Found:
-    if (found := poll(find, PATIENCE_SECONDS, every)) is None:
-        raise WanToFightError(f"RetroArch did not {deed} within {PATIENCE_SECONDS} seconds.")
-    return found
 
 
 def _settings(folder: Path, console: Console, size: Size) -> dict[str, object]:
@@ -74,8 +68,7 @@ def _settings(folder: Path, console: Console, size: Size) -> dict[str, object]:
 
 
 class RetroArch:
-    def __init__(self, console: Console, size: Size, commands: bool) -> None:
-        """With `commands`, it takes them on standard input."""
+    def __init__(self, console: Console, size: Size) -> None:
         self._size, program = size, find_retroarch(console.library)
         with ExitStack() as stack:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="wantofight-")))
@@ -83,12 +76,12 @@ class RetroArch:
             # RetroArch refuses the states of a core that has no such file.
             write_settings(folder / f"{console.library.stem}.info", {"savestate": "true"})
             self._pads = stack.enter_context(closing(open_pads(console.spec.pads)))
-            values = _settings(folder, console, size) | self._pads.settings
-            settings = write_settings(folder / "retroarch.cfg", values | {"stdin_cmd_enable": str(commands).lower()})
-            self.process = Process(program, settings, console.library, console.core.content, commands)
+            settings = write_settings(folder / "retroarch.cfg", _settings(folder, console, size) | self._pads.settings)
+            self.process = Process(program, settings, console.library, console.core.content)
             stack.callback(self.process.close)
-            self._window = wait_for(lambda: window_of(self.process.ids()), "open a window", _START_POLL_SECONDS)
-            stack.enter_context(closing(self._window))
+            if (window := poll(lambda: window_of(self.process.ids()), _PATIENCE_SECONDS, _START_POLL_SECONDS)) is None:
+                raise WanToFightError(f"RetroArch did not open a window within {_PATIENCE_SECONDS} seconds.")
+            self._window = stack.enter_context(closing(window))
             self._window.take_focus()
             self._camera = stack.enter_context(closing(Camera(self._window)))
             self.close = stack.pop_all().close
@@ -100,9 +93,9 @@ class RetroArch:
             raise WanToFightError("The emulator's window lost the focus. Leave the desktop alone during collection.")
         self._pads.hold(pads, hotkeys)
 
-    def grab(self, keys_held: bool = False) -> Frames:
+    def grab(self) -> Frames:
         self.process.check_running()
-        frame = self._camera.grab(keys_held)
+        frame = self._camera.grab(keys_held=False)
         if size_of(frame) != self._size:
             raise WanToFightError(
                 f"RetroArch's window is {size_of(frame)} and not {self._size}. Turn display scaling and tiling off, "

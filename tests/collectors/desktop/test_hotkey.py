@@ -1,4 +1,4 @@
-"""Stepping by the frame-advance hotkey, as on Windows, with Debian's RetroArch under Xvfb and keys for pads."""
+"""Stepping by the frame-advance hotkey, with Debian's RetroArch under Xvfb and keys for pads."""
 
 from itertools import count
 
@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors.desktop import by_hotkey, game
+from wantofight.collectors.desktop import stepping
 from wantofight.collectors.desktop.key_pads import KeyPads
 from wantofight.collectors.game_file import load_native, load_on_backend
 from wantofight.episodes.keys import Key
 
 
 @pytest.fixture
-def params(display, boxing_file, smoke_params, monkeypatch):
-    monkeypatch.setattr(game, "Stepper", by_hotkey.HotkeyStepper)
+def params(display, boxing_file, smoke_params):
     # The clock's seconds, so that the pin changes RAM.
     path = boxing_file(backend="retroarch", pads="xtest", pins=[{"address": 17, "value": 0x30}])
     return smoke_params(f"game.name={path}")
@@ -44,6 +43,6 @@ def test_trying_again_does_not_hide_a_dead_pad(params, monkeypatch):
     with load_on_backend(params.game) as window:
         state = window.reset(0).state
         window.render(state, rows[0])
-        monkeypatch.setattr(by_hotkey, "_SLOWNESS", (1, 2, 2, 2))
+        monkeypatch.setattr(stepping, "_SLOWNESS", (1, 2, 2, 2))
         with pytest.raises(WanToFightError, match="Frame lock is lost"):
             window.render(state, rows[1])

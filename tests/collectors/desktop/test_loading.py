@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from wantofight.collectors.desktop import by_hotkey, game
+from wantofight.collectors.desktop import stepping
 from wantofight.collectors.game_file import load_native, load_on_backend
 from wantofight.collectors.libretro.core import Core
 
@@ -14,7 +14,7 @@ from wantofight.collectors.libretro.core import Core
 def test_frames_are_right_whether_or_not_a_load_runs_one(
     tmp_path, boxing_file, smoke_params, random_keys, monkeypatch, frames_after_a_load
 ):
-    def retroarch(console, size, commands):
+    def retroarch(console, size):
         core = Core(console.library, console.rom, console.system, {})
 
         def hold(pads, hotkeys=()):
@@ -28,9 +28,8 @@ def test_frames_are_right_whether_or_not_a_load_runs_one(
         log = SimpleNamespace(has_logged=lambda text: True)
         return SimpleNamespace(hold=hold, grab=core.frame, close=core.close, process=log, state_file=tmp_path / "state")
 
-    monkeypatch.setattr(game, "Stepper", by_hotkey.HotkeyStepper)
     for name, value in {"RetroArch": retroarch, "_PRESS_SECONDS": 0, "_SHOW_SECONDS": 0}.items():
-        monkeypatch.setattr(by_hotkey, name, value)
+        monkeypatch.setattr(stepping, name, value)
     config, keys = smoke_params(f"game.name={boxing_file(backend='retroarch')}").game, random_keys(40)
     with load_on_backend(config) as window, load_native(config) as direct:
         for state in [direct.reset(seed).state for seed in range(2)]:

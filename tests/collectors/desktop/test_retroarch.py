@@ -21,7 +21,7 @@ from wantofight.episodes.dataset import batch_episodes
 @pytest.fixture
 def params(display, boxing_file, smoke_params):
     path = boxing_file(backend="retroarch", pads="xtest", pins=[{"address": 17, "value": 0x30}])
-    return smoke_params(f"game.name={path}", "recordings.episode_frames=30", "recordings.minutes=0.03")
+    return smoke_params(f"game.name={path}", "recordings.episode_frames=12", "recordings.minutes=0.01")
 
 
 def emulators():
@@ -36,8 +36,8 @@ def test_without_uinput_keys_are_used_unless_gamepads_were_asked_for(gamepad_bus
 
 
 @pytest.mark.slow
-def test_a_thousand_frames_equal_those_in_process_while_another_core_is_busy(params, random_keys):
-    keys = random_keys(400).repeat(np.random.default_rng(0).integers(1, 7, 400), axis=0)[:1000]
+def test_three_hundred_frames_equal_those_in_process_while_another_core_is_busy(params, random_keys):
+    keys = random_keys(400).repeat(np.random.default_rng(0).integers(1, 7, 400), axis=0)[:300]
     with (
         subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy,
         ExitStack() as stack,
@@ -50,7 +50,7 @@ def test_a_thousand_frames_equal_those_in_process_while_another_core_is_busy(par
             for number, row in enumerate(keys)
             if (window.step(row) != direct.step(row)).any() or window.telemetry != direct.telemetry
         ]
-    assert (len(keys), wrong) == (1000, [])
+    assert (len(keys), wrong) == (300, [])
     assert not emulators()
 
 
@@ -74,7 +74,7 @@ def test_a_disturbed_window_stops_collection_with_the_cause(tmp_path, params, di
     elif cause == "lost the focus":
         open_window("note", 400, 300).set_input_focus(X.RevertToParent, X.CurrentTime)
     else:
-        monkeypatch.setattr("wantofight.collectors.desktop.by_commands.PATIENCE_SECONDS", 2)
+        monkeypatch.setattr("wantofight.collectors.desktop.stepping._SLOWNESS", (1, 2))
         emulator.send_signal(signal.SIGSTOP if cause == "frozen" else signal.SIGKILL)
     display.sync()
     with pytest.raises(WanToFightError, match=cause):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from wantofight import WanToFightError
-from wantofight.collectors.desktop import by_hotkey
+from wantofight.collectors.desktop import stepping
 from wantofight.collectors.desktop.finding import window_titled
 from wantofight.collectors.desktop.keyboard import PRESETS
 from wantofight.collectors.desktop.pads import Gamepads
@@ -57,7 +57,7 @@ def test_collection_passes_verify_and_its_episodes_replay_in_process(tmp_path, p
 def test_swapped_pads_fail_verify_and_nothing_is_collected(tmp_path, params, monkeypatch):
     hold = Gamepads.hold
     monkeypatch.setattr(Gamepads, "hold", lambda pads, held, hotkeys=(): hold(pads, held[::-1], hotkeys))
-    monkeypatch.setattr(by_hotkey, "_SLOWNESS", (1, 2, 2))
+    monkeypatch.setattr(stepping, "_SLOWNESS", (1, 2, 2))
     with pytest.raises(WanToFightError, match="Frame lock is lost"):
         collect(tmp_path / "data/batches/one", "bots", params.game, lambda: bot_jobs(params.recordings, 0))
     assert not list(tmp_path.rglob("*.parquet"))

@@ -1,6 +1,6 @@
-"""Steps RetroArch by its frame-advance hotkey on the virtual pad, for Windows, where it takes no commands.
+"""Steps RetroArch by its frame-advance hotkey on the virtual pad.
 
-RetroArch then answers with nothing but its picture. So the same core runs in this process too: it says which picture
+RetroArch answers with nothing but its picture. So the same core runs in this process too: it says which picture
 to wait for, and gives the RAM and the saved states.
 """
 
@@ -44,9 +44,9 @@ class _Unconfirmed(WanToFightError):
     """The window did not show the picture that was due."""
 
 
-class HotkeyStepper(Machine):
+class Stepper(Machine):
     def __init__(self, console: Console, size: Size) -> None:
-        self._retroarch, self._core = RetroArch(console, size, commands=False), console.core
+        self._retroarch, self._core = RetroArch(console, size), console.core
         self._shown, self._waiting = deque[_Step](maxlen=_REPLAYED_FRAMES), list[_Step]()
         self._needs_state, self._slowness = True, 1
         self._load_runs_a_frame = False
@@ -131,7 +131,7 @@ class HotkeyStepper(Machine):
             share = (self._retroarch.grab() != due).any(axis=-1).mean()
             raise _Unconfirmed(
                 f"Frame lock is lost: after {len(_SLOWNESS)} tries, {share:.1%} of RetroArch's picture differs from "
-                "that of the same core in this process. Unplug other gamepads, turn off HDR and anything that draws "
-                "over games, and run `wantofight verify`. `backend: libretro` gives the same frames with no window."
+                "that of the same core in this process. See that it is not frozen, unplug other gamepads, and turn off "
+                "HDR and anything that draws over games. `backend: libretro` gives the same frames with no window."
             )
         return picture
