@@ -32,6 +32,8 @@ app.add_typer(data.app, name="data")
 def main() -> None:
     # Python's last search for garbage goes through all of PyTorch, which would cost each stage half a second.
     atexit.register(gc.freeze)
+    # Its searches during imports find nothing, and would take a fifth of their time.
+    gc.set_threshold(50_000)
     try:
         app()
     except WanToFightError as error:

@@ -15,11 +15,12 @@ from prefect.client.schemas.objects import State
 from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import tree_hash
-from ..evaluation.results import Results
+from ..evaluation.stats.results import Results
 from .data.batches import publish
 from .data.hosted_game import report_game
 from .data.remote import Remote
-from .data.versioning import dvc, mend_lock, stage_needs, stages_until, status
+from .data.reproducing import reproduce
+from .data.versioning import mend_lock, stage_needs, stages_until, status
 from .hosts.dispatch import has_ended, stop_if_suspended
 from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label, supply
@@ -66,12 +67,11 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
             if handover:
                 handover.before(name)
             failure.unlink(missing_ok=True)
-            if not dvc(root, "repro", "--single-item", name, meanwhile=meanwhile):
+            if code := reproduce(root, name, meanwhile):
                 meanwhile()
-                cause = failure.exists() and failure.read_text("utf-8")
-                raise WanToFightError(
-                    f"Stage {name} failed. {cause or 'The cause is above.'} The next run carries on from there."
-                )
+                cause = f"Signal {-code} ended it." if code < 0 else "The cause is above."
+                cause = (failure.exists() and failure.read_text("utf-8")) or cause
+                raise WanToFightError(f"Stage {name} failed. {cause} The next run carries on from there.")
             mend_lock(root)
         seconds = time.monotonic() - began
         log_curves()

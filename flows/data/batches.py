@@ -13,7 +13,7 @@ from ..workspace import paths
 from ..workspace.params import Params
 from .ledger import COLLECTED, FOLDERS, LEDGER, BatchRecord, Ledger, Recipe, Version
 from .remote import Remote
-from .versioning import mend_claims, repository
+from .versioning import mend_rwlock, repository
 
 _LEDGER, _RECORDS = "ledger", FOLDERS[BatchRecord]
 
@@ -41,7 +41,7 @@ def is_here(root: Path, name: str) -> bool:
 
 def mend(root: Path) -> None:
     """Clear what a kill or a full disk cut short, which would stop every DVC command."""
-    mend_claims(root)
+    mend_rwlock(root)
     with _one_at_a_time(root):
         for name in _marked(root, "adding"):
             _pointer(root, name).unlink(missing_ok=True)

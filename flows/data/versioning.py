@@ -2,21 +2,16 @@
 
 import json
 import logging
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext, suppress
 from pathlib import Path
-from subprocess import DEVNULL, TimeoutExpired
 from typing import Any
 
-import psutil
 from platformdirs import user_state_path
 
 from ...episodes.errors import WanToFightError, is_disk_full
 from ...episodes.stored import atomic, short_hash
 from ..workspace import paths
-from ..workspace.processes import ownership, stop_family
 
 _IGNORED = ("/work/", "/mlartifacts/", "/.prefect/", ".partial-*")
 _CONFIG: dict[str, dict[str, object]] = {
@@ -24,7 +19,6 @@ _CONFIG: dict[str, dict[str, object]] = {
     # Links, so that the cache does not hold a second copy of every episode.
     "cache": {"type": "reflink,hardlink,copy"},
 }
-_POLL_SECONDS = 5
 
 
 @contextmanager
@@ -77,12 +71,12 @@ def _link_cache(root: Path, config: Any) -> None:
             editing["cache"] = {} if link is None else {"dir": str(link)}
 
 
-def mend_claims(root: Path) -> None:
+def mend_rwlock(root: Path) -> None:
     """DVC rewrites its list of paths in use in place, and stops for good if a kill or a full disk cuts that short."""
     try:
-        json.loads((claims := root / ".dvc/tmp/rwlock").read_bytes())
+        json.loads((rwlock := root / ".dvc/tmp/rwlock").read_bytes())
     except (FileNotFoundError, ValueError):
-        claims.unlink(missing_ok=True)
+        rwlock.unlink(missing_ok=True)
 
 
 def mend_lock(root: Path) -> None:
@@ -132,17 +126,3 @@ def stages_until(root: Path, *wanted: str) -> list[str]:
     named = {name for name in needs if name.partition("@")[0] in wanted}
     needed = graph.subgraph(named.union(*(networkx.descendants(graph, name) for name in named)))
     return list(networkx.lexicographical_topological_sort(needed.reverse(), key=list(needs).index))
-
-
-def dvc(root: Path, *arguments: str, meanwhile: Callable[[], None] = lambda: None) -> bool:
-    """Run a DVC command and say whether it succeeded. Progress and errors show; DVC's hints do not."""
-    command = [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments]
-    process = psutil.Popen(command, cwd=root, stdout=DEVNULL, env=os.environ | ownership())
-    try:
-        while True:
-            with suppress(TimeoutExpired, psutil.TimeoutExpired):
-                return bool(process.wait(_POLL_SECONDS) == 0)
-            meanwhile()
-    finally:
-        if process.poll() is None:
-            stop_family(process)
