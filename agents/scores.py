@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..episodes.frames import Size
 from ..episodes.game import Game
 from ..episodes.stored import Config, Document, load_arrays, save_arrays
-from ..evaluation.intervals import Figure, difference, figure
-from ..evaluation.samples import Series
+from ..evaluation.stats.intervals import Figure, difference, figure
+from ..evaluation.stats.samples import Series
 from ..models.config import bundle_id
 from ..models.engine import StreamingEngine
 from .config import DuelConfig, Rival

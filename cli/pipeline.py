@@ -78,8 +78,7 @@ def run(
         refuse_unused(context, "with --dry-run", "rom", "bios", "core")
         _show_plan(workspace, profile, game, settings or [], until, as_json)
         return
-    from ..evaluation.report import Report
-    from ..evaluation.results import PAGE_FILE
+    from ..evaluation.stats.results import PAGE_FILE, Report
     from ..flows.hosts.opening import initialised
     from ..flows.launch import launch
 

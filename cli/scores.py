@@ -9,7 +9,7 @@ from .options import Device, EngineSource, Folder, Json, Port, Settings, chosen_
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
-    from ..evaluation.page import Table
+    from ..evaluation.reports.page import Table
 
 app = typer.Typer()
 
@@ -30,9 +30,9 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Score an engine by the paper's protocols, and on control, combat and drift."""
-    from ..evaluation.measures import MEASURES
-    from ..evaluation.results import PAGE_FILE, Results
-    from ..evaluation.summary import verdict
+    from ..evaluation.reports.summary import verdict
+    from ..evaluation.stats.measures import MEASURES
+    from ..evaluation.stats.results import PAGE_FILE, Results
     from ..flows.launch import launch_evaluation
 
     run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or (), backend)
@@ -67,7 +67,7 @@ def ablate(
 ) -> None:
     """Train and score the paper's ablations at equal steps, on the workspace's data and codec."""
     from ..evaluation.ablations import ABLATIONS_FILE, Ablations
-    from ..evaluation.results import PAGE_FILE
+    from ..evaluation.stats.results import PAGE_FILE
     from ..flows.launch import launch_ablation
 
     run_id, folder = launch_ablation(workspace, seeds, settings or ())
@@ -89,8 +89,8 @@ def compare(
 ) -> None:
     """Show the parameters that differ, and each run's paired difference from the first."""
     from ..episodes.errors import WanToFightError
-    from ..evaluation.measures import MEASURES
-    from ..evaluation.results import STUDENT
+    from ..evaluation.stats.measures import MEASURES
+    from ..evaluation.stats.results import STUDENT
     from ..flows.tracking.comparison import Scored, changes, differing, judged
 
     if len(runs) < 2 or len(set(runs)) < len(runs):

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..episodes.stored import Document
 from .config import SCENARIOS
-from .intervals import difference
-from .measures import MEASURES
-from .page import Table, render, table_of
-from .results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of
-from .samples import Series, read_samples
-from .verdicts import UNCLEAR, WITHHELD, failed_controls, verdicts
+from .reports.page import Table, render, table_of
+from .stats.intervals import difference
+from .stats.measures import MEASURES
+from .stats.results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of
+from .stats.samples import Series, read_samples
+from .stats.verdicts import UNCLEAR, WITHHELD, failed_controls, verdicts
 
 ABLATIONS_FILE, FULL = "ablations.json", "full"
 VARIANTS: dict[str, dict[str, object]] = {

@@ -1,18 +1,35 @@
-"""Scores subjects' videos, a shard at a time.
+"""Which scorer takes which sequences, and the loop that scores subjects' videos a shard at a time.
 
 Each shard's samples go to a file named by all that decides them. So a stopped evaluation carries on, memory holds
 one shard, and what two engines have in common is scored once.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import torch
+
+from ..episodes.errors import WanToFightError
 from ..episodes.progress import progress
 from ..episodes.stored import remove_partials, short_hash
-from .samples import Sample, save_part
-from .subjects import Subject
+from ..models.identity import RANDOM_ENCODER
+from .config import CATEGORIES, SCENARIOS, THROWING, JudgeConfig, PerceptualConfig
+from .judges.backdrops import Backdrops
+from .judges.backends import endpoint, local_model
+from .judges.perceptual import Dino, Lpips
+from .judges.reader import Reader
+from .judges.vision import VisionJudge
+from .protocols.answers import read_answers
+from .protocols.displays import read_displays
+from .protocols.fidelity import neural_fidelity, pixel_fidelity
+from .protocols.reading import audit, read_last_frames, read_sequences, read_sessions
+from .stats.results import STUDENT
+from .stats.samples import Sample, save_part
+from .subjects.subject import Subject, weights_hash
 from .suites.suite import Shard, Videos
 
 Parts = dict[str, list[Path]]
@@ -62,3 +79,78 @@ def score(
 
 def _videos(shard: Shard, subject: Subject) -> Videos:
     return ((segment, subject.draw(segment)) for segment in shard.segments())
+
+
+Scorers = list[Scorer]
+PIXELS = Scorer("pixels", ("all_keys", "attack_keys", *CATEGORIES), None, pixel_fidelity)
+_FORKED = ("floor", STUDENT, "codec", "real")
+DISPLAYS = Scorer("displays", ("hit", "miss"), _FORKED, read_displays)
+ANSWERS = Scorer("answers", ("match",), _FORKED, read_answers)
+FROM_PIXELS = (PIXELS, DISPLAYS, ANSWERS)
+"""These serve any game."""
+_RANKED = ("floor", "teacher", STUDENT, "codec", "real")
+_JUDGED = (STUDENT, "real", "swapped")
+"""A judge's verdicts on the engine stand beside those on the real game, with the right keys and the wrong ones."""
+
+
+class ScorerFactory:
+    """A scorer that cannot be had is named with the reason. `cache` keeps features and answers across code changes."""
+
+    def __init__(self, device: torch.device, cache: Path) -> None:
+        self._device, self._cache = device, cache
+        self.unavailable: dict[str, str] = {}
+
+    def perceptual(self, config: PerceptualConfig) -> Scorers:
+        metrics: dict[str, tuple[str | None, Callable[[str], Lpips | Dino]]] = {
+            "lpips": (config.lpips, lambda source: Lpips(source, self._device)),
+            "dino": (config.dino, lambda source: Dino(source, self._device, self._cache / "features")),
+        }
+        scorers: Scorers = []
+        for name, (source, load) in metrics.items():
+            with self._if_available(measure := f"fidelity/{name}"):
+                if source is None:
+                    raise WanToFightError(f"perceptual.{name} is null. docs/measures.md says where its weights are.")
+                if source == RANDOM_ENCODER:
+                    raise WanToFightError(f"perceptual.{name} names an untrained network, which measures nothing.")
+                metric = load(source)
+                score = partial(neural_fidelity, measure, metric.compare, config.frames)
+                scorers.append(Scorer(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, score))
+        return scorers
+
+    def reading(self, folder: Path) -> Scorers:
+        if (reader := Reader.load(folder, self._device)) is None:
+            self.unavailable["reader"] = "The game has no telemetry to train the state reader on."
+            return []
+        if reader.header.least_loss is None:
+            self.unavailable["combat"] = "The game's telemetry shows no loss of health."
+        backdrops = Backdrops.load(folder)
+        version = short_hash(weights_hash(reader), reader.header, backdrops.version)
+        short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
+        return [
+            Scorer(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
+            Scorer(f"extras {version}", (*THROWING, "clock"), _RANKED, sequences),
+            Scorer(f"last frames {version}", ["all_keys"], None, partial(read_last_frames, reader)),
+            Scorer(f"drift {version}", ["drift"], (STUDENT, "codec", "real"), partial(read_sessions, reader)),
+            Scorer(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),
+            Scorer(f"sessions {version}", ["long"], ("codec", *_JUDGED), partial(read_sessions, reader)),
+            Scorer(f"audit {version}", CATEGORIES, ["real"], partial(audit, reader, backdrops)),
+        ]
+
+    def vision(self, config: JudgeConfig, overhead: bool) -> Scorers:
+        with self._if_available("binding/vision"):
+            if config.model is None:
+                raise WanToFightError("No vision-language judge is named. Set judge.model.")
+            ask = (
+                endpoint(config.endpoint, config.model) if config.endpoint else local_model(config.model, self._device)
+            )
+            version = short_hash(config.model, config.endpoint)
+            judge = VisionJudge(ask, version, self._cache / "answers", config.sequences, overhead)
+            return [Scorer(f"vision {version} {config.sequences}", (*SCENARIOS, "long"), _JUDGED, judge.score)]
+        return []
+
+    @contextmanager
+    def _if_available(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except WanToFightError as error:
+            self.unavailable[name] = str(error)

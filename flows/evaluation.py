@@ -18,9 +18,9 @@ from .data.versioning import stages_until
 from .hosts.opening import initialised, require_training
 from .pipeline import log_results, run_stages, start_run
 from .stages.candidate import Candidate, check_draws_game, game_of
+from .stages.evaluating import Scorecard
 from .stages.metrics_file import MetricsFile
 from .stages.runner import run_stage
-from .stages.scorecard import Scorecard
 from .stages.variants import RETRAINED, variant_workspace
 from .stages.warm_start import clear_warm_start
 from .tracking.runs import Run

@@ -12,8 +12,8 @@ from ..collectors.rollouts.recording import recover
 from ..episodes.dataset import Manifest
 from ..episodes.errors import WanToFightError
 from ..episodes.stored import remove, short_hash, tree_hash
-from ..evaluation.contest import Contest
-from ..evaluation.scorers import ScorerFactory
+from ..evaluation.promotion import Contest
+from ..evaluation.scoring import ScorerFactory
 from ..evaluation.suites.suite import Suite
 from ..models.bundle import Bundle
 from ..models.config import bundle_id

@@ -10,12 +10,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from ...episodes.frames import Size
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, ROW
-from ...models.building import new_codec, new_transformer
+from ...models.building import new_transformer
+from ...models.codecs.building import new_codec
 from ...models.codecs.config import CodecConfig
-from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, TransformerConfig
+from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS
 from ...models.rolling_cache import RollingCache, join
 from ...models.streaming import Streamer, StreamState
 from ...models.transformer import Transformer
+from ...models.transformer_config import SamplerConfig, TransformerConfig
 from .meter import Row, peak_gb, seconds
 
 

@@ -15,7 +15,7 @@ from ...episodes.frames import Frames
 from ...episodes.game import Player
 from ...episodes.keys import Key
 from ...episodes.stored import Document, short_hash
-from ..samples import Sample
+from ..stats.samples import Sample
 from ..suites.suite import BINDING_PERIODS, Videos
 from ..suites.tracks import Cue
 

@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS
-from ..samples import Sample
+from ..stats.samples import Sample
 from ..suites.forks import changed
 from ..suites.matches import DIRECTIONS, PROBE_KEYS
 from ..suites.suite import Segment, Videos

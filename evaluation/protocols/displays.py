@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..metrics import squared_error
-from ..samples import Sample
+from ..stats.samples import Sample
 from ..suites.forks import changed
 from ..suites.suite import Videos
+from .pixels import squared_error
 
 
 def read_displays(drawn: Videos) -> Iterator[Sample]:

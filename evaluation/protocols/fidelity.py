@@ -6,10 +6,10 @@ import numpy as np
 
 from ...episodes.frames import Frames
 from ..config import CATEGORIES
-from ..metrics import passes_swap_test, psnr, squared_error, ssim
-from ..samples import Sample
+from ..stats.samples import Sample
 from ..suites.suite import Videos
 from ..suites.tracks import Finding, Numbers
+from .pixels import passes_swap_test, psnr, squared_error, ssim
 
 
 def pixel_fidelity(drawn: Videos) -> Iterator[Sample]:

@@ -12,8 +12,8 @@ from ..judges.backdrops import Backdrops
 from ..judges.examples import READER_SIZE
 from ..judges.reader import Reader
 from ..judges.spoiling import FAULTS, spoil
-from ..measures import time_part
-from ..samples import Sample
+from ..stats.measures import time_part
+from ..stats.samples import Sample
 from ..suites.suite import BINDING_PERIODS, Segment, Videos
 from ..suites.tracks import Finding, Flags, Numbers, Track, runs
 from .camera import ground_rows, on_stage

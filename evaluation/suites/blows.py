@@ -13,7 +13,7 @@ from numpy.random import Generator
 from ...collectors.bots.moves import wander
 from ...episodes.game import Game, Start
 from ...episodes.keys import ATTACK_KEYS, PLAYERS, Key, Keys
-from ..metrics import squared_error
+from ..protocols.pixels import squared_error
 from .forks import Fork, changed, fork, grown, held, regions
 from .tracks import Flags, Numbers
 

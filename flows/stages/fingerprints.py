@@ -1,10 +1,10 @@
 """A fingerprint for each stage, which changes when the code or the game could change what the stage makes.
 
-Collection is known by what short rollouts produce. Any other stage is known by the definitions that its function
-reaches, so a new module counts as soon as a stage uses it.
+Collection is known by what short rollouts produce. Any other stage is known by the modules that its own imports,
+directly or not.
 """
 
-import ast
+import re
 from functools import cache
 from pathlib import Path
 
@@ -23,16 +23,16 @@ from ...policy.sampler import CHANGES, Sampler
 from ..data.ledger import HostedGame, Ledger
 from ..workspace import paths
 from ..workspace.params import TEMPLATES, Params
-from .definitions import Source
+from .syntax import module_hashes
 from .table import PLAYED, RENDERED, STAGES
 
-_FUNCTIONS = {stage: f"flows.stages.{module}.{stage}" for module, stages in STAGES.items() for stage in stages}
-_PARAMETERS = ("flows.workspace.params.Params", "flows.workspace.workspace.params_for")
-"""These lead to every section's class, where a stage gets only the sections that it reads."""
-_GIVEN_BY_A_GAME = ("episodes.game",)
-_ARENA, _EMULATOR = "collectors.arena.game.Arena", "collectors.libretro.game.LibretroGame"
-_TEMPLATES = {"evaluation.page": "evaluation/templates/*"}
+_MODULES = {stage: f"flows.stages.{module}" for module, stages in STAGES.items() for stage in stages}
+_WORKSPACE = "flows.workspace"
+"""It imports every section's class, where a stage counts only those of its own sections."""
+_ARENA, _EMULATOR = "collectors.arena.game", "collectors.libretro.game"
+_TEMPLATES = {"evaluation.reports.page": "evaluation/reports/templates/*"}
 """The files, other than code, that a module reads."""
+_TEMPLATE_COMMENT = re.compile(r"\{#.*?#\}|<!--.*?-->", re.DOTALL)
 
 
 def hosted_game(root: Path, params: Params) -> str:
@@ -46,28 +46,25 @@ def hosted_game(root: Path, params: Params) -> str:
     return hosted.version
 
 
-def _section_classes(folder: Path) -> dict[str, str]:
-    """The class of each section of the parameters, by the name under which `Params` has it."""
-    module = ast.parse((folder / "flows/workspace/params.py").read_bytes())
-    params = next(node for node in module.body if isinstance(node, ast.ClassDef) and node.name == Params.__name__)
-    fields = (node for node in params.body if isinstance(node, ast.AnnAssign))
-    return {ast.unparse(field.target): f"flows.workspace.params.{ast.unparse(field.annotation)}" for field in fields}
+def _template_lines(folder: Path, pattern: str) -> dict[str, list[str]]:
+    """Of the files that match, without their comments, blank lines and line endings."""
+    texts = {file.name: _TEMPLATE_COMMENT.sub("", file.read_text("utf-8-sig")) for file in folder.glob(pattern)}
+    if not texts:
+        raise WanToFightError(f"A fingerprint names {pattern}, which matches no file in {folder}.")
+    return {name: list(filter(None, map(str.rstrip, text.splitlines()))) for name, text in texts.items()}
 
 
 def code_fingerprints(is_arena: bool, folder: Path = TEMPLATES) -> dict[str, str]:
     """For the stages that do not collect, from the package in `folder`. Arena itself is left to its rollout."""
-    source, graph, fingerprints = Source(folder), read_yaml(folder / paths.GRAPH)["stages"], {}
-    classes = {section: name for section, name in _section_classes(folder).items() if source.defines(name)}
-    skipped = (*_PARAMETERS, _ARENA, *([_EMULATOR] if is_arena else []))
-    for stage in _FUNCTIONS.keys() - {"code", "recordings", "playback"}:
-        roots = [_FUNCTIONS[stage], *(_GIVEN_BY_A_GAME if stage in (*RENDERED, *PLAYED) else ())]
-        sections = {name.partition(".")[0] for name in graph[stage].get("params", ())}
-        sections = sections.union(*(definition.sections for definition in source.reach(roots, skipped).values()))
-        reached = source.reach([*roots, *(classes[section] for section in sections & classes.keys())], skipped)
-        files = [
-            source.templates(pattern) for module, pattern in _TEMPLATES.items() if source.find(module) & reached.keys()
-        ]
-        fingerprints[stage] = short_hash(source.digest(reached), files)
+    graph, fingerprints = read_yaml(folder / paths.GRAPH)["stages"], {}
+    skipped = (_WORKSPACE, _ARENA, *([_EMULATOR] if is_arena else []))
+    for stage in _MODULES.keys() - {"code", "recordings", "playback"}:
+        sections = Params.model_fields.keys() & graph[stage].get("params", ())
+        owners = (Params.model_fields[section].annotation.__module__.partition(".") for section in sections)
+        roots = [_MODULES[stage], *(module for package, _, module in owners if package == "wantofight")]
+        hashes = module_hashes(folder, roots, skipped)
+        files = [_template_lines(folder, pattern) for module, pattern in _TEMPLATES.items() if module in hashes]
+        fingerprints[stage] = short_hash(hashes, files)
     return fingerprints
 
 
@@ -109,6 +106,5 @@ def host_fingerprint(root: Path, params: Params) -> str:
 
     Arena counts by its source here, since another processor or release of Pillow may round a pixel differently.
     """
-    source = Source(TEMPLATES)
-    roots = ["flows.data.orders.Order", *(_FUNCTIONS[stage] for stage in RENDERED)]
-    return short_hash(hosted_game(root, params), source.digest(source.reach(roots, _PARAMETERS)))
+    roots = ["flows.data.orders", *(_MODULES[stage] for stage in RENDERED)]
+    return short_hash(hosted_game(root, params), module_hashes(TEMPLATES, roots, [_WORKSPACE]))

@@ -5,15 +5,18 @@ STAGES = {
     "games": ("cast", "recordings", "playback"),
     "keyboard": ("policy",),
     "pinning": ("pin",),
-    "encoding": ("codec", "latents", "decoder"),
-    "denoisers": ("identities", "backbone", "bidirectional", "causal", "distill"),
+    "portraits": ("identities",),
+    "encoding": ("codec", "latents"),
+    "denoisers": ("backbone", "bidirectional", "causal"),
+    "distilling": ("distill",),
+    "decoding": ("decoder",),
     "packing": ("engine",),
-    "scoring": ("evaluate",),
+    "evaluating": ("evaluate",),
     "staging": ("ground_truth", "validation", "protocols", "sessions", "examples"),
     "judging": ("reader",),
     "agents": ("rewards", "opponent", "duels"),
 }
-"""The stage functions in each module of this package."""
+"""The stage functions in each module of this package. Those of one module share a fingerprint."""
 RENDERED = ("cast", "ground_truth", "validation", "protocols", "sessions", "examples")
 """These need the game and nothing but their parameters. A trainer gets their outputs from an emulator host."""
 PLAYED = ("rewards", "duels")

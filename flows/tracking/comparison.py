@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from pydantic import JsonValue
 
 from ...episodes.errors import WanToFightError
-from ...evaluation.results import RESULTS_FILE, SAMPLES_FILE, STUDENT, Figures, Results, differences
-from ...evaluation.samples import Series, read_samples
-from ...evaluation.verdicts import failed_controls, verdicts, whole_measures
+from ...evaluation.stats.results import RESULTS_FILE, SAMPLES_FILE, STUDENT, Figures, Results, differences
+from ...evaluation.stats.samples import Series, read_samples
+from ...evaluation.stats.verdicts import failed_controls, verdicts, whole_measures
 from ..workspace import paths
 from ..workspace.environment import configure
 from ..workspace.workspace import params_for

@@ -3,8 +3,8 @@ from typing import get_args
 import pytest
 
 from wantofight.evaluation.config import ProtocolKind, SuiteConfig
-from wantofight.evaluation.results import figures_of
-from wantofight.evaluation.samples import join_parts, read_samples
+from wantofight.evaluation.stats.results import figures_of
+from wantofight.evaluation.stats.samples import join_parts, read_samples
 from wantofight.evaluation.suites.staging import protocol_quotas, render_suite, session_quota, short_quotas
 from wantofight.evaluation.suites.suite import Suite
 

@@ -13,7 +13,8 @@ from wantofight.episodes.keys import ATTACK_KEYS, CHUNK_FRAMES
 from wantofight.evaluation.config import SuiteConfig
 from wantofight.evaluation.protocols.answers import read_answers
 from wantofight.evaluation.protocols.displays import read_displays
-from wantofight.evaluation.subjects import FLOOR, REAL, codec_subject, engine_subject
+from wantofight.evaluation.subjects.engines import codec_subject, engine_subject
+from wantofight.evaluation.subjects.subject import FLOOR, REAL
 from wantofight.evaluation.suites.matches import PROBE_KEYS, REST_KEYS
 from wantofight.evaluation.suites.staging import render_suite
 from wantofight.evaluation.suites.suite import Suite

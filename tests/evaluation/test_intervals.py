@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from wantofight.evaluation.intervals import difference, figure
-from wantofight.evaluation.results import differences, figures_of
-from wantofight.evaluation.samples import Series
-from wantofight.evaluation.verdicts import verdicts
+from wantofight.evaluation.stats.intervals import difference, figure
+from wantofight.evaluation.stats.results import differences, figures_of
+from wantofight.evaluation.stats.samples import Series
+from wantofight.evaluation.stats.verdicts import verdicts
 
 
 def series(values):

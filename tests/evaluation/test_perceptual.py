@@ -8,10 +8,9 @@ from transformers import AutoModel, BitImageProcessorPil
 
 from wantofight.episodes.frames import resize
 from wantofight.evaluation.config import PerceptualConfig
-from wantofight.evaluation.perceptual import Dino, Lpips
-from wantofight.evaluation.scorers import PIXELS, ScorerFactory
-from wantofight.evaluation.scoring import score
-from wantofight.evaluation.subjects import FLOOR, REAL
+from wantofight.evaluation.judges.perceptual import Dino, Lpips
+from wantofight.evaluation.scoring import PIXELS, ScorerFactory, score
+from wantofight.evaluation.subjects.subject import FLOOR, REAL
 
 CPU, DINO = torch.device("cpu"), "facebook/dinov2-small"
 

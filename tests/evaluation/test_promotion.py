@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from wantofight.evaluation.contest import on_one_backend
-from wantofight.evaluation.promotion import decide
-from wantofight.evaluation.samples import Series
+from wantofight.evaluation.promotion import decide, on_one_backend
+from wantofight.evaluation.stats.samples import Series
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.bundle import Bundle
 

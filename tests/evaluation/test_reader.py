@@ -10,9 +10,8 @@ from wantofight.evaluation.config import SCENARIOS, ReaderConfig
 from wantofight.evaluation.judges.examples import Examples, render_examples
 from wantofight.evaluation.judges.reader import Reader
 from wantofight.evaluation.judges.training import ReaderTraining, new_reader
-from wantofight.evaluation.scorers import PIXELS, ScorerFactory
-from wantofight.evaluation.scoring import score
-from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED, Subject
+from wantofight.evaluation.scoring import PIXELS, ScorerFactory, score
+from wantofight.evaluation.subjects.subject import FLOOR, REAL, SWAPPED, Subject
 from wantofight.training.loop import train
 
 pytestmark = pytest.mark.slow

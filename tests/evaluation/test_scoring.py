@@ -9,10 +9,10 @@ from wantofight import Engine
 from wantofight.episodes.video import annotate_all
 from wantofight.evaluation.config import PerceptualConfig
 from wantofight.evaluation.protocols.fidelity import pixel_fidelity
-from wantofight.evaluation.scorers import ScorerFactory
-from wantofight.evaluation.scoring import Scorer, score
-from wantofight.evaluation.side_by_side import write_side_by_side
-from wantofight.evaluation.subjects import FLOOR, REAL, Subject, engine_subject
+from wantofight.evaluation.reports.side_by_side import write_side_by_side
+from wantofight.evaluation.scoring import Scorer, ScorerFactory, score
+from wantofight.evaluation.subjects.engines import engine_subject
+from wantofight.evaluation.subjects.subject import FLOOR, REAL, Subject
 from wantofight.models.engine import play_trace
 
 PIXELS = [Scorer("pixels", ["basic", "apart"], ["student"], pixel_fidelity)]

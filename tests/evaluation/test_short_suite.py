@@ -5,10 +5,9 @@ import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from wantofight.evaluation.config import SuiteConfig
-from wantofight.evaluation.metrics import passes_swap_test, psnr, squared_error, ssim
-from wantofight.evaluation.scorers import PIXELS
-from wantofight.evaluation.scoring import score
-from wantofight.evaluation.subjects import FLOOR, REAL, SWAPPED
+from wantofight.evaluation.protocols.pixels import passes_swap_test, psnr, squared_error, ssim
+from wantofight.evaluation.scoring import PIXELS, score
+from wantofight.evaluation.subjects.subject import FLOOR, REAL, SWAPPED
 from wantofight.evaluation.suites.scenes import SCENES, random_keys
 from wantofight.evaluation.suites.staging import protocol_quotas, render_suite, short_quotas
 from wantofight.evaluation.suites.suite import Suite

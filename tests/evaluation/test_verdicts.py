@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from wantofight.evaluation.ablations import Ablations
-from wantofight.evaluation.intervals import Figure, difference
-from wantofight.evaluation.measures import MEASURES
-from wantofight.evaluation.page import write_page
-from wantofight.evaluation.results import Provenance, Results, figures_of, gains_of
-from wantofight.evaluation.samples import Series
-from wantofight.evaluation.summary import summary, verdict
-from wantofight.evaluation.verdicts import failed_controls, verdicts
+from wantofight.evaluation.reports.page import write_page
+from wantofight.evaluation.reports.summary import summary, verdict
+from wantofight.evaluation.stats.intervals import Figure, difference
+from wantofight.evaluation.stats.measures import MEASURES
+from wantofight.evaluation.stats.results import Provenance, Results, figures_of, gains_of
+from wantofight.evaluation.stats.samples import Series
+from wantofight.evaluation.stats.verdicts import failed_controls, verdicts
 
 NOWHERE = Provenance(**dict.fromkeys(Provenance.model_fields, ""))
 SPEED = {"frames_per_second": 1, "memory_growth_mb": 0}

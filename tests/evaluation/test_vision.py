@@ -18,7 +18,7 @@ from wantofight.collectors.arena.roster import ROSTER
 from wantofight.evaluation.config import JudgeConfig
 from wantofight.evaluation.judges.backends import local_model
 from wantofight.evaluation.judges.vision import VisionJudge, named
-from wantofight.evaluation.scorers import ScorerFactory
+from wantofight.evaluation.scoring import ScorerFactory
 
 CPU = torch.device("cpu")
 

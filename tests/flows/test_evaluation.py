@@ -20,8 +20,8 @@ from playwright.sync_api import expect
 from wantofight import Engine
 from wantofight.episodes.stored import tree_hash
 from wantofight.evaluation.config import ProtocolKind
-from wantofight.evaluation.page import write_page
-from wantofight.evaluation.results import Results
+from wantofight.evaluation.reports.page import write_page
+from wantofight.evaluation.stats.results import Results
 from wantofight.flows.tracking.engines import find_engine
 from wantofight.flows.workspace.environment import password_for
 from wantofight.flows.workspace.workspace import Workspace

@@ -15,9 +15,9 @@ from wantofight.collectors.rollouts import probes
 from wantofight.episodes.dataset import finished_batches
 from wantofight.flows.data.hosted_game import report_game
 from wantofight.flows.stages import fingerprints
-from wantofight.flows.stages.definitions import Source
 from wantofight.flows.stages.fingerprints import code_fingerprints, host_fingerprint, stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
+from wantofight.flows.stages.syntax import module_hashes
 from wantofight.flows.stages.table import PLAYED, RENDERED
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.params import TEMPLATES
@@ -46,12 +46,10 @@ def append(path, text):
     path.write_text(f"{path.read_text('utf-8')}\n{text}\n", "utf-8")
 
 
-def digest(folder, root="main.run", **modules):
-    folder.mkdir(exist_ok=True)
+def digest(folder, **modules):
     for name, text in modules.items():
         (folder / f"{name}.py").write_text(text, "utf-8")
-    source = Source(folder)
-    return source.digest(source.reach([root]))
+    return module_hashes(folder, ["main"])
 
 
 def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smoke_params, monkeypatch):
@@ -66,86 +64,65 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
     assert host_fingerprint(package, smoke_params()) != before
 
 
-@pytest.mark.parametrize(
-    ("file", "name", "rerun", "kept"),
-    [
-        ("training/distillation.py", "Distillation", {"distill"}, CODEC | {"bidirectional", "causal"}),
-        ("training/config.py", "DistillationTraining", {"distill"}, CODEC | {"bidirectional", "causal"}),
-        ("models/transformer.py", "Transformer", TRANSFORMER | {"engine", "evaluate"}, CODEC),
-        ("models/config.py", "TransformerConfig", TRANSFORMER, CODEC),
-        ("models/codecs/layered/config.py", "LayeredConfig", CODEC, {"policy"}),
-        ("models/codecs/blocks/codec.py", "BlockCodec", CODEC | {"engine", "evaluate"}, TRANSFORMER),
-        ("training/codecs/reconstruction.py", "DecoderTuning", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
-        (
-            "evaluation/suites/staging.py",
-            "render_suite",
-            {"ground_truth", "validation"},
-            CODEC | TRANSFORMER | {"cast"},
-        ),
-        ("episodes/game.py", "Game", set(RENDERED), CODEC | TRANSFORMER),
-        ("flows/workspace/params.py", "Params", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
-    ],
-)
-def test_a_changed_definition_reruns_only_the_stages_that_use_it(package, file, name, rerun, kept):
-    append(package / file, f"class {name}: changed = True")
-    assert changed_stages(package) & (rerun | kept) == rerun
-
-
-def test_a_new_module_counts_once_a_stage_uses_it(package):
-    (package / "models/novel.py").write_text("WIDTH = 1\nUNUSED = 1\n")
-    assert changed_stages(package) == set()
-    append(package / "models/building.py", "from . import novel\nnew_codec = [new_codec, novel.WIDTH][0]")
-    before = code_fingerprints(True, package)["codec"]
-    append(package / "models/novel.py", "UNUSED = 2")
-    assert code_fingerprints(True, package)["codec"] == before
-    append(package / "models/novel.py", "WIDTH = 2")
-    assert code_fingerprints(True, package)["codec"] != before
+def test_a_changed_module_reruns_only_the_stages_that_import_it(package):
+    for file, rerun, kept in [
+        ("training/distillation.py", {"distill"}, CODEC | {"bidirectional", "causal"}),
+        ("training/distillation_config.py", {"distill"}, CODEC | {"bidirectional", "causal"}),
+        ("training/denoising.py", TRANSFORMER, CODEC),
+        ("training/denoising_config.py", TRANSFORMER, CODEC),
+        ("training/latent_clips.py", TRANSFORMER, CODEC),
+        ("models/transformer.py", TRANSFORMER | {"engine", "evaluate"}, CODEC),
+        ("models/attention.py", TRANSFORMER, CODEC),
+        ("models/transformer_config.py", TRANSFORMER, CODEC),
+        ("models/codecs/layered/config.py", CODEC, {"policy"}),
+        ("models/codecs/blocks/codec.py", CODEC | {"engine", "evaluate"}, {"policy", "identities"}),
+        ("training/codecs/tuning.py", {"decoder"}, TRANSFORMER | {"codec", "latents"}),
+        ("evaluation/suites/staging.py", {"ground_truth", "validation"}, CODEC | TRANSFORMER | {"cast"}),
+        ("evaluation/config.py", {"evaluate", "reader"}, CODEC | TRANSFORMER | {"identities"}),
+        ("episodes/game.py", set(RENDERED), set()),
+        ("flows/workspace/params.py", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
+    ]:
+        before = code_fingerprints(True, package)
+        append(package / file, "CHANGED = True")
+        after = code_fingerprints(True, package)
+        assert {stage for stage in rerun | kept if before[stage] != after[stage]} == rerun, file
 
 
 def test_a_changed_template_reruns_the_evaluation_and_a_missing_one_is_an_error(package):
-    append(package / "evaluation/templates/base.html", "<p>More</p>")
+    append(package / "evaluation/reports/templates/base.html", "<p>More</p>")
     assert changed_stages(package) == {"evaluate"}
-    shutil.rmtree(package / "evaluation/templates")
-    with pytest.raises(WanToFightError, match=r"evaluation/templates/\*, which matches no file"):
+    shutil.rmtree(package / "evaluation/reports/templates")
+    with pytest.raises(WanToFightError, match=r"evaluation/reports/templates/\*, which matches no file"):
         code_fingerprints(True, package)
 
 
-def test_a_name_that_nothing_defines_is_an_error(tmp_path):
-    with pytest.raises(WanToFightError, match=r"names main\.run, which .* does not define"):
-        digest(tmp_path, main="def walk(): ...")
+def test_a_module_that_does_not_exist_is_an_error(tmp_path):
+    with pytest.raises(WanToFightError, match="names main, which is not in"):
+        digest(tmp_path, other="")
 
 
 @pytest.mark.parametrize(
     ("main", "counts"),
     [
-        ("from .other import A\ndef run(): return A", True),
-        ("def run():\n from .other import A as B\n return B", True),
-        ("from wantofight.other import A\ndef run(A=A): return A", True),
-        ("from . import other\ndef run(): return vars(other)", True),
-        ("from .other import A\ndef run(): return [A for A in A]", True),
-        ("from .other import A\ndef run(): return [A for A in ()], A", True),
-        ("from .other import A\nT = {}\nT['a'] = A\ndef run(): return T", True),
-        ("from .other import A\nclass run:\n field: A", True),
-        ("from .other import A\nB = (A,)\ndef run(x): return isinstance(x, B)", True),
-        ("from .other import A\ndef run(x): return isinstance(x, A)", False),
-        ("from .other import A\ndef run(x: A) -> A: return x", False),
-        ("from .other import A\ndef run():\n A = 1\n return A", False),
+        ("from .other import A", True),
+        ("def run():\n from .other import A as B", True),
+        ("from . import other", True),
+        ("from .between import A", True),
+        ("from . import A", True),
+        ("if TYPE_CHECKING:\n from .other import A", False),
+        ("from other import A", False),
     ],
 )
-def test_what_counts_as_a_use(tmp_path, main, counts):
-    assert (digest(tmp_path, main=main, other="class A: x = 1") != digest(tmp_path, other="class A: x = 2")) == counts
+def test_what_counts_as_an_import(tmp_path, main, counts):
+    before = digest(
+        tmp_path, main=main, other="A = 1", **dict.fromkeys(["between", "__init__"], "from .other import A")
+    )
+    assert (digest(tmp_path, other="A = 2") != before) == counts
 
 
-def test_moving_a_definition_changes_nothing_and_importing_another_does(tmp_path):
-    together = digest(tmp_path, main="from math import sin as f\nA = f(1)\ndef run(): return A")
-    main = "from .other import A\ndef run(): return A"
-    assert digest(tmp_path, main=main, other="from math import sin as f\nA = f(1)") == together
-    assert digest(tmp_path, other="from math import cos as f\nA = f(1)") != together
-
-
-def test_the_text_of_a_definition_is_the_same_under_every_python(tmp_path):
+def test_a_module_s_hash_is_the_same_under_every_python(tmp_path):
     main = "class run:\n def f(self, a, *, b=None, c):\n  return f'é{a!r:>{b}}' 'x' f'{c=}', u'', {**a}, 0"
-    assert digest(tmp_path, main=main) == "c00ecb2f4727"
+    assert digest(tmp_path, main=main) == {"main": "ce3036314a7e"}
 
 
 def faster(attack):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from wantofight.evaluation.report import Report
+from wantofight.evaluation.stats.results import Report
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace

@@ -7,7 +7,7 @@ import pytest
 from mlflow import MlflowClient
 
 from wantofight import Engine, WanToFightError
-from wantofight.evaluation.results import Results
+from wantofight.evaluation.stats.results import Results
 from wantofight.flows.tracking.engines import SHIPPED, find_engine
 from wantofight.flows.tracking.registry import CHAMPION, Registry
 from wantofight.flows.tracking.runs import close_stale_runs, experiment_id, pipeline_run

@@ -13,11 +13,11 @@ from wantofight.episodes.episode import HEADER_FILE, STEPS_FILE
 from wantofight.episodes.keys import COLUMNS
 from wantofight.episodes.stored import file_hash
 from wantofight.episodes.tally import Counts
-from wantofight.evaluation.report import Report
+from wantofight.evaluation.stats.results import Report
 from wantofight.flows.data.current import current_dataset
 from wantofight.flows.stages.candidate import Candidate
+from wantofight.flows.stages.evaluating import Scorecard
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.stages.scorecard import Scorecard
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.codecs.sprites.codec import SpriteCodec

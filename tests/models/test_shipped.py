@@ -8,7 +8,7 @@ import pytest
 
 from wantofight import Engine, WanToFightError, open_game
 from wantofight.episodes.keys import Key
-from wantofight.evaluation.metrics import psnr, squared_error
+from wantofight.evaluation.protocols.pixels import psnr, squared_error
 from wantofight.flows.tracking.engines import SHIPPED, SHIPPED_ENGINES, find_engine
 from wantofight.models.engine import play_trace
 

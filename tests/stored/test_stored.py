@@ -14,8 +14,7 @@ from wantofight.episodes.catalog import Catalog
 from wantofight.episodes.dataset import Manifest, finished_batches
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.evaluation.ablations import Ablations
-from wantofight.evaluation.report import Report
-from wantofight.evaluation.results import figures_of
+from wantofight.evaluation.stats.results import Report, figures_of
 from wantofight.flows.data.current import current_dataset
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.tracking.comparison import Scored

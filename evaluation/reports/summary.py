@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .measures import CHANCE, MEASURES, pass_mark
-from .results import STUDENT, Results
-from .verdicts import BETTER, failed_controls, verdicts
+from ..stats.measures import CHANCE, MEASURES, pass_mark
+from ..stats.results import STUDENT, Results
+from ..stats.verdicts import BETTER, failed_controls, verdicts
 
 
 class _Claim(NamedTuple):

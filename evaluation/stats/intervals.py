@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from ..episodes.stored import Config
+from ...episodes.stored import Config
 from .measures import Statistic
 from .samples import Series
 

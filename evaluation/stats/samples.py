@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ..episodes.errors import WanToFightError
-from ..episodes.stored import atomic
+from ...episodes.errors import WanToFightError
+from ...episodes.stored import atomic
 from .measures import MEASURES
 
 _SCHEMA = pa.schema({"measure": pa.string(), "part": pa.string(), "sequence": pa.string(), "value": pa.float64()})

@@ -1,4 +1,4 @@
-"""Scores one engine on a workspace's ground truth, and writes its results, samples, report and video."""
+"""The stage `evaluate`: hands a workspace's suites and judges to `evaluation`, and writes what comes back."""
 
 import time
 from collections import defaultdict
@@ -7,23 +7,23 @@ from tempfile import TemporaryDirectory
 
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import short_hash, tree_hash
-from ...evaluation.page import write_page
-from ...evaluation.results import (
+from ...evaluation.benchmarks.speed import measure_speed
+from ...evaluation.reports.page import write_page
+from ...evaluation.reports.side_by_side import first_videos, worst_videos, write_side_by_side
+from ...evaluation.scoring import DISPLAYS, FROM_PIXELS, PIXELS, Parts, ScorerFactory, Scorers, score
+from ...evaluation.stats.results import (
     PAGE_FILE,
     RESULTS_FILE,
     SAMPLES_FILE,
     STUDENT,
     Provenance,
+    Report,
     Results,
     figures_of,
     gains_of,
 )
-from ...evaluation.samples import join_parts, read_samples
-from ...evaluation.scorers import DISPLAYS, FROM_PIXELS, PIXELS, ScorerFactory, Scorers
-from ...evaluation.scoring import Parts, score
-from ...evaluation.side_by_side import first_videos, worst_videos, write_side_by_side
-from ...evaluation.speed import measure_speed
-from ...evaluation.subjects import codec_subject, subjects
+from ...evaluation.stats.samples import join_parts, read_samples
+from ...evaluation.subjects.engines import codec_subject, subjects
 from ...evaluation.suites.suite import Shard, Suite
 from ...models.backends.choice import open_backend
 from ...models.engine import StreamingEngine
@@ -32,6 +32,7 @@ from ..workspace import paths
 from ..workspace.naming import SCORING_SECTIONS
 from ..workspace.params import Params
 from .candidate import Candidate
+from .context import Context
 
 
 class Scorecard:
@@ -99,3 +100,12 @@ class Scorecard:
             suite_version=short_hash([suite.version for suite in self._suites]),
             code_version=tree_hash(self._root / paths.CODE),
         )
+
+
+def evaluate(context: Context) -> None:
+    root = context.root
+    candidate = Candidate.of(root, context.params.evaluation.teacher_steps)
+    results = Scorecard(root, context.params, candidate).save(root / paths.REPORT)
+    Report.of(results).write(root / paths.SCORES)
+    for (name, step), value in results.points().items():
+        context.log(step, {name: value})

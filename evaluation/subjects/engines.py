@@ -1,44 +1,31 @@
-"""The things that get scored. Each turns a segment into videos [N, T + 1, H, W, 3]."""
+"""An engine, its teacher and its codec as subjects."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
-from ..episodes.frames import Frames
-from ..episodes.game import Start
-from ..episodes.keys import CHUNK_FRAMES, Keys
-from ..episodes.stored import short_hash
-from ..models.backends.pytorch import TorchBackend
-from ..models.bundle import IDENTITIES, Bundle
-from ..models.codecs.interface import VideoCodec
-from ..models.engine import StreamingEngine
-from ..models.identity import players_of
-from ..models.packing import load_streamer
-from ..models.streaming import Streamer
-from ..models.weights import best_device
-from .results import STUDENT
-from .suites.matches import PROBE_KEYS, REST_KEYS
-from .suites.suite import Segment
+from ...episodes.frames import Frames
+from ...episodes.game import Start
+from ...episodes.keys import CHUNK_FRAMES, Keys
+from ...episodes.stored import short_hash
+from ...models.backends.pytorch import TorchBackend
+from ...models.bundle import IDENTITIES, Bundle
+from ...models.codecs.interface import VideoCodec
+from ...models.engine import StreamingEngine
+from ...models.identity import players_of
+from ...models.packing import load_streamer
+from ...models.streaming import Streamer
+from ...models.weights import best_device
+from ..stats.results import STUDENT
+from ..suites.matches import PROBE_KEYS, REST_KEYS
+from ..suites.suite import Segment
+from .subject import FLOOR, REAL, SWAPPED, Subject, weights_hash
 
 _LAST = [-1]
-
-
-class Subject(NamedTuple):
-    version: str
-    """Subjects of one version draw the same, so they share cached scores."""
-    draw: Callable[[Segment], Frames]
-
-
-FLOOR = Subject("floor", lambda segment: np.broadcast_to(segment.truth[:, :1], segment.truth.shape))
-REAL = Subject("real", lambda segment: segment.truth)
-SWAPPED = Subject("swapped", lambda segment: segment.swapped)
 
 
 class _Rollout:
@@ -74,14 +61,6 @@ class _Rollout:
 def _chunks(keys: Keys) -> list[Keys]:
     """Of `keys` [..., T, players, 8]."""
     return [keys[..., row : row + CHUNK_FRAMES, :, :] for row in range(0, keys.shape[-3], CHUNK_FRAMES)]
-
-
-def weights_hash(*networks: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for network in networks:
-        for tensor in network.state_dict().values():
-            digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:12]
 
 
 def engine_subject(engine: StreamingEngine) -> Subject:

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..episodes.errors import WanToFightError
-from ..episodes.frames import Frames, resize, size_of
-from ..episodes.stored import load_arrays, save_arrays
-from ..models.identity import encoder_pixels, load_encoder
-from .subjects import weights_hash
-from .suites.tracks import Numbers
+from ...episodes.errors import WanToFightError
+from ...episodes.frames import Frames, resize, size_of
+from ...episodes.stored import load_arrays, save_arrays
+from ...models.identity import encoder_pixels, load_encoder
+from ..subjects.subject import weights_hash
+from ..suites.tracks import Numbers
 
 _BATCH = 8
 _ALEXNET_LAYERS = ((0, 3, 64, 11), (3, 64, 192, 5), (6, 192, 384, 3), (8, 384, 256, 3), (10, 256, 256, 3))

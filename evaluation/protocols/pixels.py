@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..episodes.frames import Frames
-from .measures import PSNR_CEILING
+from ...episodes.frames import Frames
+from ..stats.measures import PSNR_CEILING
 
 _PEAK = 255
 _SSIM_RADIUS, _SSIM_SIGMA = 5, 1.5

@@ -5,9 +5,9 @@ import time
 import numpy as np
 import psutil
 
-from ..collectors.bots.moves import EVERY_MOVE, random_match
-from ..episodes.keys import CHUNK_FRAMES
-from ..models.engine import StreamingEngine
+from ...collectors.bots.moves import EVERY_MOVE, random_match
+from ...episodes.keys import CHUNK_FRAMES
+from ...models.engine import StreamingEngine
 
 _WARM_UP_CHUNKS = 8
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure as Canvas
 
-from ..episodes.stored import atomic
-from .measures import MEASURES, base_of, pass_mark, seconds_of
-from .results import STUDENT, Figures, Results
+from ...episodes.stored import atomic
+from ..stats.measures import MEASURES, base_of, pass_mark, seconds_of
+from ..stats.results import STUDENT, Figures, Results
+from ..stats.verdicts import failed_controls, verdicts, whole_measures
 from .side_by_side import Video
 from .summary import chance_of, summary, verdict
-from .verdicts import failed_controls, verdicts, whole_measures
 
 _SECTIONS = {
     "": "Keys and likeness",

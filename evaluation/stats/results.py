@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from ..episodes.stored import Config, Document
+from ...episodes.stored import Config, Document
 from .intervals import Figure, difference, figure
 from .measures import MEASURES, base_of, measure_of, range_of, seconds_of
 from .samples import Samples, Series
@@ -76,3 +76,19 @@ def differences(series: Mapping[str, Series], baseline: Mapping[str, Series]) ->
 
 def gains_of(samples: Samples) -> dict[str, Figures]:
     return {rival: differences(samples[STUDENT], samples[rival]) for rival in ("floor", "teacher") if rival in samples}
+
+
+class Report(Document):
+    """The short suite's figures with no intervals, as stored in scores.json for `dvc metrics`."""
+
+    scores: dict[str, dict[str, float]]
+    """For each subject, each measure. A measure that no trace can give is absent."""
+    speed: dict[str, float]
+
+    @classmethod
+    def of(cls, results: Results) -> "Report":
+        scores = {
+            subject: {name: figure.value for name, figure in row.items() if name in MEASURES}
+            for subject, row in results.figures.items()
+        }
+        return cls(scores=scores, speed=results.speed)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..episodes.frames import Frames
-from ..episodes.video import annotate_all, write_video
-from .measures import MEASURES
-from .samples import Series
-from .subjects import Subject
-from .suites.suite import Segment, Shard, Suite
+from ...episodes.frames import Frames
+from ...episodes.video import annotate_all, write_video
+from ..stats.measures import MEASURES
+from ..stats.samples import Series
+from ..subjects.subject import Subject
+from ..suites.suite import Segment, Shard, Suite
 
 _WORST_BY = ("psnr", "fidelity/ssim", "control/both_whole", "binding/reader")
 _WORST_EACH = 2
