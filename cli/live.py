@@ -29,7 +29,7 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ..play.environments import EngineEnvironment
+    from ..play.environments import Environment
 
 app = typer.Typer()
 Host = Annotated[str, typer.Option(help="The address to listen on. Beyond loopback, the link gets a token.")]
@@ -43,7 +43,7 @@ def open_environment(
     backend: BackendName,
     device: str | None,
     fp8: bool,
-) -> "EngineEnvironment":
+) -> "Environment":
     from ..api import Engine
     from ..flows.live import engine_environment, engine_options
 
@@ -77,6 +77,7 @@ def play(
     from ..play.server import serve
 
     environment = open_environment(engine_to_play(engine, workspace), workspace, game, backend, device, fp8)
+    assert environment.engine is not None
     first = shipped_name(environment.engine.bundle.folder) or "yours"
     others = {
         name: partial(open_environment, folder, workspace, None, "auto", "cpu", False)

@@ -104,13 +104,14 @@ def load_game(name: str, size: Size | None = None, stage: ArenaStage = "still") 
     return LibretroGame(spec, game_file(name).parent, size or spec.display)
 
 
-def load_native(config: GameConfig) -> Game:
+def load_native(config: GameConfig, with_starts: bool = True) -> Game:
     """In this process, as it is stored. Arena has no pixels of its own, so it is drawn at the model's size."""
     if config.name == ARENA:
         return Arena(config.size, config.stage)
     if coreless := coreless_spec(config.name):
         return CorelessGame(coreless)
-    return LibretroGame(_emulated(config.name, config.stage), game_file(config.name).parent)
+    spec = _emulated(config.name, config.stage)
+    return LibretroGame(spec if with_starts else spec.model_copy(update={"starts": ()}), game_file(config.name).parent)
 
 
 def game_rate(config: GameConfig) -> int:

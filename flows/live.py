@@ -13,11 +13,13 @@ from ..collectors.arena.game import ArenaStage
 from ..collectors.desktop.keyboard import PRESETS
 from ..collectors.game_file import ARENA, BUILT_IN, coreless_spec, load_game, load_native, workspace_copy
 from ..collectors.video.footage import Footage
+from ..episodes.cast import Cast
 from ..episodes.dataset import check_same_files
 from ..episodes.episode import Episode
 from ..episodes.errors import WanToFightError
+from ..episodes.game import Game
 from ..models.config import bundle_id
-from ..play.environments import EngineEnvironment, GameEnvironment, OpenGame, forbidden_moves
+from ..play.environments import Environment, OpenGame, forbidden_moves
 from ..play.recorder import Recorder
 from ..play.setup import Setup
 from ..play.web import export_web
@@ -54,7 +56,7 @@ def engine_options(bundle: Path, source: Path | None, workspace: Path, backend: 
 
 def engine_environment(
     engine: "StreamingEngine", options: Sequence[str], game: str | None, folder: Path
-) -> EngineEnvironment:
+) -> Environment:
     """`game` is what to show beside the engine. None is its own, if built in or set up in the workspace `folder`."""
     if engine.backend != "onnx":
         import torch
@@ -62,9 +64,9 @@ def engine_environment(
         # The browser needs cores too.
         torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     if (found := _real_game(engine.bundle, game, folder)) is None:
-        return EngineEnvironment(engine, None, {"generate": options})
+        return Environment.of_engine(engine, None, {"generate": options})
     open_game, render = found
-    return EngineEnvironment(engine, open_game, {"generate": options, "render": render})
+    return Environment.of_engine(engine, open_game, {"generate": options, "render": render})
 
 
 def is_of_arena(bundle: "Bundle") -> bool:
@@ -96,29 +98,32 @@ def _real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGa
 
 
 def recording_workspace(folder: Path, game: str | None, files: Mapping[str, str] | None = None) -> Workspace:
-    """Makes the workspace if it is new. One that exists keeps its game."""
+    """Makes the workspace if it is new. One that exists keeps its game. Its starts are left to the set-up page."""
     if (folder / paths.PARAMS).exists():
         check_game(folder, game)
         game = game if files else None
-    workspace = Workspace.prepare(folder, game=game, files=files)
-    with load_native(workspace.params().game) as opened:
+    workspace = Workspace.prepare(folder, game=game, files=files, with_starts=False)
+    with load_native(workspace.params().game, with_starts=False) as opened:
         check_same_files(workspace.root, opened.info)
     open_to_new_data(workspace)
     return workspace
 
 
 @contextmanager
-def recording_environment(workspace: Workspace) -> Iterator[GameEnvironment]:
+def recording_environment(workspace: Workspace) -> Iterator[Environment]:
     """On leaving, every round has been saved."""
     root, config = workspace.root, workspace.params().game
     policy = Sampler.load(root / paths.POLICY / WEIGHTS_FILE) if (root / paths.POLICY).exists() else None
     game_file = workspace_copy(root, config.name) if config.name in BUILT_IN else Path(config.name)
-    setup = None if config.name == ARENA else Setup(game_file, BUILT_IN.get(config.name))
-    with closing(Recorder(root, config)) as recorder:
+
+    def open_game() -> Game:
         # The name is looked up each time, since the first start that is saved makes the workspace's copy.
-        yield GameEnvironment(
-            lambda: load_game(game_in(root, config.name), None, config.stage), policy, recorder, setup
-        )
+        return load_game(game_in(root, config.name), None, config.stage)
+
+    setup = None if config.name == ARENA else Setup(game_file, BUILT_IN.get(config.name))
+    cast = Cast.of(open_game()) if setup is None else setup.cast()[0]
+    with closing(Recorder(root, config)) as recorder:
+        yield Environment(cast, open_game, policy, recorder=recorder, setup=setup)
 
 
 def record_in_background(

@@ -6,25 +6,23 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Body, FastAPI, HTTPException, Request, Response, WebSocket, status
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response, WebSocket, status
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.background import BackgroundTask
 
-from ..collectors.libretro.machine import Button
-from ..collectors.libretro.setup import Fighter
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from .access import Access, Guard
 from .connection import Connection
-from .environments import EngineEnvironment, Environment, GameEnvironment
+from .environments import Environment
 from .menu import Menu, OnDemand
 from .protocol import encode_picture
 from .recorder import Recorder
 from .session import Trace
-from .setup import Setup
+from .setup_routes import setup_routes
 
 MOST_MATCHES = 4
 _KEPT_MATCHES, _LISTED_ROUNDS = 32, 100
@@ -74,12 +72,12 @@ def _page_app(environment: Environment, places: asyncio.Semaphore, engines: list
             await Connection(socket, environment, traces.append).serve()
 
     app.include_router(_cast_routes(environment, engines))
-    if isinstance(environment, EngineEnvironment):
+    if environment.engine is not None:
         app.include_router(_replay_routes(environment, traces))
-    if isinstance(environment, GameEnvironment) and environment.recorder is not None:
+    if environment.recorder is not None:
         app.include_router(_round_routes(environment.recorder))
-    if isinstance(environment, GameEnvironment) and environment.setup is not None:
-        app.include_router(_setup_routes(environment, environment.setup))
+    if environment.setup is not None:
+        app.include_router(setup_routes(environment, environment.setup))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     return app
 
@@ -111,7 +109,7 @@ def _cast_routes(environment: Environment, engines: list[dict[str, object]]) -> 
     return routes
 
 
-def _replay_routes(environment: EngineEnvironment, traces: deque[Trace]) -> APIRouter:
+def _replay_routes(environment: Environment, traces: deque[Trace]) -> APIRouter:
     # Here, so that recording needs no torch.
     from .replay import write_replay
 
@@ -143,52 +141,5 @@ def _round_routes(recorder: Recorder) -> APIRouter:
     @routes.post("/{name}/{action}", status_code=status.HTTP_204_NO_CONTENT)
     def act(name: str, action: Literal["discard", "restore", "retry"]) -> None:
         {"discard": recorder.discard, "restore": recorder.restore, "retry": recorder.retry}[action](name)
-
-    return routes
-
-
-def _setup_routes(environment: GameEnvironment, setup: Setup) -> APIRouter:
-    routes = APIRouter(prefix="/setup")
-
-    @routes.post("/presses", status_code=status.HTTP_204_NO_CONTENT)
-    def press(player: Annotated[Literal[0, 1], Body()], button: Annotated[Button, Body()]) -> None:
-        setup.press(player, button)
-
-    @routes.post("/reset", status_code=status.HTTP_204_NO_CONTENT)
-    def reset() -> None:
-        setup.reset()
-
-    @routes.get("/starts")
-    def starts() -> dict[str, object]:
-        return {
-            "game": environment.cast.game.name,
-            "starts": [{"id": name, "names": start.players} for name, start in setup.starts().items()],
-            "boots_to_fight": setup.boots_to_fight,
-            "problem": environment.problem,
-        }
-
-    @routes.get("/starts/{name}.png")
-    def picture(name: str) -> Response:
-        return _png(setup.frame_of(name))
-
-    @routes.post("/starts", status_code=status.HTTP_204_NO_CONTENT)
-    def keep(fighters: Annotated[tuple[Fighter, Fighter], Body()]) -> None:
-        setup.keep(fighters)
-        environment.read_game()
-
-    @routes.delete("/starts/{name}", status_code=status.HTTP_204_NO_CONTENT)
-    def remove(name: str) -> None:
-        setup.remove(name)
-        environment.read_game()
-
-    routes.get("/boxes")(setup.boxes)
-    routes.get("/discovery")(setup.discovery)
-    routes.post("/discovery", status_code=status.HTTP_204_NO_CONTENT)(setup.discover)
-    routes.delete("/discovery", status_code=status.HTTP_204_NO_CONTENT)(setup.drop_discovery)
-
-    @routes.post("/discovery/taken", status_code=status.HTTP_204_NO_CONTENT)
-    def take() -> None:
-        setup.take_discovery()
-        environment.read_game()
 
     return routes

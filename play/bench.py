@@ -16,7 +16,7 @@ from ..episodes.frames import Frames
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys
 from ..episodes.progress import progress
 from .delay import EngineRedraw, GameRedraw, Redraw
-from .environments import EngineEnvironment, Environment, GameEnvironment
+from .environments import Environment
 from .protocol import Begin, FrameHeader, KeyEvent, Seen, unpack_frame
 from .server import serving
 
@@ -36,7 +36,7 @@ class Log:
         return np.array([header.held for _, header, _ in self.frames])
 
 
-def benchmark(environment: EngineEnvironment, seconds: int) -> dict[str, dict[str, float]]:
+def benchmark(environment: Environment, seconds: int) -> dict[str, dict[str, float]]:
     start, rate, results = environment.cast.starts[0], environment.cast.game.rate, {}
     request = Begin(start=0, seats=("bot", "bot"))
     for chunks in ("rollback", "plain"):
@@ -44,7 +44,7 @@ def benchmark(environment: EngineEnvironment, seconds: int) -> dict[str, dict[st
         redraw = EngineRedraw(log.rows(), environment.engine.start(start), chunks == "rollback", rate)
         results[chunks] = figures(log, redraw)
     if environment.open_game is not None:
-        log = _play(GameEnvironment(environment.open_game, None), request, seconds, "real")
+        log = _play(Environment(environment.cast, environment.open_game), request, seconds, "real")
         with environment.game_at(start) as game:
             results["real"] = figures(log, GameRedraw(log.rows(), game))
     return results

@@ -1,10 +1,10 @@
 """What a server offers: the engine, or the real game."""
 
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -30,18 +30,33 @@ OpenGame = Callable[[], Game]
 _WARM_UP_CHUNKS = 7
 
 
-class Environment(ABC):
+@dataclass
+class Environment:
+    """Matches are played in its engine, or in its game if it has no engine."""
+
     cast: Cast
-    policy: Sampler | None
     open_game: OpenGame | None
+    policy: Sampler | None = None
     opponent: Opponent | None = None
+    engine: "StreamingEngine | None" = None
+    chunk_seconds: float = 0
+    options: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Those that give `generate` this engine and, if there is one, `render` this game."""
+    recorder: Recorder | None = None
     setup: Setup | None = None
-    forbidden = Forbidden()
+
+    @classmethod
+    def of_engine(
+        cls, engine: "StreamingEngine", open_game: OpenGame | None, options: Mapping[str, Sequence[str]]
+    ) -> Self:
+        bundle = engine.bundle
+        cast = replace(bundle.cast, forbidden=forbidden_moves(bundle.cast, open_game))
+        return cls(cast, open_game, bundle.policy, Opponent.of(bundle), engine, _time_a_chunk(engine), options)
 
     def describe(self) -> dict[str, object]:
         return describe(
             self.cast,
-            neural=isinstance(self, EngineEnvironment),
+            neural=self.engine is not None,
             has_game=self.open_game is not None,
             has_policy=self.policy is not None,
             has_opponent=self.opponent is not None,
@@ -59,13 +74,14 @@ class Environment(ABC):
         if request.setup:
             if self.setup is None:
                 raise WanToFightError("Only `wantofight record` on an emulated game has starts to set up.")
-            return self.setup
+            return self.setup.screen(request.setup)
         if request.cast not in (None, self.describe()["id"]):
             raise WanToFightError("The characters or starts have changed since this page was opened.")
-        return self._screen(self.start(request.start), request)
-
-    @abstractmethod
-    def _screen(self, start: Start, request: Begin) -> Screen: ...
+        start = self.start(request.start)
+        if self.engine is not None:
+            return NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds, self.cast.game.rate)
+        game = self.game_at(start)
+        return GameScreen(game) if self.recorder is None else self.recorder.screen(game, start, request.seats)
 
     def start(self, index: int) -> Start:
         if index >= len(self.cast.starts):
@@ -78,47 +94,6 @@ class Environment(ABC):
         game = self.open_game()
         game.reset(state=start.state)
         return game
-
-
-class EngineEnvironment(Environment):
-    def __init__(
-        self, engine: "StreamingEngine", open_game: OpenGame | None, options: Mapping[str, Sequence[str]]
-    ) -> None:
-        """`options` are those that give `generate` this engine and, if there is one, `render` this game."""
-        self.engine, self.open_game, self.options = engine, open_game, options
-        self.cast, self.policy, self.opponent = engine.bundle.cast, engine.bundle.policy, Opponent.of(engine.bundle)
-        self.chunk_seconds = _time_a_chunk(engine)
-        self.forbidden = forbidden_moves(self.cast, open_game)
-
-    def _screen(self, start: Start, request: Begin) -> Screen:
-        return NeuralScreen(self.engine.start(start), request.chunks, self.chunk_seconds, self.cast.game.rate)
-
-
-class GameEnvironment(Environment):
-    open_game: OpenGame
-    problem: str | None
-    """Why the game's starts cannot be played."""
-
-    def __init__(
-        self, open_game: OpenGame, policy: Sampler | None, recorder: Recorder | None = None, setup: Setup | None = None
-    ) -> None:
-        self.open_game, self.policy, self.recorder, self.setup = open_game, policy, recorder, setup
-        self.read_game()
-
-    def read_game(self) -> None:
-        """A start that does not work leaves the cast empty, which leads to the set-up page, where it can be removed."""
-        with self.open_game() as game:
-            self.forbidden, self.problem, empty = game.forbidden, None, Cast(game.info, {}, [])
-            try:
-                self.cast = Cast.of(game) if game.matchups else empty
-            except WanToFightError as error:
-                if self.setup is None:
-                    raise
-                self.cast, self.problem = empty, str(error)
-
-    def _screen(self, start: Start, request: Begin) -> Screen:
-        game = self.game_at(start)
-        return GameScreen(game) if self.recorder is None else self.recorder.screen(game, start, request.seats)
 
 
 def forbidden_moves(cast: Cast, open_game: OpenGame | None) -> Forbidden:

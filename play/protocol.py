@@ -31,7 +31,8 @@ class Begin(_Message):
     seats: tuple[Seat, Seat]
     beside: bool = False
     chunks: Chunks = "auto"
-    setup: bool = False
+    setup: str | None = None
+    """Asks for the console of the set-up page, under a name that no other match has."""
     cast: str | None = None
     """The `id` of the cast from which the page took `start`."""
     serial: NonNegativeInt = 0

@@ -12,14 +12,15 @@ from ..episodes.frames import Frames
 from ..episodes.trace import write_trace
 from ..episodes.video import enlarge, write_video
 from ..models.engine import play_trace
-from .environments import EngineEnvironment
+from .environments import Environment
 from .session import Trace
 
 _command_line = list2cmdline if os.name == "nt" else shlex.join
 
 
-def write_replay(folder: Path, environment: EngineEnvironment, trace: Trace) -> Path:
+def write_replay(folder: Path, environment: Environment, trace: Trace) -> Path:
     """The videos are what `generate` and `render` draw, so they have none of the frames that rollback took back."""
+    assert environment.engine is not None
     keys, start, commands = trace.keys(), environment.start(trace.start), []
     write_trace(folder / "keys.csv", keys)
     with ZipFile(folder / "match.zip", "w") as archive:

@@ -51,7 +51,7 @@ class Session:
         self._real: Game | None = None
         self._computers: dict[int, Computer] = {}
         self._frame: Frames
-        self._allowed = KeyFilter(environment.forbidden)
+        self._allowed = KeyFilter(environment.cast.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
         self._picture = b""
         """The screen's latest."""

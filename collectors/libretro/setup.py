@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -65,8 +66,7 @@ def add_start(
 ) -> None:
     """Write `document` to `path` with one more start, once that is known to work. Otherwise nothing changes.
 
-    `moment` names the state, so saving it again replaces its start. The files go in a folder beside the game file,
-    under names that owe nothing to what a user typed.
+    The files go in a folder beside the game file, and their names begin with `moment`, which names the state.
     """
     names = [fighter.name for fighter in fighters]
     check_identities(names, names)
@@ -76,16 +76,21 @@ def add_start(
         raise WanToFightError(
             f"The game is not in a fight: {'; '.join(unmet)}. Wait until both can move, or correct `in_fight`."
         )
-    folder, portraits = f"{path.stem}-starts", {}
-    files = {(state_file := f"{folder}/{moment}.state"): state.pack(console.info)}
+    stem, portraits = f"{path.stem}-starts/{moment}", {}
+    files = {(state_file := f"{stem}.state"): state.pack(console.info)}
+    if saved := next((start for start in spec.starts if start.state == state_file), None):
+        raise WanToFightError(
+            f"This frame is saved already, as {' v '.join(saved.players)}. Resume for another start, or remove that "
+            "one to save it with other names or portraits."
+        )
     for fighter in fighters:
         if fighter.crop is not None:
             picture = _cut(state.frame, fighter.crop)
-            portraits[fighter.name] = f"{folder}/{hashlib.sha256(picture).hexdigest()[:12]}.png"
+            portraits[fighter.name] = f"{stem}-{hashlib.sha256(picture).hexdigest()[:8]}.png"
             files[portraits[fighter.name]] = picture
-    others = [start for start in document.get("starts", ()) if start.get("state") != state_file]
-    document["starts"] = [*others, {"players": names, "state": state_file}]
-    document["portraits"] = {**document.get("portraits", {}), **portraits}
+    replaced = {"replaced": {name: spec.portraits.get(name) for name in portraits}} if portraits else {}
+    document["starts"] = [*document.get("starts", ()), {"players": names, "state": state_file, **replaced}]
+    document["portraits"] = spec.portraits | portraits
     with ExitStack() as undo:
         for name, data in files.items():
             if not (file := path.parent / name).exists():
@@ -100,11 +105,20 @@ def add_start(
 
 
 def remove_start(path: Path, document: CommentedMap, start_id: str) -> None:
-    """Write `document` to `path` without the start whose `short_hash` that is. Its files stay."""
-    ids = [short_hash(start) for start in LibretroSpec.parse(document, path).starts]
+    """Write `document` to `path` without the start whose `short_hash` that is, and its portraits. The files stay."""
+    spec = LibretroSpec.parse(document, path)
+    ids, portraits = [short_hash(start) for start in spec.starts], dict(spec.portraits)
     if start_id not in ids:
         raise WanToFightError("The game file no longer has that start.")
-    document["starts"] = [start for index, start in enumerate(document["starts"]) if index != ids.index(start_id)]
+    gone = spec.starts[index := ids.index(start_id)]
+    document["starts"] = [start for place, start in enumerate(document["starts"]) if place != index]
+    # A later start may have replaced its portrait in turn.
+    holders = [portraits, *(start.get("replaced", {}) for start in document["starts"])]
+    for holder, (name, before) in product(holders, gone.replaced.items()):
+        if Path(holder.get(name) or "").name.startswith(f"{Path(gone.state or '').stem}-"):
+            holder[name] = before
+    if portraits != spec.portraits:
+        document["portraits"] = {name: picture for name, picture in portraits.items() if picture}
     write_yaml(path, document)
 
 

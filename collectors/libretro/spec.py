@@ -64,6 +64,8 @@ class SavedStart(Config):
     """None is where `boot` ends."""
     presses: tuple[Press, ...] = ()
     """They lead on from there, as through a menu of characters."""
+    replaced: dict[str, str | None] = Field(default_factory=dict)
+    """The `portraits` that saving it replaced, and that removing it brings back."""
 
     @model_validator(mode="after")
     def _players_differ(self) -> Self:

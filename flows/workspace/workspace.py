@@ -111,6 +111,7 @@ class Workspace:
         game: str | None = None,
         settings: Sequence[str] = (),
         files: Mapping[str, str] | None = None,
+        with_starts: bool = True,
     ) -> "Workspace":
         """Make or update the workspace in `folder`. Bad values are refused before anything is written.
 
@@ -142,7 +143,7 @@ class Workspace:
         if changed and has_game:
             assign(document, "game.name", portable_name(resolve_stored(root, parse_params(document).game.name)))
             if game is not None:
-                load_native(parse_params(document).game).close()
+                load_native(parse_params(document).game, with_starts).close()
             assign(document, "game.name", stored_name(root, parse_params(document).game.name))
         if game is not None or any(setting.partition("=")[0].strip() in ("game", "game.name") for setting in settings):
             # A trainer does not have the file.

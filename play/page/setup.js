@@ -7,9 +7,13 @@ import { light, makePad } from "./pads.js";
 import { insist, request } from "./server.js";
 import { draw, mark } from "./stage.js";
 
+const FOLLOW_MS = 1000;
+
 if (!(await insist("cast.json")).has_setup) await new Promise(() => location.replace("./"));
 const controls = new Controls(), screen = $("figure canvas"), crops = [null, null];
-let state = "offline", busy = false, unsavedCrops = false, boxesWanted = 0;
+let state = "offline", busy = false, unsavedCrops = false, boxesWanted = 0, listed = null;
+// The name of this page's match, and the frame on screen as that name and its number. Another tab may move the console on.
+let match = null, shown = null;
 
 // Nothing is ever written over the picture, from which the portraits are cut.
 const tell = (text) => ($("#notice").textContent = text ?? "");
@@ -29,13 +33,13 @@ const panels = [0, 1].map((player) => {
 const link = new Link(controls, {
   open() {
     run();
-    showStarts();
     showDiscovery();
   },
   close: (reason) => enter("offline", reason),
   error: (message) => enter("paused", message),
   frame(header, [picture]) {
     draw(screen, picture);
+    shown = [match, header.frame];
     $("#stage").dataset.frame = header.frame;
     showBoxes();
   },
@@ -43,7 +47,8 @@ const link = new Link(controls, {
 
 // The console goes on from where it was.
 function run() {
-  link.begin({ start: 0, seats: ["bot", "bot"], setup: true });
+  match = String(Math.random());
+  link.begin({ start: 0, seats: ["bot", "bot"], setup: match });
   enter("playing");
 }
 
@@ -93,8 +98,16 @@ screen.onpointerdown = (down) => {
   screen.onlostpointercapture = () => (screen.onpointermove = null);
 };
 
-async function showStarts() {
-  const { game, starts, boots_to_fight: bootsToFight, problem } = await insist("setup/starts");
+// The game file may be edited at any time, by hand or in another tab.
+async function followStarts() {
+  const { content } = await request("setup/starts");
+  if (content && !busy) showStarts(content);
+  setTimeout(followStarts, FOLLOW_MS);
+}
+
+function showStarts(content) {
+  if (listed === (listed = JSON.stringify(content))) return;
+  const { game, starts, boots_to_fight: bootsToFight, problem } = content;
   $("#title").textContent = `Setting up ${game}`;
   $("#record").hidden = !starts.length || Boolean(problem);
   document.body.classList.toggle("boots-to-fight", bootsToFight);
@@ -106,7 +119,8 @@ async function showStarts() {
     make("span", {}, names.join(" v ")),
     make("button", { onclick: () => remove(id, names) }, "Remove"),
   )));
-  if (problem) tell(`${problem} Until then, or until that start is removed, nothing can be recorded.`);
+  $("#problem").textContent = problem ? `Nothing can be recorded until this is mended. ${problem}` : "";
+  showBoxes();
 }
 
 // One request at a time, and one more if frames came meanwhile, so that the last frame has its own boxes.
@@ -141,11 +155,11 @@ async function change(doing, done, ...what) {
   busy = true;
   showButtons();
   tell(doing);
-  const { problem } = await request(...what);
+  const { content, problem } = await request(...what);
   busy = false;
   showButtons();
   tell(problem ?? done);
-  if (!problem) await showStarts();
+  if (content) showStarts(content);
   return !problem;
 }
 
@@ -158,9 +172,9 @@ $("#keep").onclick = async () => {
   const fighters = panels.map((panel, player) => ({ name: $("[type=text]", panel).value, crop: crops[player] }));
   if (fighters.some(({ name }) => !name.trim())) return tell("Name both characters.");
   const done = "Saved. Resume for another start, or go on to record.";
-  if (await change("Checking this start", done, "setup/starts", "POST", fighters)) unsavedCrops = false;
+  if (await change("Checking this start", done, "setup/starts", "POST", { shown, fighters })) unsavedCrops = false;
 };
-$("#discover").onclick = () => post("setup/discovery").then(showDiscovery);
+$("#discover").onclick = () => post("setup/discovery", { shown }).then(showDiscovery);
 $("#drop").onclick = () => request("setup/discovery", "DELETE").then(showDiscovery);
 $("#take").onclick = async () => {
   await change("Writing", "Written. A copy of the old game file is beside it.", "setup/discovery/taken", "POST");
@@ -188,3 +202,4 @@ addEventListener("keydown", (event) => {
 });
 document.addEventListener("visibilitychange", () => document.hidden && state === "playing" && $("#pause").click());
 showButtons();
+followStarts();

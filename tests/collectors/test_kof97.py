@@ -67,8 +67,8 @@ def kof(tmp_path_factory, files):
     # The stand-in's fighters cannot change sides, so a start would be refused.
     write_yaml(path, {**read_yaml(path), "cross": []})
     setup = Setup(path)
-    setup.advance(IDLE)
-    setup.keep([Fighter(name=name, crop=(0, 0, 0.5, 0.5)) for name in ("kyo", "iori")])
+    setup.screen("page").advance(IDLE)
+    setup.keep(("page", 1), [Fighter(name=name, crop=(0, 0, 0.5, 0.5)) for name in ("kyo", "iori")])
     with open_game(path, (304, 224)) as game:
         yield game, game.reset(0), path
 

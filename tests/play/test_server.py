@@ -152,7 +152,7 @@ def test_a_start_that_is_not_there_is_explained_and_the_page_stays(link, client)
     page = client(link)
     page.begin(start=3)
     assert "from 0 to 2" in json.loads(page.socket.recv(60))["error"]
-    page.begin(setup=True)
+    page.begin(setup="mine")
     assert "emulated game" in json.loads(page.socket.recv(60))["error"]
     page.begin(start=2)
     assert page.watch().frame >= 1

@@ -98,7 +98,7 @@ def test_a_built_in_game_gets_one_start_from_a_double_click_and_none_in_one_play
 def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, recording, boxing_file):
     server = recording(path := boxing_file(cross=[{"rows": 1}]))
     page.goto(server.link)
-    expect(page.locator("#notice")).to_contain_text("did not change sides")
+    expect(page.locator("#problem")).to_contain_text("did not change sides")
     page.get_by_role("button", name="Remove").click()
     answer(page, "Remove")
     expect(page.locator("#notice")).to_have_text("Removed.")
@@ -106,6 +106,35 @@ def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, reco
     server.stop()
     reach(page, "offline")
     expect(page.locator("nav button:enabled, aside button:enabled")).to_have_count(0)
+
+
+def test_a_typo_in_the_game_file_is_shown_until_it_is_mended(page, recording, boxing_file):
+    path = Path(boxing_file())
+    page.goto(f"{recording(str(path)).link}setup.html")
+    expect(page.locator("#saved-starts span")).to_have_text(["white v black"])
+    whole = path.read_text()
+    for typo, cause in [("warm_upp: 3", "warm_upp"), ("a: [", "not valid YAML")]:
+        path.write_text(f"{whole}\n{typo}\n")
+        expect(page.locator("#problem")).to_contain_text(cause)
+        expect(page.locator("#saved-starts span")).to_have_text(["white v black"])
+        expect(page.locator("#record")).to_be_hidden()
+    path.write_text(whole)
+    expect(page.locator("#problem")).to_be_hidden()
+    expect(page.locator("#record")).to_be_visible()
+
+
+def test_a_second_tab_takes_the_console_and_the_first_saves_nothing_that_it_did_not_show(page, recording, boxing_file):
+    link, other = recording(path := boxing_file(starts=None)).link, page.context.new_page()
+    for tab in (page, other):
+        tab.goto(f"{link}setup.html")
+        frames(tab, 1)
+    reach(page, "paused")
+    expect(page.locator("#notice")).to_contain_text("Another tab is playing")
+    for field, name in zip(page.locator("[type=text]").all(), ("one", "two"), strict=True):
+        field.fill(name)
+    page.click("#keep")
+    expect(page.locator("#notice")).to_contain_text("no longer at this frame")
+    assert read_spec(path).starts == ()
 
 
 @pytest.mark.slow
