@@ -23,10 +23,10 @@ from .additions import origin_of
 from .config import RewardConfig
 from .players import keyboard
 from .reward_examples import Examples, collect_examples, round_frames, stride_of
-from .reward_reader import PIXEL_SCALE, ReaderHeader, RewardReader, Standing
+from .reward_reader import HEALTHS, PIXEL_SCALE, ReaderHeader, RewardReader, Standing
 from .rounds import EngineRounds
 
-_PIXELS_A_LABEL, _HIDDEN, _MOST_LEVELS = 256, 32, 128
+_PIXELS_A_LABEL, _HIDDEN, _MOST_HEALTHS = 256, 32, 128
 _NOISE = 12
 """In levels of colour. A pixel that varies by less than this says nothing."""
 _HELD_OUT_SHARE, _SAME_HEALTH = 1 / 5, 0.0075
@@ -57,7 +57,7 @@ class _Network(nn.Module):
 
 class _Reading(Objective[tuple[Tensor, Tensor]]):
     def __init__(self, network: _Network, pixels: Tensor, labels: Tensor, config: RewardConfig) -> None:
-        """`labels` [N, 3] are whether time is up, and each player's level."""
+        """`labels` [N, 3] are whether time is up, and each player's health, by its number."""
         super().__init__("rewards", network, config, seed=0)
         self._pixels, self._labels, self.optimizers = pixels, labels, {"loss": Optimizer(network, config)}
         self._endings = labels[:, 0].nonzero()[:, 0]
@@ -82,19 +82,19 @@ def make_reader(engine: StreamingEngine, game: Game, config: RewardConfig, folde
     held_out = max(round(config.rounds * _HELD_OUT_SHARE), 1)
     examples = partial(collect_examples, game, engine, seconds=config.seconds)
     frames, standings = Examples.joined(list(examples(range(held_out, config.rounds)).values()))
-    if len(np.unique(health := standings.health)) > _MOST_LEVELS:
+    if len(np.unique(health := standings.health)) > _MOST_HEALTHS:
         # The last sliver of health must not round to a KO.
         health = np.maximum(health.round(2), 0.01 * (health > 0))
-    levels = np.union1d(health, [0, 1])
-    labels = np.column_stack([standings.time_up, np.searchsorted(levels, health)])
+    healths = np.union1d(health, [0, 1])
+    labels = np.column_stack([standings.time_up, np.searchsorted(healths, health)])
     telling = np.stack([_telling_pixels(frames, label) for label in labels.T])
     rows, columns = np.divmod(telling, frames.shape[2])
     pixels = torch.from_numpy(frames[:, rows, columns])
-    network = _Network(pixels.float().mean(dim=0), len(levels))
+    network = _Network(pixels.float().mean(dim=0), len(healths))
     train(_Reading(network, pixels, torch.from_numpy(labels), config), work, log)
 
     stride, weights = stride_of(engine.size[0]), {name: x.numpy() for name, x in network.state_dict().items()}
-    weights |= {"rows": rows * stride, "columns": columns * stride, "levels": levels.astype(np.float32)}
+    weights |= {"rows": rows * stride, "columns": columns * stride, HEALTHS: healths.astype(np.float32)}
     remove(folder)
     with atomic(folder) as new:
         new.mkdir()

@@ -16,6 +16,8 @@ from ..models.bundle import Bundle
 from .additions import Addition
 
 PIXEL_SCALE = 64
+HEALTHS = "levels"
+"""The stored name of the values of health that a reader tells apart."""
 
 
 class Standing(NamedTuple):
@@ -78,10 +80,10 @@ class RewardReader:
         return self.read_pixels(frames[:, self.weights["rows"], self.weights["columns"]])
 
     def read_pixels(self, pixels: Frames) -> Standing:
-        """Of its own pixels [B, labels, n, 3]. A health is a level that the game has shown, so it never jitters."""
+        """Of its own pixels [B, labels, n, 3]. A health is one that the game has shown, so it never jitters."""
         weights = self.weights
         x = ((pixels - weights["mean"]).reshape(*pixels.shape[:2], -1) / PIXEL_SCALE).swapaxes(0, 1)
         x = np.maximum(x @ weights["hidden"] + weights["hidden_bias"], 0)
         classes = (x @ weights["head"] + weights["head_bias"]).argmax(axis=-1).T
-        health = weights["levels"][classes[:, 1:]]
+        health = weights[HEALTHS][classes[:, 1:]]
         return Standing(health, (classes[:, 0] == 1) & (health.min(axis=-1) > 0))
