@@ -18,6 +18,7 @@ from ..episodes.stored import tree_hash
 from ..evaluation.stats.results import Results
 from .data.batches import publish
 from .data.hosted_game import report_game
+from .data.pinned import Pinned
 from .data.remote import Remote
 from .data.reproducing import reproduce
 from .data.versioning import mend_lock, stage_needs, stages_until, status
@@ -25,7 +26,6 @@ from .hosts.dispatch import has_ended, stop_if_suspended
 from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label, supply
 from .stages.metrics_file import MetricsFile
-from .stages.pinning import Pinned
 from .stages.warm_start import clear_warm_start, fits
 from .tracking.announcing import announce, announce_dataset
 from .tracking.runs import Run, close_stale_runs, pipeline_run

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .config import Association, TransformerConfig
 from .keyboard import CrossAttention, KeyInjection
 from .rolling_cache import KV
+from .transformer_config import Association, TransformerConfig
 
 
 def normalise(x: Tensor) -> Tensor:

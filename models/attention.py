@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .config import TransformerConfig
 from .layout import Layout
 from .rolling_cache import KV, join
 from .rope import rotate
+from .transformer_config import TransformerConfig
 
 Groups = list[tuple[int, tuple[int, ...]]]
 """For each run of latents that see the same ones: how many they are, and which they see."""

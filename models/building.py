@@ -1,39 +1,16 @@
-"""Builds the networks that a config describes, and chooses the precision that a device plays in."""
-
-from collections.abc import Callable
-from typing import Any
+"""Builds the transformer that a config describes, and chooses the precision that a device plays in."""
 
 import torch
 
 from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS
-from .codecs.blocks.codec import BlockCodec
-from .codecs.blocks.config import BlockConfig
 from .codecs.config import CodecConfig
-from .codecs.interface import VideoCodec
-from .codecs.layered.codec import LayeredCodec
-from .codecs.layered.config import GraphsOnlyConfig, LayeredConfig
+from .codecs.layered.config import LayeredConfig
 from .codecs.layered.tokens import LayerTokens
-from .codecs.sprites.codec import SpriteCodec
-from .codecs.sprites.config import SpriteConfig
 from .codecs.wan.codec import WanCodec
-from .codecs.wan.config import WanConfig
-from .config import TransformerConfig
 from .streaming import Streamer
 from .transformer import Transformer
-
-_CODECS: dict[type[CodecConfig], Callable[[Any, Size], VideoCodec]] = {
-    BlockConfig: BlockCodec,
-    LayeredConfig: LayeredCodec,
-    SpriteConfig: SpriteCodec,
-    WanConfig: WanCodec,
-}
-
-
-def new_codec(config: CodecConfig, size: Size) -> VideoCodec:
-    if isinstance(config, GraphsOnlyConfig):
-        raise config.refusal()
-    return _CODECS[type(config)](config, size)
+from .transformer_config import TransformerConfig
 
 
 def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, identity_width: int) -> Transformer:

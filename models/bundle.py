@@ -19,7 +19,8 @@ from ..policy.config import PolicyConfig
 from ..policy.sampler import Sampler
 from .codecs.kinds import AnyCodecConfig, foreign_names
 from .codecs.layered.config import GraphsOnlyConfig
-from .config import BUNDLE_FILE, TENSOR_FORMAT, SamplerConfig, TransformerConfig
+from .config import BUNDLE_FILE, TENSOR_FORMAT
+from .transformer_config import SamplerConfig, TransformerConfig
 
 PICTURES = "pictures.npz"
 FILES = CODEC, TRANSFORMER, IDENTITIES, CAST, POLICY = tuple(

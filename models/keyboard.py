@@ -7,8 +7,9 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .config import KEY_WINDOW, TIME_STRIDE, TransformerConfig
+from .config import KEY_WINDOW, TIME_STRIDE
 from .rolling_cache import KV
+from .transformer_config import TransformerConfig
 
 HISTORY_ROWS = (KEY_WINDOW - 1) * TIME_STRIDE
 _FEW_SLOTS = 16

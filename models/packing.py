@@ -11,8 +11,9 @@ from torch import Tensor
 from ..episodes.cast import Cast
 from ..episodes.stored import atomic, file_hash
 from ..policy.model import Policy
-from .building import for_play, new_codec, new_transformer
+from .building import for_play, new_transformer
 from .bundle import CODEC, FILES, PICTURES, TRANSFORMER, Bundle, BundleHeader
+from .codecs.building import new_codec
 from .config import BUNDLE_FILE
 from .streaming import Streamer
 from .weights import load_weights, save_tensors

@@ -1,23 +1,19 @@
-"""Reads Wan2.1-T2V in the diffusers layout, from the Hugging Face Hub or a folder, into this project's names."""
+"""Reads Wan2.1-T2V's transformer into this project's names, and encodes its prompt."""
 
-import json
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 from einops import rearrange
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.errors import WanToFightError
-from .codecs.wan.codec import LAYOUT
-from .codecs.wan.config import WanConfig
-from .config import TEXT_TOKENS, TransformerConfig
+from .codecs.wan.pretrained import part_folder, read_part, unreadable
+from .config import TEXT_TOKENS
 from .transformer import Transformer, is_control
+from .transformer_config import TransformerConfig
 
 _RENAMED = {
     r"^patch_embedding": "embed",
@@ -87,17 +83,8 @@ def adopt_backbone(model: Transformer, backbone: Mapping[str, Tensor]) -> None:
 
 def read_backbone(source: str, prompt: str, config: TransformerConfig, channels: int) -> dict[str, Tensor]:
     """The transformer's weights, with the encoded prompt."""
-    _, tensors = _read(source, "transformer", diffusers_config(config, channels))
+    _, tensors = read_part(source, "transformer", diffusers_config(config, channels))
     return convert_transformer(tensors) | {"prompt": encode_prompt(source, prompt)}
-
-
-def read_vae(source: str, config: WanConfig) -> dict[str, Tensor]:
-    """The state of a `WanCodec`."""
-    settings, tensors = _read(source, "vae", {"base_dim": config.width, "z_dim": config.channels, **LAYOUT})
-    statistics = {"mean": settings["latents_mean"], "deviation": settings["latents_std"]}
-    return {re.sub("^post_", "decoder.post_", name): tensor for name, tensor in tensors.items()} | {
-        name: torch.tensor(values).view(-1, 1, 1) for name, values in statistics.items()
-    }
 
 
 @torch.no_grad()
@@ -106,43 +93,11 @@ def encode_prompt(source: str, prompt: str) -> Tensor:
     import transformers
 
     library: Any = transformers
-    folders = [_folder(source, part) for part in ("tokenizer", "text_encoder")]
+    folders = [part_folder(source, part) for part in ("tokenizer", "text_encoder")]
     try:
         tokenizer = library.AutoTokenizer.from_pretrained(folders[0])
         encoder = library.UMT5EncoderModel.from_pretrained(folders[1], dtype=torch.bfloat16, use_safetensors=True)
     except (OSError, ValueError) as error:
-        raise _unreadable(source, "text encoder", error) from None
+        raise unreadable(source, "text encoder", error) from None
     tokens = tokenizer(" ".join(prompt.split()), truncation=True, max_length=TEXT_TOKENS, return_tensors="pt").input_ids
     return F.pad(encoder(tokens).last_hidden_state.float(), (0, 0, 0, TEXT_TOKENS - tokens.shape[1]))
-
-
-def _folder(source: str, part: str) -> Path:
-    from huggingface_hub import snapshot_download
-
-    if Path(source).expanduser().is_dir():
-        return Path(source).expanduser() / part
-    try:
-        return Path(snapshot_download(source, allow_patterns=[f"{part}/*"])) / part
-    except (OSError, ValueError) as error:
-        raise _unreadable(source, part, error) from None
-
-
-def _read(source: str, part: str, wanted: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    folder = _folder(source, part)
-    try:
-        settings = json.loads((folder / "config.json").read_bytes())
-        for name, value in wanted.items():
-            if settings.get(name) != value:
-                raise ValueError(f"its {name} is {settings.get(name)}, but the parameters call for {value}")
-        if not (files := sorted(folder.glob("*.safetensors"))):
-            raise ValueError("it has no safetensors file")
-        return settings, {name: tensor for file in files for name, tensor in load_file(file).items()}
-    except (OSError, ValueError, SafetensorError) as error:
-        raise _unreadable(source, part, error) from None
-
-
-def _unreadable(source: str, part: str, error: Exception) -> WanToFightError:
-    return WanToFightError(
-        f"The {part} of {source!r} cannot be used: {str(error).strip().splitlines()[0].rstrip('.')}. "
-        "pretrained.model takes the name or the folder of a Wan2.1-T2V model in the diffusers layout."
-    )

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .config import SamplerConfig
+from .transformer_config import SamplerConfig
 
 
 def add_noise(clean: Tensor, noise: Tensor, level: Tensor | float) -> Tensor:

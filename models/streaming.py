@@ -10,13 +10,14 @@ from torch import Tensor
 
 from ..episodes.keys import Key
 from .codecs.interface import History, VideoCodec
-from .config import CHUNK_LATENTS, SamplerConfig
+from .config import CHUNK_LATENTS
 from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
 from .noise import chunk_noise
 from .rolling_cache import KV, RollingCache
 from .schedule import next_input
 from .transformer import Conditioning, Prediction, Transformer
+from .transformer_config import SamplerConfig
 
 
 @dataclass(frozen=True)

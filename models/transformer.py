@@ -16,12 +16,13 @@ from ..episodes.keys import PLAYERS, Key
 from .association import SITES, normalise
 from .attention import Pattern, SelfAttention, TextAttention, pattern_of
 from .codecs.layered.tokens import LayerTokens, Odds
-from .config import TEXT_TOKENS, TransformerConfig, cell_grid
+from .config import TEXT_TOKENS, cell_grid
 from .keyboard import KeyEncoder
 from .layout import Layout
 from .rolling_cache import KV, RollingCache
 from .rope import rotations
 from .schedule import signal_weight
+from .transformer_config import TransformerConfig
 
 _TIME_RANGES = {32: (30, 100), 128: (1000, 10000)}
 """For that many frequencies: the highest, and its ratio to the lowest."""

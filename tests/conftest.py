@@ -23,11 +23,13 @@ from wantofight.episodes.cast import Cast
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.workspace.params import profile_params
-from wantofight.models.building import new_codec, new_transformer
+from wantofight.models.building import new_transformer
+from wantofight.models.codecs.building import new_codec
 from wantofight.models.codecs.layered.colours import around
 from wantofight.models.codecs.wan.codec import WanCodec
+from wantofight.models.codecs.wan.pretrained import read_vae
 from wantofight.models.packing import save_bundle
-from wantofight.models.pretrained import convert_transformer, read_vae
+from wantofight.models.pretrained import convert_transformer
 from wantofight.models.streaming import Streamer
 from wantofight.models.transformer import Transformer
 from wantofight.policy.model import Policy

@@ -1,4 +1,4 @@
-"""What each training stage is given."""
+"""What every training loop is given, and what a codec's is."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,9 +12,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..episodes.keys import CHUNK_FRAMES, clip_chunks
+from ..episodes.keys import clip_chunks
 from ..episodes.stored import Config
-from ..models.config import CACHED_CHUNKS
 
 
 def _clip_length(frames: int) -> int:
@@ -51,36 +50,6 @@ class CodecTraining(TrainConfig):
     latent_noise: NonNegativeFloat
     refresh: NonNegativeInt
     memory_gb: PositiveFloat = 1
-
-
-class DenoisingTraining(TrainConfig):
-    control_boost: PositiveFloat = 1
-    pure_noise: Share
-
-
-class BidirectionalTraining(DenoisingTraining):
-    curriculum: bool
-
-
-class CausalTraining(DenoisingTraining):
-    paired: bool
-    context_noise: Share
-    damage: Share
-    edges: Share
-    changes: Share = 0
-
-
-class DistillationTraining(TrainConfig):
-    betas: tuple[Beta, Beta] = (0, 0.99)
-    critic_rate: PositiveFloat
-    critic_updates: PositiveInt
-    rollout_frames: ClipFrames | None = None
-
-    @model_validator(mode="after")
-    def _a_rollout_holds_a_clip(self) -> Self:
-        if self.rollout_frames is not None and self.rollout_frames < self.frames + CACHED_CHUNKS * CHUNK_FRAMES:
-            raise ValueError(f"rollout_frames must be at least {CACHED_CHUNKS * CHUNK_FRAMES} more than frames")
-        return self
 
 
 class DecoderTraining(TrainConfig):

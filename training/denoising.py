@@ -11,15 +11,15 @@ from torch.nn import functional as F
 from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
 from ..models.codecs.layered.tokens import Odds
-from ..models.config import shifted
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
 from ..models.schedule import add_noise
 from ..models.transformer import Prediction, Transformer, is_control
+from ..models.transformer_config import shifted
 from .clips import Clips, ClipSource
 from .codecs.layered.slips import half_mirrored, with_slips
-from .config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .damage import damage
+from .denoising_config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .objective import Objective, Update
 from .optimizers import Optimizer
 from .rng import BatchRng

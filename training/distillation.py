@@ -14,13 +14,14 @@ from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
 from ..models.codecs.layered.tokens import Odds
-from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS, SamplerConfig, shifted
+from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS
 from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
 from ..models.transformer import Prediction, Transformer
+from ..models.transformer_config import SamplerConfig, shifted
 from .clips import Clips, ClipSource
-from .config import DistillationTraining
 from .denoising import chunk_levels, denoise, error
+from .distillation_config import DistillationTraining
 from .objective import Objective, Update
 from .optimizers import Optimizer
 from .rng import BatchRng

@@ -10,13 +10,14 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from ..models.config import CHUNK_LATENTS, SamplerConfig
+from ..models.config import CHUNK_LATENTS
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout
 from ..models.rolling_cache import KV, RollingCache
 from ..models.schedule import next_input
 from ..models.streaming import for_each_latent
 from ..models.transformer import Prediction, Transformer
+from ..models.transformer_config import SamplerConfig
 from .clips import Clips
 from .rng import BatchRng
 

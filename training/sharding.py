@@ -15,7 +15,6 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
 from ..episodes.errors import WanToFightError
-from ..models.transformer import Transformer
 from ..models.weights import best_device
 from .checkpoints import sharded_checkpoints, sharded_name
 from .config import ClusterConfig
@@ -54,7 +53,7 @@ class ShardedStrategy(Strategy):
 
     def _distribute(self, network: Network) -> Network:
         """Each process holds a slice of the weights and of the optimiser's state."""
-        for module in (*(network.blocks if isinstance(network, Transformer) else ()), network):
+        for module in (*getattr(network, "blocks", ()), network):
             fully_shard(module, mesh=self._mesh, reshard_after_forward=True)
         return network
 

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from ..models.transformer import Transformer
 from ..models.weights import best_device, save_tensors
 from .checkpoints import CHECKPOINT_FILE
 from .config import ClusterConfig
@@ -73,11 +72,11 @@ class Strategy:
 
     def place(self, network: Network) -> Network:
         """Get a network ready to be trained, before any optimiser has its parameters."""
-        if isinstance(network, Transformer) and self.config.recompute:
+        if isinstance(blocks := getattr(network, "blocks", None), nn.ModuleList) and self.config.recompute:
             from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 
-            for index, block in enumerate(network.blocks):
-                network.blocks[index] = checkpoint_wrapper(block, preserve_rng_state=False)
+            for index, block in enumerate(blocks):
+                blocks[index] = checkpoint_wrapper(block, preserve_rng_state=False)
         return self._distribute(network)
 
     def _distribute(self, network: Network) -> Network:

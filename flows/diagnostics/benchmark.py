@@ -14,7 +14,8 @@ from ...evaluation.benchmarks.meter import Row, forget_peak
 from ...evaluation.benchmarks.reference import diffusers_chunk
 from ...models.backends.fast import FastStreamer
 from ...models.backends.fp8 import quantise
-from ...models.building import for_play, new_codec
+from ...models.building import for_play
+from ...models.codecs.building import new_codec
 from ...models.codecs.config import CodecConfig
 from ...models.codecs.wan.config import WanConfig
 from ...models.streaming import Streamer

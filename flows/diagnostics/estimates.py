@@ -15,11 +15,11 @@ from ...evaluation.benchmarks.chunks import Shape
 from ...evaluation.benchmarks.memory import Build, step_memory
 from ...evaluation.benchmarks.meter import Row, forget_peak
 from ...evaluation.benchmarks.steps import RandomClips, RandomFrames, time_step
-from ...models.building import new_codec
+from ...models.codecs.building import new_codec
 from ...models.codecs.config import FighterCodecConfig
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE
 from ...training.codecs.pruning import shrunk_config
-from ...training.codecs.reconstruction import DecoderTuning
+from ...training.codecs.tuning import DecoderTuning
 from ...training.config import TrainConfig
 from ...training.denoising import Bidirectional, Causal
 from ...training.distillation import Distillation

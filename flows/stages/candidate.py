@@ -19,7 +19,8 @@ from ..workspace.naming import run_name, trained_values
 from ..workspace.params import leaves
 from ..workspace.workspace import Workspace, params_for
 from .context import Context
-from .networks import load_codec, load_transformer
+from .encoding import load_codec
+from .networks import load_transformer
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,28 @@
-"""The stages that train the codec, encode the episodes with it, and prune its decoder."""
+"""The stages that train the codec, and encode the episodes with it."""
+
+from pathlib import Path
+
+import torch
 
 from ...episodes.dataset import Manifest, in_lockstep
 from ...episodes.stored import short_hash, tree_hash
+from ...models.codecs.building import new_codec
+from ...models.codecs.config import CodecConfig
+from ...models.codecs.interface import VideoCodec
 from ...models.codecs.wan.codec import WanCodec
-from ...models.pretrained import read_vae
-from ...models.weights import load_tensors, save_tensors
+from ...models.codecs.wan.pretrained import read_vae
+from ...models.weights import load_tensors, load_weights, save_tensors
 from ...training.codecs.objective import CodecRun
-from ...training.codecs.recipes import fit_codec, tune_decoder
-from ...training.latent_clips import encode_episodes
+from ...training.codecs.recipes import fit_codec
+from ...training.latents import encode_episodes
 from ...training.strategy import Strategy
+from ..data.pinned import Pinned
 from ..workspace import paths
 from .context import Context
-from .networks import load_codec, save_network, training_strategy
-from .pinning import Pinned
+from .strategies import training_strategy
 
 
-def _run(context: Context, strategy: Strategy) -> CodecRun:
+def codec_run(context: Context, strategy: Strategy) -> CodecRun:
     root, params = context.root, context.params
     episodes, identities = Pinned.read(root / paths.PINNED).episodes(root), load_tensors(root / paths.CODEC_IDENTITIES)
     outputs = context.work, context.log, root / paths.CODEC_SHEET
@@ -27,7 +34,7 @@ def codec(context: Context) -> None:
     if isinstance(model, WanCodec):
         model.load_state_dict(read_vae(params.pretrained.model, model.config))
     else:
-        fit_codec(model, params.codec, _run(context, Strategy(params.cluster)))
+        fit_codec(model, params.codec, codec_run(context, Strategy(params.cluster)))
     save_tensors(context.root / paths.CODEC, model.state_dict())
 
 
@@ -45,7 +52,11 @@ def latents(context: Context) -> None:
             index.write(root / paths.LATENTS)
 
 
-def decoder(context: Context) -> None:
-    with training_strategy(context) as strategy:
-        pruned = tune_decoder(load_codec(context, paths.CODEC), context.params.decoder, _run(context, strategy))
-        save_network(context, paths.PRUNED_CODEC, pruned, strategy)
+def load_codec(context: Context, weights: Path | None, config: CodecConfig | None = None) -> VideoCodec:
+    """On the CPU. With `weights` None, a new one. `config` stands in for the parameters' `codec_model`."""
+    params = context.params
+    torch.manual_seed(params.seed)
+    model = new_codec(config or params.codec_model, params.game.size)
+    if weights is not None:
+        load_weights(model, context.root / weights)
+    return model

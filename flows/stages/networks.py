@@ -1,37 +1,22 @@
-"""Loads and saves a stage's networks, and joins the processes that train them."""
+"""Loads the networks that an engine is made of."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
 import torch
-from torch import nn
 
-from ...models.building import new_codec, new_transformer
-from ...models.codecs.config import CodecConfig
+from ...models.building import new_transformer
 from ...models.codecs.interface import VideoCodec
 from ...models.codecs.layered.codec import LayeredCodec
 from ...models.codecs.layered.config import LayeredConfig
 from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
-from ...models.weights import load_tensors, load_weights, save_tensors
+from ...models.weights import load_tensors, load_weights
 from ...training.codecs.pruning import shrunk_config
-from ...training.strategy import Strategy
 from ..workspace import paths
-from .cluster import under_torchrun
 from .context import Context
-
-
-def load_codec(context: Context, weights: Path | None, config: CodecConfig | None = None) -> VideoCodec:
-    """On the CPU. With `weights` None, a new one. `config` stands in for the parameters' `codec_model`."""
-    params = context.params
-    torch.manual_seed(params.seed)
-    model = new_codec(config or params.codec_model, params.game.size)
-    if weights is not None:
-        load_weights(model, context.root / weights)
-    return model
+from .encoding import load_codec
 
 
 def load_pruned_codec(context: Context) -> VideoCodec:
@@ -53,21 +38,3 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     elif model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
     return model
-
-
-@contextmanager
-def training_strategy(context: Context) -> Iterator[Strategy]:
-    if under_torchrun():
-        from ...training.sharding import joined
-
-        with joined(context.params.cluster) as cluster:
-            yield cluster
-    else:
-        yield Strategy(context.params.cluster)
-
-
-def save_network(context: Context, path: Path, network: nn.Module, strategy: Strategy) -> None:
-    weights = strategy.weights(network)
-    if strategy.is_main:
-        save_tensors(context.root / path, weights)
-    strategy.barrier()

@@ -1,25 +1,13 @@
 """The stage that pins the codec's episodes, so that new data does not retrain the codec and void every latent."""
 
-from pathlib import Path
-
 import numpy as np
 
 from ...episodes.dataset import Manifest, in_lockstep, in_split
-from ...episodes.episode import Episode
-from ...episodes.stored import Document, short_hash, tree_hash
+from ...episodes.stored import short_hash, tree_hash
 from ..data.ledger import Ledger
+from ..data.pinned import Pinned
 from ..workspace import paths
 from .context import Context
-
-
-class Pinned(Document):
-    chosen_for: str
-    manifest: Manifest
-    ids: tuple[str, ...]
-
-    def episodes(self, root: Path) -> list[Episode]:
-        ids = set(self.ids)
-        return [episode for episode in self.manifest.episodes(root) if episode.header.id in ids]
 
 
 def pin(context: Context) -> None:

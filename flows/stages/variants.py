@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...episodes.stored import atomic, remove
 from ...episodes.yaml_file import read_yaml, write_yaml
-from ...training.latent_clips import LatentIndex
+from ...training.latents import LatentIndex
 from ..workspace import paths
 from ..workspace.params import assign
 from ..workspace.workspace import Workspace

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...episodes.stored import short_hash
 from ...episodes.yaml_file import read_yaml
-from ...models.config import with_backbone_choices
+from ...models.transformer_config import with_backbone_choices
 from . import paths
 from .params import PROFILES, Params, leaves, profile_params
 

@@ -26,16 +26,12 @@ from ...evaluation.config import (
 )
 from ...models.codecs.config import Usage
 from ...models.codecs.kinds import KINDS, AnyCodecConfig, foreign_names
-from ...models.config import EngineConfig, IdentityConfig, PretrainedConfig, SamplerConfig, TransformerConfig
+from ...models.config import EngineConfig, IdentityConfig, PretrainedConfig
+from ...models.transformer_config import SamplerConfig, TransformerConfig
 from ...policy.config import PolicyConfig
-from ...training.config import (
-    BidirectionalTraining,
-    CausalTraining,
-    ClusterConfig,
-    CodecTraining,
-    DecoderTraining,
-    DistillationTraining,
-)
+from ...training.config import ClusterConfig, CodecTraining, DecoderTraining
+from ...training.denoising_config import BidirectionalTraining, CausalTraining
+from ...training.distillation_config import DistillationTraining
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]

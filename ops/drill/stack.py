@@ -18,6 +18,7 @@ import httpx
 import psutil
 from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
+from wantofight.flows.stages.table import STAGES
 from wantofight.flows.workspace.environment import configure
 from wantofight.flows.workspace.processes import stop_family
 
@@ -108,11 +109,11 @@ class Stack:
 
     def stages(self) -> dict[str, psutil.Process]:
         """Those that the trainer is running, by name."""
-        running = {}
+        running: dict[str, psutil.Process] = {}
         for process in self.processes[TRAINER].children(recursive=True):
             with suppress(psutil.Error):
-                if (words := process.cmdline())[2:3] == ["stage"]:
-                    running[words[3]] = process
+                if any(process.name() in names for names in STAGES.values()):
+                    running.setdefault(process.name(), process)
         return running
 
     def wait(self, what: str, found: Callable[[], Found | None], seconds: float = 900, every: float = 1) -> Found:

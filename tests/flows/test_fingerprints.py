@@ -65,6 +65,7 @@ def test_comments_docstrings_and_line_endings_change_no_fingerprint(package, smo
 
 
 def test_a_changed_module_reruns_only_the_stages_that_import_it(package):
+    after = code_fingerprints(True, package)
     for file, rerun, kept in [
         ("training/distillation.py", {"distill"}, CODEC | {"bidirectional", "causal"}),
         ("training/distillation_config.py", {"distill"}, CODEC | {"bidirectional", "causal"}),
@@ -82,9 +83,8 @@ def test_a_changed_module_reruns_only_the_stages_that_import_it(package):
         ("episodes/game.py", set(RENDERED), set()),
         ("flows/workspace/params.py", set(), CODEC | TRANSFORMER | {"evaluate", *RENDERED}),
     ]:
-        before = code_fingerprints(True, package)
         append(package / file, "CHANGED = True")
-        after = code_fingerprints(True, package)
+        before, after = after, code_fingerprints(True, package)
         assert {stage for stage in rerun | kept if before[stage] != after[stage]} == rerun, file
 
 

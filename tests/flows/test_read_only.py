@@ -8,7 +8,7 @@ from wantofight.flows.stages.runner import RENDER_FILE, run_stage
 from wantofight.flows.stages.variants import RETRAINED, variant_workspace
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace
-from wantofight.training.latent_clips import LatentIndex
+from wantofight.training.latents import LatentIndex
 
 
 def test_an_ablation_copies_inputs_that_are_read_only(tmp_path):

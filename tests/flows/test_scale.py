@@ -22,8 +22,8 @@ from wantofight.flows.diagnostics.benchmark import failed_checks
 from wantofight.flows.diagnostics.estimates import shape_of, stage_objectives
 from wantofight.flows.stages.cluster import torchrun_command
 from wantofight.flows.stages.context import Context
+from wantofight.flows.stages.encoding import load_codec
 from wantofight.flows.stages.metrics_file import MetricsFile
-from wantofight.flows.stages.networks import load_codec
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.params import TEMPLATES
@@ -31,7 +31,8 @@ from wantofight.flows.workspace.processes import stop_family
 from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.weights import load_tensors, save_tensors
 from wantofight.training.checkpoints import sharded_checkpoints
-from wantofight.training.latent_clips import LatentClips, LatentIndex
+from wantofight.training.latent_clips import LatentClips
+from wantofight.training.latents import LatentIndex
 from wantofight.training.rng import BatchRng
 
 OUTPUTS = {

@@ -19,9 +19,9 @@ from wantofight.episodes.stored import tree_hash
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
 from wantofight.flows.data.current import current_dataset
 from wantofight.flows.data.ledger import Ledger, Retirement
+from wantofight.flows.data.pinned import Pinned
 from wantofight.flows.data.stale_batches import retire_stale
 from wantofight.flows.launch import launch_ablation
-from wantofight.flows.stages.pinning import Pinned
 from wantofight.flows.stages.runner import RENDER_FILE, run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.environment import configure, password_for
@@ -30,7 +30,7 @@ from wantofight.flows.workspace.naming import run_name
 from wantofight.flows.workspace.params import profile_params
 from wantofight.flows.workspace.workspace import Workspace
 from wantofight.models.config import bundle_id
-from wantofight.training.latent_clips import LatentIndex
+from wantofight.training.latents import LatentIndex
 from wantofight.training.shards import load_shards
 
 TINY = ["recordings.minutes=0.05", "policy.steps=2"]

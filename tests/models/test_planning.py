@@ -11,7 +11,7 @@ from wantofight import Engine, Start, WanToFightError, open_game
 from wantofight.collectors.bots.controllers import bot
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.backends import graphs
-from wantofight.models.config import SamplerConfig
+from wantofight.models.transformer_config import SamplerConfig
 
 load = cache(Engine.load)
 

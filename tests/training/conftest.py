@@ -2,7 +2,8 @@ import pytest
 
 from wantofight.episodes.header import CURRICULUM
 from wantofight.training.frame_clips import FrameClips
-from wantofight.training.latent_clips import LatentClips, encode_episodes
+from wantofight.training.latent_clips import LatentClips
+from wantofight.training.latents import encode_episodes
 
 
 @pytest.fixture(scope="session")

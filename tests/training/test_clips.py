@@ -7,7 +7,8 @@ from wantofight.episodes.keys import Key
 from wantofight.models.keyboard import clip_key_windows
 from wantofight.training.damage import damage
 from wantofight.training.frame_clips import ClipIndex
-from wantofight.training.latent_clips import LatentClips, encode_episodes
+from wantofight.training.latent_clips import LatentClips
+from wantofight.training.latents import encode_episodes
 from wantofight.training.rng import BatchRng
 
 

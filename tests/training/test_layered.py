@@ -19,7 +19,8 @@ from wantofight.training.codecs.layered.cameras import find_cameras
 from wantofight.training.codecs.layered.displays import Changes, find_displays
 from wantofight.training.codecs.layered.fitting import Fitting
 from wantofight.training.codecs.layered.footage import Take, read_footage
-from wantofight.training.latent_clips import LatentClips, encode_episodes
+from wantofight.training.latent_clips import LatentClips
+from wantofight.training.latents import encode_episodes
 from wantofight.training.loop import train
 from wantofight.training.rng import BatchRng
 

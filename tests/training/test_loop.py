@@ -15,9 +15,9 @@ from wantofight.models.weights import load_tensors
 from wantofight.training.checkpoints import CHECKPOINT_FILE
 from wantofight.training.codecs.blocks.fitting import BlockFitting
 from wantofight.training.codecs.pruning import shrink_decoder
-from wantofight.training.codecs.reconstruction import DecoderTuning
 from wantofight.training.codecs.sprites.fitting import SpriteFitting
 from wantofight.training.codecs.sprites.pose_pairs import PosePairs
+from wantofight.training.codecs.tuning import DecoderTuning
 from wantofight.training.denoising import Bidirectional, Causal
 from wantofight.training.distillation import Distillation
 from wantofight.training.loop import train

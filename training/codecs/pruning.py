@@ -4,7 +4,7 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from ...models.building import new_codec
+from ...models.codecs.building import new_codec
 from ...models.codecs.config import CodecConfig, NetworkCodecConfig
 from ...models.codecs.parts import Residual
 from ...models.codecs.wan.decoder import WanDecoder

@@ -1,7 +1,4 @@
-"""The three steps of every kind of codec's recipe: train it, encode the episodes, and train its smaller decoder.
-
-Each step has its own table, so that a change to one reruns no stage that uses another.
-"""
+"""How each kind of codec is trained, and how it encodes an episode."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +11,12 @@ from ...models.codecs.blocks.codec import BlockCodec
 from ...models.codecs.interface import VideoCodec
 from ...models.codecs.layered.codec import LayeredCodec
 from ...models.codecs.sprites.codec import SpriteCodec
-from ..config import CodecTraining, DecoderTraining
+from ..config import CodecTraining
 from .blocks.fitting import fit_blocks
 from .encoding import encode_from_pixels
-from .layered.recipe import describe_frames, fit_layered, keep_decoder
+from .layered.recipe import describe_frames, fit_layered
 from .objective import CodecRun
-from .reconstruction import tune_grid_decoder
-from .sprites.recipe import encode_with_labels, fit_sprites, tune_sprite_decoder
+from .sprites.recipe import encode_with_labels, fit_sprites
 
 _FIT: dict[type[VideoCodec], Callable[[Any, CodecTraining, CodecRun], None]] = {
     BlockCodec: fit_blocks,
@@ -30,10 +26,6 @@ _FIT: dict[type[VideoCodec], Callable[[Any, CodecTraining, CodecRun], None]] = {
 _ENCODE: dict[type[VideoCodec], Callable[[Episode, Any, Tensor, int], dict[str, Tensor]]] = {
     LayeredCodec: describe_frames,
     SpriteCodec: encode_with_labels,
-}
-_TUNE: dict[type[VideoCodec], Callable[[Any, DecoderTraining, CodecRun], VideoCodec]] = {
-    LayeredCodec: keep_decoder,
-    SpriteCodec: tune_sprite_decoder,
 }
 
 
@@ -46,8 +38,3 @@ def fit_codec(codec: VideoCodec, config: CodecTraining, run: CodecRun) -> None:
 def encode_episode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -> dict[str, Tensor]:
     """The tensors of its file of latents."""
     return _ENCODE.get(type(codec), encode_from_pixels)(episode, codec, players, stride)
-
-
-def tune_decoder(codec: VideoCodec, config: DecoderTraining, run: CodecRun) -> VideoCodec:
-    """A copy of `codec` with the smaller decoder."""
-    return _TUNE.get(type(codec), tune_grid_decoder)(codec, config, run)

@@ -12,7 +12,6 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...attention import attend
 from ..interface import History
 
 _WIDTHS, _RESNETS = (4, 4, 2, 1), 3
@@ -85,8 +84,9 @@ class _Attention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parts = self.to_qkv(self.norm(rearrange(x, "b c t h w -> (b t) c h w")))
-        mixed = attend(*rearrange(parts, "n (three c) h w -> three n (h w) 1 c", three=3).contiguous().unbind())
-        frames: Tensor = self.proj(rearrange(mixed, "n (h w) 1 c -> n c h w", h=x.shape[3]))
+        query, key, value = rearrange(parts, "n (three c) h w -> three n 1 (h w) c", three=3).contiguous().unbind()
+        mixed = F.scaled_dot_product_attention(query, key, value)
+        frames: Tensor = self.proj(rearrange(mixed, "n 1 (h w) c -> n c h w", h=x.shape[3]))
         return x + rearrange(frames, "(b t) c h w -> b c t h w", b=len(x))
 
 

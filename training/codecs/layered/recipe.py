@@ -9,7 +9,7 @@ from ....episodes.episode import Episode
 from ....episodes.keys import CHUNK_FRAMES
 from ....models.codecs.layered.codec import LayeredCodec
 from ....models.codecs.layered.description import LONGEST_AGE, Description
-from ...config import CodecTraining, DecoderTraining
+from ...config import CodecTraining
 from ..objective import CodecRun
 from .audit import audit
 from .fitting import Fitting
@@ -27,11 +27,6 @@ def fit_layered(codec: LayeredCodec, config: CodecTraining, run: CodecRun) -> No
     run.log(config.steps, found.figures() | sizes)
     found.save(run.sheet)
     found.require(run.sheet)
-
-
-def keep_decoder(codec: LayeredCodec, config: DecoderTraining, run: CodecRun) -> LayeredCodec:
-    """It only looks pictures up, so it has nothing to prune."""
-    return codec
 
 
 def describe_frames(episode: Episode, codec: LayeredCodec, players: Tensor, stride: int) -> dict[str, Tensor]:

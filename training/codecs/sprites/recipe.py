@@ -9,27 +9,21 @@ from ....models.codecs.sprites.codec import SpriteCodec
 from ...config import CodecTraining, DecoderTraining
 from ..encoding import encode_from_pixels, in_pieces
 from ..objective import CodecRun
-from ..pruning import shrink_decoder
 from .fitting import SpriteFitting
 from .labels import Labels
 from .pose_pairs import PosePairs
 
 
-def _objective(codec: SpriteCodec, config: CodecTraining | DecoderTraining, run: CodecRun) -> SpriteFitting:
+def sprite_objective(codec: SpriteCodec, config: CodecTraining | DecoderTraining, run: CodecRun) -> SpriteFitting:
     pairs = PosePairs(run.episodes, run.identities, codec.config, codec.size)
     return SpriteFitting(codec, pairs, config, run.seed, run.strategy)
 
 
 def fit_sprites(codec: SpriteCodec, config: CodecTraining, run: CodecRun) -> None:
-    objective = _objective(codec, config, run)
+    objective = sprite_objective(codec, config, run)
     objective.prepare()
     run.train(objective)
     objective.calibrate()
-
-
-def tune_sprite_decoder(codec: SpriteCodec, config: DecoderTraining, run: CodecRun) -> SpriteCodec:
-    run.train(objective := _objective(shrink_decoder(codec, config), config, run))
-    return objective.codec
 
 
 def encode_with_labels(episode: Episode, codec: SpriteCodec, players: Tensor, stride: int) -> dict[str, Tensor]:

@@ -1,0 +1,15 @@
+"""The stage that turns portraits into identity tokens."""
+
+from ...episodes.cast import Cast
+from ...models.identity import identity_tokens
+from ...models.weights import save_tensors
+from ..workspace import paths
+from .context import Context
+
+
+def identities(context: Context) -> None:
+    portraits = Cast.load(context.root / paths.CAST).portraits
+    save_tensors(context.root / paths.IDENTITIES, tokens := identity_tokens(portraits, context.params.identity))
+    # A block codec reads none, so another image encoder must not retrain it.
+    reads_them = context.params.codec_model.reads_identities
+    save_tensors(context.root / paths.CODEC_IDENTITIES, tokens if reads_them else {})
