@@ -76,7 +76,7 @@ def open_game(
 ) -> Game:
     """Open a built-in game or a game file in this process. `size` is (width, height), by default the game's own."""
     from .collectors.game_file import load_game
-    from .flows.workspace.workspace import game_in
+    from .flows.workspace.games import game_in
 
     return load_game(game_in(paths.DEFAULT_WORKSPACE, fspath(name)), size, stage)
 

@@ -152,7 +152,7 @@ def collect(
 def stage(
     name: str, workspace: Folder = paths.DEFAULT_WORKSPACE, settings: Settings = None, device: Device = None
 ) -> None:
-    """Run one stage bare, without Prefect, DVC or MLflow."""
+    """Run one stage alone, without Prefect, DVC or MLflow."""
     from ..flows.stages.cluster import under_torchrun
     from ..flows.stages.runner import run_stage
     from ..flows.workspace.locking import locked

@@ -27,7 +27,8 @@ from ..policy.sampler import WEIGHTS_FILE, Sampler
 from .data.version_pin import open_to_new_data
 from .tracking.engines import SHIPPED_ENGINES, find_bundle, shipped_name
 from .workspace import paths
-from .workspace.workspace import Workspace, check_game, game_in
+from .workspace.games import game_in
+from .workspace.workspace import Workspace, check_game
 
 if TYPE_CHECKING:
     from ..models.bundle import Bundle
@@ -74,10 +75,12 @@ def is_of_arena(bundle: "Bundle") -> bool:
     return bundle.cast.game.name == ARENA and bundle.cast.game.rom_hash is None
 
 
-def export_site(bundle: "Bundle", game: str | None, folder: Path, site: Path, runtime: Path | None) -> int:
+def export_site(
+    bundle: "Bundle", game: str | None, folder: Path, site: Path, runtime: Path | None, stun: str | None
+) -> int:
     """The engine's game is found as for `engine_environment`. Gives the bytes that a visitor fetches."""
     found = _real_game(bundle, game, folder)
-    return export_web(bundle, forbidden_moves(bundle.cast, found[0] if found else None), site, runtime)
+    return export_web(bundle, forbidden_moves(bundle.cast, found[0] if found else None), site, runtime, stun)
 
 
 def _real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGame, list[str]] | None:

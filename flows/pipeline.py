@@ -22,11 +22,12 @@ from .data.pinned import Pinned
 from .data.remote import Remote
 from .data.reproducing import reproduce
 from .data.versioning import mend_lock, stage_needs, stages_until, status
+from .hosts.backup import Backup
 from .hosts.dispatch import has_ended, stop_if_suspended
-from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label, supply
 from .stages.metrics_file import MetricsFile
-from .stages.warm_start import clear_warm_start, fits
+from .stages.start_engine import prepare_start
+from .stages.warm_start import fits
 from .tracking.announcing import announce, announce_dataset
 from .tracking.runs import Run, close_stale_runs, pipeline_run
 from .workspace import paths
@@ -36,7 +37,7 @@ from .workspace.workspace import Workspace
 
 
 @task(task_run_name="{name}", cache_policy=NO_CACHE)
-def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, handover: Handover | None) -> None:
+def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, backup: Backup | None) -> None:
     root, folder = workspace.root, workspace.work_folder(name)
     # A stage that is up to date still has its metrics file, so every run in MLflow has all the curves.
     metrics = MetricsFile(folder)
@@ -58,14 +59,14 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
             with suppress(MlflowException):
                 log_curves()
             with suppress(WanToFightError, OSError):
-                if handover:
-                    handover.meanwhile(folder)
+                if backup:
+                    backup.meanwhile(folder)
 
         began, failure = time.monotonic(), root / paths.FAILURE
         if stale := bool(status(root, [name])):
             supply(workspace, name, remote)
-            if handover:
-                handover.before(name)
+            if backup:
+                backup.before(name)
             failure.unlink(missing_ok=True)
             if code := reproduce(root, name, meanwhile):
                 meanwhile()
@@ -79,20 +80,16 @@ def stage(workspace: Workspace, name: str, parent: Run, remote: Remote | None, h
             if workspace.params().operations.role != "trainer":
                 report_game(root, workspace.params())
             publish(root, remote)
-        if handover:
-            handover.after(name, folder, stale)
+        if backup:
+            backup.after(name, folder, stale)
     parent.log_points({(f"seconds/{name}", 0): seconds})
 
 
-def start_run(workspace: Workspace, name: str, first: bool = True) -> Run:
-    """`first` is whether it is the flow's own run. The flow may open others beside that one."""
-    if first:
-        close_stale_runs(workspace.root, workspace.identity(), has_ended)
+def start_run(workspace: Workspace, name: str) -> Run:
+    close_stale_runs(workspace.root, workspace.identity(), has_ended)
     params = workspace.params()
     tags = {"game": Path(params.game.name).stem, "profile": params.profile}
-    run = pipeline_run(workspace.root, name, tags, workspace.identity())
-    if first:
-        announce(run, workspace.root)
+    announce(run := pipeline_run(workspace.root, name, tags, workspace.identity()), workspace.root)
     return run
 
 
@@ -101,7 +98,7 @@ def run_stages(
     names: list[str],
     run: Run,
     params: Params | None = None,
-    handover: Handover | None = None,
+    backup: Backup | None = None,
     earlier: Mapping[str, State[Any]] | None = None,
 ) -> dict[str, State[Any]]:
     """`params` are those that the run began with. Gives the tasks, from which later ones draw their edges."""
@@ -110,7 +107,7 @@ def run_stages(
     for number, name in enumerate(names, start=1):
         print(f"[{number}/{len(names)}] {name}: {workspace.stage(name).get('desc', '')}", file=sys.stderr, flush=True)
         inputs = [done[other] for other in needs[name] if other in done]
-        done[name] = stage(workspace, name, run, remote, handover, wait_for=inputs, return_state=True)
+        done[name] = stage(workspace, name, run, remote, backup, wait_for=inputs, return_state=True)
         done[name].result()
         # `deploy` may change the schedule meanwhile.
         if workspace.params().model_copy(update={"operations": params.operations}) != params:
@@ -147,8 +144,8 @@ def pipeline(folder: Path, until: str | None = None, hours: float = 0) -> str:
         stages_until(workspace.root, *([until] if until else workspace.default_stages())),
         workspace.params(),
     )
-    if "bidirectional" in names:
-        clear_warm_start(workspace.root)
+    if {"identities", "codec"} & set(names):
+        prepare_start(workspace, "bidirectional" in names)
     with start_run(workspace, run_name(params.flat())).open() as run:
         run.log_params(params.flat())
         done = run_stages(workspace, names, run, params)

@@ -24,11 +24,12 @@ from .data.remote import Remote
 from .data.stale_batches import retire_stale
 from .data.version_pin import open_to_new_data, release_fetched
 from .data.versioning import stages_until
+from .hosts.backup import Backup
 from .hosts.dispatch import has_ended
-from .hosts.handover import Handover
 from .hosts.supply import collect_hours, new_label
 from .pipeline import run_stages, start_run
 from .stages.fingerprints import hosted_game
+from .stages.start_engine import prepare_start
 from .stages.warm_start import clear_warm_start, fits, save_warm_start
 from .tracking.registry import CHAMPION, Registry
 from .tracking.runs import Run, close_stale_runs
@@ -76,6 +77,7 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
     publish(root, remote)
     if hours:
         collect_hours(workspace, hours, new_label(), params.operations.role == "trainer")
+    prepare_start(workspace, trains_transformer=False)
     inputs = _inputs(workspace, params)
     for version in registry.versions():
         if version.tags.get("inputs") == inputs and (not from_scratch or version.tags.get("start") == _SCRATCH):
@@ -84,13 +86,13 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
                 f"Nothing to do: version {version.version} was trained on this data with these parameters, "
                 f"and was {version.tags.get('decision')}."
             )
-    handover = None if remote is None else Handover(workspace, params, remote)
-    if handover:
-        handover.adopt()
+    backup = None if remote is None else Backup(workspace, params, remote)
+    if backup:
+        backup.restore()
     with start_run(workspace, f"{run_name(params.flat())}-retrain").open() as run:
         run.log_params(without_stage_1(params.flat()))
         early = stages_until(root, "latents", "identities")
-        done = run_stages(workspace, early, run, params, handover)
+        done = run_stages(workspace, early, run, params, backup)
         # Hosts may have added batches until the dataset was listed.
         listed = {entry.name for entry in Manifest.read(root / paths.DATASET).batches}
         inputs = _inputs(workspace, params) if listed.issuperset(gathered(root, params)) else inputs
@@ -99,7 +101,7 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
         if start == _SCRATCH:
             run.log_params(params.flat())
         needed = stages_until(root, "validation", "reader", *workspace.default_stages())
-        run_stages(workspace, [name for name in needed if name not in early], run, params, handover, done)
+        run_stages(workspace, [name for name in needed if name not in early], run, params, backup, done)
         return promote(workspace, params, registry, run, {"inputs": inputs, "start": start})
 
 

@@ -19,7 +19,7 @@ from ..policy.config import PolicyConfig
 from ..policy.sampler import Sampler
 from .codecs.kinds import AnyCodecConfig, foreign_names
 from .codecs.layered.config import GraphsOnlyConfig
-from .config import BUNDLE_FILE, TENSOR_FORMAT
+from .config import BUNDLE_FILE, TENSOR_FORMAT, renamed
 from .transformer_config import SamplerConfig, TransformerConfig
 
 PICTURES = "pictures.npz"
@@ -30,7 +30,7 @@ _MOST_SMALL_TOKENS, _MOST_SMALL_BYTES = 512, 200_000_000
 
 
 class BundleHeader(Document):
-    format: int = 7
+    format: int = 8
     size: Size
     dataset_version: str
     codec: AnyCodecConfig
@@ -43,12 +43,14 @@ class BundleHeader(Document):
     @model_validator(mode="before")
     @classmethod
     def _from_older_formats(cls, fields: Any) -> Any:
-        if fields.get("format", 7) >= 7 or not isinstance(fields.get("codec"), Mapping):
+        if fields.get("format", 8) >= 8 or not isinstance(fields.get("codec"), Mapping):
             return fields
-        if fields["codec"].get("kind") == "layered":
-            return {**fields, "codec": GraphsOnlyConfig.model_validate(fields["codec"])}
         # Format 1 had one kind of codec.
-        codec = {"kind": "small", **fields["codec"]}
+        fields = {**fields, "codec": (codec := renamed({"kind": "blocks", **fields["codec"]}))}
+        if isinstance(fields.get("transformer"), Mapping):
+            fields["transformer"] = renamed(fields["transformer"])
+        if fields["format"] < 7 and codec["kind"] == "layered":
+            return {**fields, "codec": GraphsOnlyConfig.model_validate(codec)}
         return {**fields, "codec": {name: codec[name] for name in codec.keys() - foreign_names(codec)}}
 
 

@@ -1,7 +1,8 @@
 """The strides, and the settings and names that all the networks share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -59,3 +60,13 @@ BUNDLE_FILE = "engine.json"
 def bundle_id(bundle: Path) -> str:
     """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
     return file_hash(bundle / BUNDLE_FILE)[:12]
+
+
+_RENAMED = {"kind": ("small", "blocks"), "backbone": ("small", "scratch")}
+"""The values of a codec's and a transformer's fields before format 8, and from it on."""
+
+
+def renamed(values: Mapping[str, Any], back: bool = False) -> dict[str, Any]:
+    """A codec's or a transformer's stored `values` with today's names, or `back` to the old ones."""
+    pairs = {field: names[::-1] if back else names for field, names in _RENAMED.items()}
+    return {**values, **{field: new for field, (old, new) in pairs.items() if values.get(field) == old}}

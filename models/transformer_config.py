@@ -22,18 +22,18 @@ def shifted(level: Levels, shift: float) -> Levels:
 
 
 _BACKBONES: dict[str, dict[str, object]] = {
-    "small": {"predicts": "x0", "prompt": False, "positions": "learned", "gelu": "exact", "time_features": 32},
+    "scratch": {"predicts": "x0", "prompt": False, "positions": "learned", "gelu": "exact", "time_features": 32},
     "wan": {"predicts": "velocity", "prompt": True, "positions": "rotary", "gelu": "tanh", "time_features": 128},
 }
 
 
 def with_backbone_choices(values: Mapping[str, Any]) -> dict[str, Any]:
-    usual = _BACKBONES.get(str(values.get("backbone")), _BACKBONES["small"])
+    usual = _BACKBONES.get(str(values.get("backbone")), _BACKBONES["scratch"])
     return {**values, **{name: value for name, value in usual.items() if values.get(name) is None}}
 
 
 class TransformerConfig(Config):
-    backbone: Literal["small", "wan"] = "small"
+    backbone: Literal["scratch", "wan"] = "scratch"
     """Whether training starts from nothing or from Wan's weights. It fills in those of the next five that are null."""
     predicts: Literal["x0", "velocity"]
     prompt: bool

@@ -3,6 +3,7 @@
 import ipaddress
 import secrets
 import socket
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -55,13 +56,10 @@ class Access:
         return self.token is None or secrets.compare_digest(token.encode(), self.token.encode())
 
 
-class Guard:
-    """ASGI middleware. The link's token becomes a cookie, so that it leaves the address bar."""
+class Middleware(ABC):
+    """For ASGI. A request that gets an answer here does not reach the app."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
-        # Browsers share cookies among a host's ports, so two servers need two names.
-        self._cookie = f"wantofight-{secrets.token_hex(4)}"
+    _app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = None if scope["type"] == "lifespan" else self._answer(HTTPConnection(scope))
@@ -69,6 +67,18 @@ class Guard:
             await WebSocketClose()(scope, receive, send)
         else:
             await (answer or self._app)(scope, receive, send)
+
+    @abstractmethod
+    def _answer(self, request: HTTPConnection) -> Response | None: ...
+
+
+class Guard(Middleware):
+    """The link's token becomes a cookie, so that it leaves the address bar."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+        # Browsers share cookies among a host's ports, so two servers need two names.
+        self._cookie = f"wantofight-{secrets.token_hex(4)}"
 
     def _answer(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")

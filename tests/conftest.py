@@ -40,7 +40,7 @@ from wantofight.training.codecs.pruning import shrink_decoder
 
 SIZE = (64, 48)
 BLOCKS = (
-    "codec_model.kind=small",
+    "codec_model.kind=blocks",
     "codec_model.channels=8",
     "codec_model.width=32",
     "codec_model.encoder_hidden=8",

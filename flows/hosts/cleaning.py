@@ -14,7 +14,7 @@ from ..data.remote import Remote
 from ..data.versioning import repository
 from ..workspace import paths
 from ..workspace.workspace import Workspace
-from .handover import state_file, trainer_states
+from .backup import state_file, trainer_states
 
 
 def _is_old(name: str, current: dict[str, Path]) -> bool:

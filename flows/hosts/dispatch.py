@@ -108,7 +108,7 @@ def cancel(client: SyncPrefectClient, runs: Sequence[UUID]) -> None:
 
 
 def requeue(client: SyncPrefectClient, run: FlowRun, seconds: float = 0) -> bool:
-    """Unless it has had its tries. Its last worker loses its claim, or on restarting would take it from the next."""
+    """Unless it has had its tries. Its worker's label is cleared, or on restarting that worker would take it back."""
     client.update_flow_run_labels(run.id, {WORKER_LABEL: ""})
     if run.run_count > len(_RETRY_SECONDS):
         return False

@@ -1,5 +1,7 @@
 """Gets this machine's workspace ready for one run at a time, and joins it to a remote."""
 
+import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,12 +17,13 @@ from ..data.remote import connect
 from ..data.versioning import initialise, mend_lock
 from ..workspace import paths
 from ..workspace.environment import configure
+from ..workspace.games import name_in_episodes
 from ..workspace.locking import locked
 from ..workspace.params import assign
 from ..workspace.processes import leaving_no_orphans
-from ..workspace.workspace import Workspace, check_folder, is_workspace, name_in_episodes, params_for
+from ..workspace.workspace import Workspace, check_folder, is_workspace, kept_values, params_for
+from .backup import latest_state
 from .emulator import catch_up
-from .handover import latest_state
 
 _NOT_FROM_A_REMOTE: dict[str, dict[str, object]] = {
     "cluster": {"launcher": [], "nodes": 1, "rendezvous": None},
@@ -39,7 +42,10 @@ def initialised(
         # Before the lock makes the folder, so that bad values leave nothing behind.
         Workspace.prepare(folder, profile, game, settings, files)
     with locked(folder):
+        kept = kept_values(folder, profile, settings)
         workspace = Workspace.prepare(folder, profile, game, settings, files)
+        for name, value in kept.items():
+            print(f"Kept your {name}={json.dumps(value)}, where {profile} has its own value.", file=sys.stderr)
         configure(workspace.root)
         with leaving_no_orphans():
             initialise(workspace.root)

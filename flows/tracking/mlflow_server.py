@@ -8,26 +8,19 @@ from base64 import b64decode
 import uvicorn
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
+from starlette.types import ASGIApp
 
+from ...play.access import Middleware
 from ..workspace.environment import password_for
 
 
-class Guard:
-    """ASGI middleware. It takes Basic authentication, since a browser would send a cookie to every other port too."""
+class Guard(Middleware):
+    """It takes Basic authentication, since a browser would send a cookie to every other port too."""
 
     def __init__(self, app: ASGIApp, password: str) -> None:
         self._app, self._password = app, password.encode()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
-        if refusal is not None and scope["type"] == "websocket":
-            await WebSocketClose()(scope, receive, send)
-        else:
-            await (refusal or self._app)(scope, receive, send)
-
-    def _refusal(self, request: HTTPConnection) -> Response | None:
+    def _answer(self, request: HTTPConnection) -> Response | None:
         # A browser that has been given the password adds it to other pages' requests as well.
         if request.headers.get("origin") not in (None, f"http://{request.headers.get('host')}"):
             return PlainTextResponse("This server answers only its own page.", 403)

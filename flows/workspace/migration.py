@@ -8,6 +8,7 @@ from ...episodes.dataset import BatchName, Manifest
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document
 from ...episodes.yaml_file import read_yaml, write_yaml
+from ...models.config import renamed
 from . import paths
 from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, drop_other_kinds, lookup
 
@@ -73,6 +74,9 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         )
     if not isinstance(version, int) or version not in range(1, FORMAT):
         return document, False
+    for section in (document.get("codec_model"), document.get("transformer")):
+        if isinstance(section, MutableMapping):
+            section.update({name: value for name, value in renamed(section).items() if value is not section[name]})
     template = read_yaml(TEMPLATES / paths.PARAMS)
     # That recipe has this name now.
     if version < 4 and document.get("profile") == "quick":
@@ -83,7 +87,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     # Before there was a choice, a workspace's own codec was a grid of blocks, inputs were not weighed, and
     # all clips were as likely.
     if lookup(template, "codec_model.kind") == "layered":
-        assign(template, "codec_model.kind", "small")
+        assign(template, "codec_model.kind", "blocks")
     assign(template, "transformer.weigh_input", False)
     assign(template, "causal.edges", 0)
     assign(template, "causal.changes", 0)
@@ -98,7 +102,7 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     for name, old in _FORMAT_6_PROMOTION.items():
         if version < 7 and lookup(document, name) == old:
             assign(document, name, lookup(template, name))
-    if lookup(document, "codec_model.kind") == "layered":
+    if version < 7 and lookup(document, "codec_model.kind") == "layered":
         # These meant something else to that layered codec.
         drop_other_kinds(document)
         today = read_yaml(TEMPLATES / paths.PARAMS)
@@ -135,7 +139,7 @@ def _replace_hashes(stage: MutableMapping[str, Any], name: str | None) -> None:
         stage["deps"] = deps
 
 
-def upgrade_graph(root: Path) -> None:
+def _upgrade_graph(root: Path) -> None:
     graph, template = read_yaml(root / paths.GRAPH), read_yaml(TEMPLATES / paths.GRAPH)["stages"]
     stages = graph["stages"]
     for name in _NEW_STAGES:
@@ -158,13 +162,18 @@ def upgrade_graph(root: Path) -> None:
     write_yaml(root / paths.GRAPH, graph)
 
 
-class Offers(Document):
+class EarlierBatches(Document):
+    """Those of bots and of playback that the last run before an upgrade used."""
+
     batches: tuple[BatchName, ...]
 
 
-def offer_batches(root: Path) -> None:
-    """Note the batches of bots and of playback that the last run used."""
+def upgrade_files(root: Path) -> None:
+    """All but params.yaml, whose format says whether this is still to do."""
+    if not (root / paths.GRAPH).exists():
+        return
+    _upgrade_graph(root)
     manifests = [Manifest.read(root / path) for path in (paths.DATASET, paths.RECORDINGS) if (root / path).exists()]
     names = {entry.name for manifest in manifests for entry in manifest.batches}
-    if offered := sorted(name for name in names if name.startswith(("bots-", "playback-"))):
-        Offers(batches=tuple(offered)).write(root / paths.OFFERS)
+    if earlier := sorted(name for name in names if name.startswith(("bots-", "playback-"))):
+        EarlierBatches(batches=tuple(earlier)).write(root / paths.EARLIER_BATCHES)

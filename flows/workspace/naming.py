@@ -8,6 +8,7 @@ from typing import Any
 
 from ...episodes.stored import short_hash
 from ...episodes.yaml_file import read_yaml
+from ...models.config import renamed
 from ...models.transformer_config import with_backbone_choices
 from . import paths
 from .params import PROFILES, Params, leaves, profile_params
@@ -48,10 +49,12 @@ def trained_values(root: Path, params: Params) -> dict[str, Any]:
 
 
 def _filled(sections: Mapping[str, Any]) -> Mapping[str, Any]:
-    """DVC records a null where the backbone chooses."""
+    """DVC records a null where the backbone chooses, and may have done so before format 8."""
+    if "codec_model" in sections:
+        sections = {**sections, "codec_model": renamed(sections["codec_model"])}
     if "transformer" not in sections:
         return sections
-    return {**sections, "transformer": with_backbone_choices(sections["transformer"])}
+    return {**sections, "transformer": with_backbone_choices(renamed(sections["transformer"]))}
 
 
 def without_stage_1(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -35,7 +35,7 @@ from ...training.distillation_config import DistillationTraining
 from .config import DatasetConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]
-FORMAT = 7
+FORMAT = 8
 PROFILES = Path(__file__).with_name("profiles.yaml")
 _CODEC_DEFAULTS = {
     f"codec_model.{name}": field.default
@@ -47,9 +47,10 @@ _CODEC_DEFAULTS = {
 
 
 class Params(Config):
-    format: Literal[7]
+    format: Literal[8]
     profile: str
     seed: NonNegativeInt
+    start_from: Annotated[str, Field(min_length=1)] | None = None
     game: GameConfig
     recordings: RecordingConfig
     policy: PolicyConfig
@@ -193,10 +194,15 @@ def apply_profile(document: MutableMapping[str, Any], profile: str) -> dict[str,
     return kept
 
 
-def profile_params(profile: str, settings: Sequence[str] = ()) -> Params:
-    """Those of a new workspace."""
-    document = read_yaml(TEMPLATES / "params.yaml")
-    apply_profile(document, profile)
+def apply_changes(document: MutableMapping[str, Any], profile: str | None, settings: Sequence[str]) -> dict[str, Any]:
+    """Gives the user's earlier values that still stand against the profile's."""
+    kept = {} if profile is None else apply_profile(document, profile)
     for setting in settings:
         apply_setting(document, setting)
+    return {name: value for name, value in leaves(document) if name in kept and kept[name] == value}
+
+
+def profile_params(profile: str, settings: Sequence[str] = ()) -> Params:
+    """Those of a new workspace."""
+    apply_changes(document := read_yaml(TEMPLATES / "params.yaml"), profile, settings)
     return parse_params(document)

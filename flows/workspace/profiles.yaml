@@ -58,7 +58,7 @@ blocks:
   playback.minutes: {single: 25, both: 70, full: 55}
   playback.episode_frames: {single: 256, both: 256, full: 768}
   playback.steering: 0.4
-  codec_model.kind: small
+  codec_model.kind: blocks
   codec_model.channels: 8
   codec_model.decoder_hidden: 64
   codec_model.decoder_blocks: 3

@@ -3,7 +3,6 @@
 import json
 import shutil
 import socket
-import sys
 from collections.abc import Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,34 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from ...collectors.game_file import (
-    ARENA,
-    BUILT_IN,
     GAMES,
-    coreless_spec,
-    load_native,
-    portable_name,
-    read_spec,
     resolve_stored,
-    stored_name,
-    workspace_copy,
 )
-from ...collectors.libretro.setup import adopt
-from ...episodes.dataset import collected_game
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import atomic, short_hash, tree_hash
 from ...episodes.yaml_file import read_yaml, write_yaml
 from ...models.config import BUNDLE_FILE
 from . import paths
+from .games import adopt_files, game_in, set_game
 from .kept import keep
-from .migration import current_document, offer_batches, upgrade_graph
+from .migration import current_document, upgrade_files
 from .naming import run_name, trained_values
-from .params import TEMPLATES, Params, apply_profile, apply_setting, assign, lookup, parse_params
+from .params import TEMPLATES, Params, apply_changes, assign, lookup, parse_params
 from .sizing import follow_game
-
-
-def game_in(root: Path, game: str) -> str:
-    """A built-in name means the workspace's own copy of that game file, if it has one."""
-    return resolve_stored(root, game) if game in BUILT_IN else portable_name(game)
 
 
 def check_game(folder: Path, game: str | None) -> None:
@@ -52,6 +37,8 @@ def is_workspace(folder: Path) -> bool:
 
 def check_folder(folder: Path) -> None:
     """Stages replace whatever lies where their outputs go, so a workspace begins in an empty folder."""
+    if folder.resolve() == TEMPLATES.resolve():
+        raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
     if folder.exists() and not is_workspace(folder):
         # An `init` that was stopped leaves the first two.
         harmless = (paths.PARAMS.name, GAMES, "lost+found")
@@ -62,14 +49,22 @@ def check_folder(folder: Path) -> None:
             )
 
 
-def name_in_episodes(game: str) -> str:
-    """What a game calls itself in its episodes."""
-    return game if game == ARENA or game in BUILT_IN else (coreless_spec(game) or read_spec(game)).name
+def _stored_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
+    return current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
 
 
-def _check_same_game(root: Path, game: str) -> None:
-    if (collected := collected_game(root)) is not None and collected != name_in_episodes(resolve_stored(root, game)):
-        raise WanToFightError(f"{root} holds data of {collected}. Use {game} in another --workspace.")
+def _change_for_storing(document: MutableMapping[str, Any], profile: str | None, settings: Sequence[str]) -> None:
+    endpoint = document.get("judge", {}).get("endpoint")
+    apply_changes(document, profile, settings)
+    if parse_params(document).judge.endpoint not in (None, endpoint):
+        raise WanToFightError(
+            "judge.endpoint is sent frames and a key, so it is not stored. Give it to `evaluate` or `ablate`."
+        )
+
+
+def kept_values(folder: Path, profile: str | None, settings: Sequence[str]) -> dict[str, Any]:
+    """The user's own values that would stand against those of `profile`."""
+    return apply_changes(_stored_document(folder)[0], profile, settings)
 
 
 def params_for(folder: Path, game: str | None, profile: str | None = None, settings: Sequence[str] = ()) -> Params:
@@ -81,11 +76,8 @@ def document_for(
     folder: Path, game: str | None, profile: str | None, settings: Sequence[str]
 ) -> MutableMapping[str, Any]:
     """As params.yaml would have them, with no default filled in."""
-    document, _ = current_document(folder if (folder / paths.PARAMS).exists() else TEMPLATES)
-    if profile is not None:
-        apply_profile(document, profile)
-    for setting in settings:
-        apply_setting(document, setting)
+    document, _ = _stored_document(folder)
+    apply_changes(document, profile, settings)
     name = resolve_stored(folder, parse_params(document).game.name) if game is None else game_in(folder, game)
     assign(document, "game.name", name)
     if game or profile or settings:
@@ -113,58 +105,24 @@ class Workspace:
         files: Mapping[str, str] | None = None,
         with_starts: bool = True,
     ) -> "Workspace":
-        """Make or update the workspace in `folder`. Bad values are refused before anything is written.
-
-        `files` are the `rom`, `bios` and `core` of a built-in game, whose game file is then copied into the workspace.
-        """
+        """Make or update the workspace in `folder`. Bad values are refused before anything is written."""
         root = folder.resolve()
-        if root == TEMPLATES.resolve():
-            raise WanToFightError(f"{folder} holds the templates. Choose another folder for the workspace.")
         check_folder(folder)
-        exists = (root / paths.PARAMS).exists()
-        document, outdated = current_document(root if exists else TEMPLATES)
-        endpoint = document.get("judge", {}).get("endpoint")
-        kept = {} if profile is None else apply_profile(document, profile)
-        for setting in settings:
-            apply_setting(document, setting)
-        if parse_params(document).judge.endpoint not in (None, endpoint):
-            raise WanToFightError(
-                "judge.endpoint is sent frames and a key, so it is not stored. Give it to `evaluate` or `ablate`."
-            )
+        document, outdated = _stored_document(root)
+        _change_for_storing(document, profile, settings)
         if files:
-            if game not in BUILT_IN:
-                raise WanToFightError(f"--rom, --bios and --core go with --game {' or '.join(BUILT_IN)}.")
-            _check_same_game(root, game)
-            adopt(BUILT_IN[game], workspace_copy(root, game), files)
-        has_game = parse_params(document).operations.role != "trainer"
-        if game is not None:
-            assign(document, "game.name", game_in(root, game) if has_game else game)
-        changed = not exists or profile or game or settings
-        if changed and has_game:
-            assign(document, "game.name", portable_name(resolve_stored(root, parse_params(document).game.name)))
-            if game is not None:
-                load_native(parse_params(document).game, with_starts).close()
-            assign(document, "game.name", stored_name(root, parse_params(document).game.name))
-        if game is not None or any(setting.partition("=")[0].strip() in ("game", "game.name") for setting in settings):
-            # A trainer does not have the file.
-            name = parse_params(document).game.name
-            if has_game or name == ARENA or name in BUILT_IN:
-                _check_same_game(root, name)
-        if changed:
-            follow_game(root, document, settings)
-        # The graph goes first, because the format in params.yaml speaks for both.
-        if outdated and (root / paths.GRAPH).exists():
-            upgrade_graph(root)
-            offer_batches(root)
+            adopt_files(root, game, files)
+        if changed := not (root / paths.PARAMS).exists() or profile or game or settings:
+            set_game(root, document, game, settings, with_starts)
+        # The rest goes first, because the format in params.yaml speaks for all.
+        if outdated:
+            upgrade_files(root)
         if changed or outdated:
             write_yaml(root / paths.PARAMS, document)
         if not (root / paths.GRAPH).exists():
             with atomic(root / paths.GRAPH) as partial:
                 shutil.copyfile(TEMPLATES / paths.GRAPH, partial)
         (root / paths.WARM_START).mkdir(exist_ok=True)
-        for name, value in kept.items():
-            if lookup(document, name) == value:
-                print(f"Kept your {name}={json.dumps(value)}, where {profile} has its own value.", file=sys.stderr)
         return cls(root)
 
     def params(self) -> Params:

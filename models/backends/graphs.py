@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document, atomic, file_hash, short_hash
 from ..bundle import CODEC, TRANSFORMER, Bundle, BundleHeader
-from ..config import BUNDLE_FILE
+from ..config import BUNDLE_FILE, renamed
 
 FOLDER, INDEX_FILE = "onnx", "graphs.json"
 GRAPHS = BEGIN, CHUNK = "begin.onnx", "chunk.onnx"
@@ -34,7 +34,10 @@ def tensor_table(path: Path) -> bytes:
 def shape_of(bundle: Bundle) -> str:
     """A hash of all that a graph depends on, but for the code."""
     header = bundle.header
-    configs = header.size, header.codec, header.transformer, header.sampler
+    networks = (
+        renamed(config.model_dump(mode="json"), header.format < 8) for config in (header.codec, header.transformer)
+    )
+    configs = header.size, *networks, header.sampler
     tables = [tensor_table(bundle.folder / name).decode() for name in WEIGHT_FILES]
     return short_hash(configs, tables, next(iter(bundle.identities.values())).shape)
 

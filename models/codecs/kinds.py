@@ -12,8 +12,8 @@ from .sprites.config import SpriteConfig
 from .wan.config import WanConfig
 
 KINDS: dict[str, type[CodecConfig]] = {
+    "blocks": BlockConfig,
     "layered": LayeredConfig,
-    "small": BlockConfig,
     "sprites": SpriteConfig,
     "wan": WanConfig,
     "wan_light": WanConfig,
@@ -24,7 +24,7 @@ def _of_its_kind(values: Any) -> Any:
     if not isinstance(values, Mapping):
         return values
     if str(values.get("kind")) not in KINDS:
-        raise ValueError("kind must be 'layered', 'small', 'sprites' or 'wan'")
+        raise ValueError("kind must be 'blocks', 'layered', 'sprites' or 'wan'")
     return KINDS[values["kind"]].model_validate(values)
 
 

@@ -14,7 +14,7 @@ _SETTINGS = (
     _PROMOTION, "cluster.checkpoint_minutes=0.01", "protocols.contact=1", "examples.frames=100", "decoder.steps=0",
     "engine.backend=torch", "reader.steps=1",
     # A decoder of blocks draws the whole picture, so a few steps of it show in any score.
-    "codec_model.kind=small", "codec_model.channels=8", "transformer.patch=[1, 6]", "transformer.weigh_input=false",
+    "codec_model.kind=blocks", "codec_model.channels=8", "transformer.patch=[1, 6]", "transformer.weigh_input=false",
     "codec_model.width=32", "codec_model.encoder_hidden=8", "codec_model.decoder_hidden=8",
     "sampler.levels=[1, 0.7, 0.2, 0.1]", "sampler.cached_step=2", "codec.latent_noise=0.2",
     "decoder.latent_noise=0.4",

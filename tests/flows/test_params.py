@@ -40,7 +40,7 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("cluster.processes=3", r"bidirectional\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
         ("codec_model.actions=3", r"unknown parameter codec_model\.actions"),
-        ("codec_model.kind=magic", "'layered', 'small', 'sprites' or 'wan'"),
+        ("codec_model.kind=magic", "'blocks', 'layered', 'sprites' or 'wan'"),
         ("format=99", "format"),
         ("operations.timezone=Mars/Base", "no time zone"),
         ("operations.name=it's", r"operations\.name"),
@@ -113,8 +113,8 @@ def test_a_codec_has_only_its_own_kind_s_values(tmp_path):
 
 
 def test_each_choice_of_a_backbone_is_a_parameter_that_mlflow_sees():
-    small, wan = (profile_params(name).flat() for name in ("quick", "paper"))
-    assert (small["transformer.predicts"], wan["transformer.predicts"]) == ("x0", "velocity")
+    scratch, wan = (profile_params(name).flat() for name in ("quick", "paper"))
+    assert (scratch["transformer.predicts"], wan["transformer.predicts"]) == ("x0", "velocity")
     mixed = profile_params("quick", ["transformer.gelu=tanh"]).transformer
     assert (mixed.gelu, mixed.predicts) == ("tanh", "x0")
     with pytest.raises(WanToFightError, match="Wan's weights need predicts to be velocity"):

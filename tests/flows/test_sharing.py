@@ -15,8 +15,8 @@ from wantofight.flows.data.current import current_dataset
 from wantofight.flows.data.ledger import Ledger
 from wantofight.flows.data.orders import hourly_orders
 from wantofight.flows.data.remote import Remote
+from wantofight.flows.hosts.backup import Backup, trainer_states
 from wantofight.flows.hosts.emulator import fill_orders
-from wantofight.flows.hosts.handover import Handover, trainer_states
 from wantofight.flows.hosts.supply import collect_hours
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
@@ -238,9 +238,9 @@ def test_trainers_on_one_remote_keep_their_own_state_and_none_names_a_command(jo
         (workspace.root / paths.LOCK).write_text(f"schema: '2.0'\nstages: {{}}\n# {workspace.root.name}\n")
         (workspace.root / paths.CODEC).parent.mkdir()
         (workspace.root / paths.CODEC).touch()
-        handover = Handover(workspace, workspace.params(), Remote.of(workspace.root))
-        assert not handover.adopt()
-        handover.after("cast", workspace.root, ran=False)
+        backup = Backup(workspace, workspace.params(), Remote.of(workspace.root))
+        assert not backup.restore()
+        backup.after("cast", workspace.root, ran=False)
     states = trainer_states(remote := Remote.of(trainers[0].root)).values()
     assert {state.lock.split()[-1] for state in states} == {"one", "two"}
     cli("init", "--remote", folder, "--workspace", tmp_path / "blank")

@@ -21,6 +21,7 @@ from wantofight.flows.data.current import current_dataset
 from wantofight.flows.data.ledger import Ledger, Retirement
 from wantofight.flows.data.pinned import Pinned
 from wantofight.flows.data.stale_batches import retire_stale
+from wantofight.flows.hosts.opening import initialised
 from wantofight.flows.launch import launch_ablation
 from wantofight.flows.stages.runner import RENDER_FILE, run_stage
 from wantofight.flows.workspace import paths
@@ -72,9 +73,11 @@ def test_a_workspace_with_data_keeps_its_game(tmp_path, cli, recorded):
     assert tree_hash(root / paths.PARAMS) == before
 
 
-def test_another_profile_keeps_the_user_s_values_and_says_so(tmp_path, capsys):
+def test_another_profile_keeps_the_user_s_values_and_says_so(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     Workspace.prepare(tmp_path, "smoke", settings=["causal.steps=77", "playback.minutes.full=9"])
-    params = Workspace.prepare(tmp_path, "quick").params()
+    with initialised(tmp_path, "quick", None, (), {}) as workspace:
+        params = workspace.params()
     assert params == profile_params("quick", ["causal.steps=77", "playback.minutes.full=9"])
     assert "Kept your causal.steps=77" in capsys.readouterr().err
 
@@ -85,7 +88,8 @@ def test_a_stage_takes_the_lock_and_an_endpoint_is_not_stored(tmp_path, cli, mon
         assert "Another run is using" in cli("stage", "code", "--workspace", root, fails=True)
     judge = "--set", "judge.model=any", "--set", "judge.endpoint=http://127.0.0.1:9/v1"
     assert "not stored" in cli("init", *judge, "--workspace", root, fails=True)
-    monkeypatch.setitem(sys.modules, "wantofight.flows.evaluation", SimpleNamespace(ablation=lambda *given: given[-1]))
+    flows = SimpleNamespace(in_flow=lambda _, work: work(), ablate_once=lambda *given: given[3])
+    monkeypatch.setitem(sys.modules, "wantofight.flows.evaluation", flows)
     assert launch_ablation(root, 1, [*judge[1::2], "seed=4"])[0] == list(judge[1::2])
     assert Workspace(root).params() == profile_params("smoke", ["seed=4"])
 

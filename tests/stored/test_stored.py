@@ -153,7 +153,7 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     Workspace.prepare(tmp_path, "blocks")
     text = (tmp_path / "params.yaml").read_text()
     (tmp_path / "params.yaml").write_text(
-        text.replace("format: 7", "format: 3").replace("profile: blocks", "profile: quick")
+        text.replace("format: 8", "format: 3").replace("profile: blocks", "profile: quick")
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
@@ -177,3 +177,14 @@ def test_a_layered_workspace_of_format_6_gets_today_s_codec_and_keeps_the_rest(t
     params, today = Workspace.prepare(tmp_path).params(), profile_params("quick")
     assert (params.codec_model, params.codec.steps) == (today.codec_model, today.codec.steps)
     assert (params.causal.changes, params.causal.steps) == (today.causal.changes, 6)
+
+
+@pytest.mark.parametrize("profile", ["blocks", "small", "tournament"])
+def test_a_workspace_of_format_7_keeps_its_values_under_today_s_names(tmp_path, profile):
+    path, settings = tmp_path / "params.yaml", ["codec.steps=7"]
+    Workspace.prepare(tmp_path, profile, settings=settings)
+    text = path.read_text().replace("format: 8", "format: 7").replace("kind: blocks", "kind: small")
+    assert "backbone: scratch" in text
+    path.write_text(text.replace("backbone: scratch", "backbone: small"))
+    assert Workspace.prepare(tmp_path).params() == profile_params(profile, settings)
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", settings)

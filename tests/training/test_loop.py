@@ -27,7 +27,7 @@ from wantofight.training.strategy import PLAIN, Strategy
 SIZE = (64, 48)
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
 SPRITES = ["codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]"]
-BLOCKS = ["codec_model.kind=small", "causal.paired=true", "causal.context_noise=0.5", "causal.pure_noise=0.6"]
+BLOCKS = ["codec_model.kind=blocks", "causal.paired=true", "causal.context_noise=0.5", "causal.pure_noise=0.6"]
 BLOCKS += ["sampler.levels=[1.0, 0.7, 0.2, 0.1]", "sampler.cached_step=2", "codec_model.width=32"]
 
 
@@ -50,7 +50,7 @@ def objective(
             return BlockFitting(codec, frame_clips, config, 0, strategy)
         return DecoderTuning(shrink_decoder(codec, config), codec, frame_clips, config, 0, strategy)
 
-    def make(stage, *settings, kind="small", strategy=None):
+    def make(stage, *settings, kind="blocks", strategy=None):
         strategy, short = strategy or Strategy(), (f"{stage}.steps=5", "distill.critic_updates=2")
         params = smoke_params(*short, *(() if kind == "layered" else BLOCKS), *settings)
         streamer = wan_streamer() if kind == "wan" else make_streamer(layered=kind == "layered")
@@ -59,7 +59,7 @@ def objective(
         if stage == "reader":
             return reader(params, strategy)
         model, clips = streamer.transformer, latent_clips
-        if kind != "small":
+        if kind != "blocks":
             clips = RandomClips(Shape(SIZE, model.config, streamer.sampler, streamer.codec.config, (4, 12)))
         if stage == "distill":
             return Distillation(model, clips, params.distill, params.sampler, 0, strategy)
@@ -279,13 +279,13 @@ class SecondDevice(TorchDispatchMode):
 @pytest.mark.parametrize(
     ("stage", "kind", "settings"),
     [
-        *((stage, "small", []) for stage in STAGES),
+        *((stage, "blocks", []) for stage in STAGES),
         *((stage, "layered", []) for stage in STAGES[1:-1]),
         *((stage, "wan", []) for stage in STAGES[1:]),
-        ("codec", "small", [*SPRITES, "transformer.patch=[1,1]"]),
-        ("causal", "small", ["causal.damage=1"]),
+        ("codec", "blocks", [*SPRITES, "transformer.patch=[1,1]"]),
+        ("causal", "blocks", ["causal.damage=1"]),
         ("distill", "layered", ["distill.rollout_frames=49", "distill.frames=17"]),
-        ("reader", "small", []),
+        ("reader", "blocks", []),
     ],
 )
 def test_a_step_leaves_no_tensor_on_the_cpu(objective, stage, kind, settings):

@@ -8,6 +8,6 @@ from ..config import NetworkCodecConfig
 
 
 class BlockConfig(NetworkCodecConfig):
-    kind: Literal["small"]
+    kind: Literal["blocks"]
     layers: PositiveInt = 2
     """The masks, each of one colour, that the decoder paints in a block."""

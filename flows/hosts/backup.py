@@ -62,7 +62,7 @@ def _stamps(folder: Path) -> dict[str, int]:
 
 
 @dataclass
-class Handover:
+class Backup:
     workspace: Workspace
     params: Params
     remote: Remote
@@ -70,7 +70,7 @@ class Handover:
     _state: TrainerState | None = None
     _sent_at: float = field(default_factory=time.monotonic)
 
-    def adopt(self) -> bool:
+    def restore(self) -> bool:
         """Take up where the last trainer left off, unless this workspace has training of its own to lose."""
         root = self.workspace.root
         if (root / paths.CODEC).exists() and not (root / _ADOPTING).exists():
