@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import chdir, suppress
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import psutil
@@ -28,7 +29,12 @@ def reproduce(root: Path, stage: str, meanwhile: Callable[[], None]) -> int:
     # Windows cannot fork, and the libraries of macOS do not survive it.
     context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     process = context.Process(target=_repro, args=(root, stage, os.environ | ownership()))
-    process.start()
+    # The child would otherwise run a user's script again, if that calls `wantofight.evaluate` with no guard.
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        process.start()
+    finally:
+        sys.modules["__main__"] = script
     try:
         while True:
             process.join(_POLL_SECONDS)
@@ -55,12 +61,12 @@ def _repro(root: Path, stage: str, environment: dict[str, str]) -> None:
         Path("/proc/self/comm").write_text(stage, encoding="utf-8")
     in_shell = run._run
 
-    def run_command(shell: str | None, command: str, **options: Any) -> None:
+    def run_command(executable: str | None, command: str, **options: Any) -> None:
         if _OWN_COMMAND.fullmatch(command):
             with chdir(options["cwd"]):
                 _run_here(command)
         else:
-            in_shell(shell, command, **options)
+            in_shell(executable, command, **options)
 
     run._run = run_command
     sys.exit(main(["--wait-for-lock", "repro", "--single-item", stage]))
