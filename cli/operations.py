@@ -25,7 +25,7 @@ def _name(folder: Path) -> str:
 
 
 def on_worker(
-    folder: Path, job: Literal["collect", "retrain"], parameters: dict[str, Any], detach: bool, as_json: bool
+    folder: Path, job: Literal["collect", "retrain", "ablate"], parameters: dict[str, Any], detach: bool, as_json: bool
 ) -> None:
     name = _name(folder)
     from ..episodes.progress import progress

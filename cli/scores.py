@@ -1,17 +1,20 @@
 """Commands that score engines and set them side by side."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..flows.workspace import paths
-from .options import Device, EngineSource, Folder, Json, Port, Settings, chosen_engine
+from .operations import on_worker
+from .options import Detach, Device, EngineSource, Folder, Json, OnHosts, Port, Settings, chosen_engine, refuse_unused
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
     from ..evaluation.reports.page import Table
 
 app = typer.Typer()
+Short = Annotated[bool, typer.Option("--short", help="Score on the short suite alone, as `run` does.")]
 
 
 def _print(table: "Table") -> None:
@@ -21,7 +24,12 @@ def _print(table: "Table") -> None:
 
 @app.command()
 def evaluate(
+    context: typer.Context,
     engine: EngineSource = None,
+    model: Annotated[str | None, typer.Option(help="Your own: FILE.py:NAME, or a suite's folder with videos.")] = None,
+    name: Annotated[str | None, typer.Option(help="For --model, the name of its run and its report.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Only write the suite's starts and keys to this folder.")] = None,
+    short: Short = False,
     game: Annotated[str | None, typer.Option(help="For a new workspace, the engine's game file.")] = None,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
@@ -29,48 +37,65 @@ def evaluate(
     as_json: Json = False,
     device: Device = None,
 ) -> None:
-    """Score an engine by the paper's protocols, and on control, combat and drift."""
-    from ..evaluation.reports.summary import verdict
+    """Score an engine or any other model by the paper's protocols, and on control, combat and drift."""
+    from ..evaluation.stats.intervals import Figure
     from ..evaluation.stats.measures import MEASURES
-    from ..evaluation.stats.results import PAGE_FILE, Results
-    from ..flows.launch import launch_evaluation
+    from ..flows.launch import launch_evaluation, launch_export
+    from ..flows.outsiders import named_outsider
 
-    run_id, folder = launch_evaluation(workspace, chosen_engine(engine, workspace), game, settings or (), backend)
-    results = Results.of(folder)
+    if export:
+        refuse_unused(context, "with --export", "engine", "model", "name", "backend", "as_json")
+        launch_export(workspace, export, game, settings or (), short)
+        print(f"Wrote the suite to {export}. Put each video beside its keys, and pass the folder to --model.")
+        return
+    refuse_unused(context, *(("with --model", "engine", "backend") if model else ("without --model", "name")))
+    source = named_outsider(model, name) if model else chosen_engine(engine, workspace)
+    overrides = [*(settings or ()), *([f"engine.backend={backend}"] if backend else [])]
+    scored = launch_evaluation(workspace, source, game, overrides, short)
     if as_json:
-        said = {"verdict": verdict(results), "warnings": results.doubts()}
-        print_json(
-            {"mlflow_run": run_id, "report": folder / PAGE_FILE, **said, **results.model_dump(exclude={"format"})}
-        )
+        print_json(scored)
         return
     rows = [
-        {"measure": name}
-        | {subject: row[name].text() if name in row else "" for subject, row in results.figures.items()}
-        for name in MEASURES
+        {"measure": measure}
+        | {who: Figure(**row[measure]).text() if measure in row else "" for who, row in scored["figures"].items()}
+        for measure in MEASURES
     ]
     print_table([row for row in rows if any(list(row.values())[1:])])
-    for name, reason in results.unavailable.items():
-        print(f"Unavailable: {name}. {reason}")
-    for doubt in results.doubts():
+    for measure, reason in scored["unavailable"].items():
+        print(f"Unavailable: {measure}. {reason}")
+    for doubt in scored["warnings"]:
         print(f"Warning: {doubt}")
-    print(verdict(results))
-    print(f"Report: {folder / PAGE_FILE}\nMLflow: run {run_id}; see it with `wantofight ui`")
+    print(scored["verdict"], "Suite:  {suite} {suite_version}".format(**scored["provenance"]), sep="\n")
+    print(f"Report: {scored['report']}\nMLflow: run {scored['mlflow_run']}; see it with `wantofight ui`")
 
 
 @app.command()
 def ablate(
+    context: typer.Context,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option("--variant", help="NAME:section.name=value or NAME:WORKSPACE. By default the paper's ablations."),
+    ] = None,
     seeds: Annotated[int, typer.Option(min=1, max=20, help="How many times to train each variant.")] = 1,
+    short: Short = False,
     workspace: Folder = paths.DEFAULT_WORKSPACE,
     settings: Settings = None,
+    remote: OnHosts = False,
+    detach: Detach = False,
     as_json: Json = False,
     device: Device = None,
 ) -> None:
-    """Train and score the paper's ablations at equal steps, on the workspace's data and codec."""
+    """Train and score variants from several seeds, on the workspace's data and codec, and give one table."""
+    if remote:
+        refuse_unused(context, "with --remote", "settings", "device")
+        on_worker(workspace, "ablate", {"seeds": seeds, "variants": variants or [], "short": short}, detach, as_json)
+        return
+    refuse_unused(context, "without --remote", "detach")
     from ..evaluation.ablations import ABLATIONS_FILE, Ablations
     from ..evaluation.stats.results import PAGE_FILE
     from ..flows.launch import launch_ablation
 
-    run_id, folder = launch_ablation(workspace, seeds, settings or ())
+    run_id, folder = launch_ablation(workspace, seeds, settings or (), variants or (), short)
     ablations = Ablations.read(folder / ABLATIONS_FILE)
     if as_json:
         print_json({"mlflow_run": run_id, "report": folder / PAGE_FILE, **ablations.model_dump(exclude={"format"})})
@@ -90,13 +115,13 @@ def compare(
     """Show the parameters that differ, and each run's paired difference from the first."""
     from ..episodes.errors import WanToFightError
     from ..evaluation.stats.measures import MEASURES
-    from ..evaluation.stats.results import STUDENT
-    from ..flows.tracking.comparison import Scored, changes, differing, judged
+    from ..evaluation.stats.results import STUDENT, differing
+    from ..flows.tracking.comparison import Scored, changes, judged
 
     if len(runs) < 2 or len(set(runs)) < len(runs):
         raise WanToFightError("Name two or more runs, each once.")
     scored = [Scored.find(workspace.resolve(), name) for name in runs]
-    settings = differing(scored)
+    settings = differing([run.results for run in scored])
     if not as_json:
         print_table([{"differs in": name, **dict(zip(runs, values, strict=True))} for name, values in settings.items()])
     changed = dict(zip(runs[1:], changes(scored), strict=True))

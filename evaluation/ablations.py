@@ -1,4 +1,4 @@
-"""The variants of the paper's ablations, and their table beside the paper's."""
+"""Variants that were each trained from several seeds, in one table. The paper's ablations are the default ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,23 +8,37 @@ import numpy as np
 from ..episodes.stored import Document
 from .config import SCENARIOS
 from .reports.page import Table, render, table_of
-from .stats.intervals import difference
-from .stats.measures import MEASURES
-from .stats.results import PAGE_FILE, SAMPLES_FILE, STUDENT, Figures, Provenance, Results, differences, figures_of
+from .stats.intervals import difference, figure
+from .stats.measures import MEASURES, range_of
+from .stats.results import (
+    PAGE_FILE,
+    SAMPLES_FILE,
+    STUDENT,
+    Figures,
+    Provenance,
+    Results,
+    check_comparable,
+    differences,
+    differing,
+    figures_of,
+)
 from .stats.samples import Series, read_samples
 from .stats.verdicts import UNCLEAR, WITHHELD, failed_controls, verdicts
 
 ABLATIONS_FILE, FULL = "ablations.json", "full"
-VARIANTS: dict[str, dict[str, object]] = {
-    "no_association": {"transformer.association": "none"},
-    "no_gate": {"transformer.gate": False},
-    "no_curriculum": {"bidirectional.curriculum": False},
-    "paper_association": {"transformer.association": "paper"},
-    "routed_association": {"transformer.association": "routed"},
+PAPERS_VARIANTS = {
+    "no_association": "transformer.association=none",
+    "no_gate": "transformer.gate=false",
+    "no_curriculum": "bidirectional.curriculum=false",
+    "paper_association": "transformer.association=paper",
+    "routed_association": "transformer.association=routed",
 }
+_HEADLINES = (
+    "swap_test", "attack_swap_test", "display/hits_land", "display/false_drops", "late/whole_and_obeying", "psnr",
+    "fidelity/lpips", "fidelity/ssim", "fidelity/dino", "binding/reader", "control/action", "drift/whole",
+)  # fmt: skip
 _TABLE_2 = {"fidelity/lpips": "LPIPS", "fidelity/ssim": "SSIM", "fidelity/dino": "DINOv2"}
 _TABLE_3 = {f"binding/reader/{name}": name for name in (*SCENARIOS, "long")} | {"binding/reader": "overall"}
-_OURS = {"swap_test": "Swap test", "control/action": "Keys obeyed", "drift/whole": "Both whole, long sessions"}
 # From arXiv 2607.12592.
 _PAPERS_TABLE_2 = (
     (FULL, "0.17", "0.71", "0.82"),
@@ -59,12 +73,19 @@ class Ablations(Document):
             name: read_samples(*(path / SAMPLES_FILE for path in seeded))[STUDENT] for name, seeded in folders.items()
         }
         each = {name: [Results.of(path).figures[STUDENT] for path in seeded] for name, seeded in folders.items()}
-        full = Results.of(folders[FULL][0])
+        firsts = {name: Results.of(seeded[0]) for name, seeded in folders.items()}
+        check_comparable([Results.of(path) for seeded in folders.values() for path in seeded])
+        full = firsts[FULL]
+        apart = [
+            f"{name} has {', '.join(f'{key}={values[1]}' for key, values in found.items())}."
+            for name, results in firsts.items()
+            if (found := differing([full, results]))
+        ]
         missing = [f"Unavailable: {name}. {why}" for name, why in full.unavailable.items() if name != "teacher"]
         alone = ["One seed cannot tell a variant from luck in training. Use --seeds 3 for verdicts."] * (len(seeds) < 2)
         return cls(
             provenance=full.provenance,
-            notes=(*alone, *missing, *full.doubts()),
+            notes=(*apart, *alone, *missing, *full.doubts()),
             distrusted=tuple(failed_controls(full.figures)),
             seeds=tuple(seeds),
             figures={name: figures_of(series) for name, series in pooled.items()},
@@ -78,33 +99,29 @@ class Ablations(Document):
         )
 
     def tables(self) -> Iterator[Table]:
-        yield table_of("Table 2", self.figures, _TABLE_2 | _OURS)
-        yield Table("The paper's Table 2, on KOF '97", ["", *_TABLE_2.values()], _PAPERS_TABLE_2)
-        yield table_of("Table 3, by the state reader", self.figures, _TABLE_3)
-        yield Table("The paper's Table 3, on KOF '97", ["", *_TABLE_3.values()], _PAPERS_TABLE_3)
-        names = [name for name in (*_TABLE_2, "binding/reader", *_OURS) if name in self.figures[FULL]]
-        rows = []
-        for variant, changes in self.changes.items():
-            said = verdicts(changes, self.distrusted, len(names) * len(self.changes))
-            said = {name: self._over_seeds(variant, name, said[name]) for name in names}
-            rows.append([variant, *(f"{changes[name].text(signed=True)} {said[name]}" for name in names)])
-        yield Table("Each variant less the full model, on the same sequences", ["", *names], rows)
-        if len(self.seeds) > 1:
-            rows = [
-                [variant, *(", ".join(f"{value:.3f}" for value in values[name]) for name in names)]
-                for variant, values in self.by_seed.items()
-            ]
-            yield Table("By seed", ["", *names], rows)
+        names = [name for name in _HEADLINES if name in self.by_seed[FULL]]
+        rows = [self._row(one, name, len(names)) for name in names for one in self.by_seed if name in self.by_seed[one]]
+        header = ["Variant", "Measure", "Mean [95%]", f"Less {FULL} [95%]", "Verdict", "By seed"]
+        yield Table("With intervals over training seeds", header, rows)
+        if self.figures.keys() & PAPERS_VARIANTS.keys() and "fidelity/ssim" in names:
+            yield table_of("Table 2, with intervals over sequences", self.figures, _TABLE_2)
+            yield Table("The paper's Table 2, on KOF '97", ["", *_TABLE_2.values()], _PAPERS_TABLE_2)
+            yield table_of("Table 3, by the state reader, with intervals over sequences", self.figures, _TABLE_3)
+            yield Table("The paper's Table 3, on KOF '97", ["", *_TABLE_3.values()], _PAPERS_TABLE_3)
 
-    def _over_seeds(self, variant: str, name: str, verdict: str) -> str:
-        """Two trainings of one recipe differ too, so a verdict must also hold with the seed as the unit of chance."""
-        ours, full = (self.by_seed[one].get(name, ()) for one in (variant, FULL))
-        if min(len(ours), len(full)) < 2:
-            return WITHHELD
-        seeds = np.array(self.seeds).astype(str)
-        change = difference(Series(seeds, np.array(ours)), Series(seeds, np.array(full)), "mean")
-        return verdict if verdict in (WITHHELD, verdicts({name: change}, (), 1)[name]) else UNCLEAR
+    def _row(self, variant: str, name: str, measures: int) -> list[str]:
+        """Two trainings of one recipe differ too, so a verdict must hold over seeds as well as over sequences."""
+        ours, full = (Series(np.array(self.seeds, str), np.array(self.by_seed[one][name])) for one in (variant, FULL))
+        (least, most), compared = range_of(name), ["", ""]
+        if variant != FULL:
+            change = difference(ours, full, "mean").within(least - most, most - least)
+            verdict = verdicts(self.changes[variant], self.distrusted, measures * len(self.changes))[name]
+            if verdict != WITHHELD and verdict != verdicts({name: change}, (), 1)[name]:
+                verdict = UNCLEAR
+            compared = [change.text(signed=True), verdict if len(self.seeds) > 1 else WITHHELD]
+        mean = figure(ours, "mean").within(least, most).text()
+        return [variant, name, mean, *compared, ", ".join(f"{value:.3f}" for value in ours.values)]
 
     def save(self, folder: Path) -> None:
-        render(folder / PAGE_FILE, "ablations.html", ablations=self, tables=self.tables())
+        render(folder / PAGE_FILE, "ablations.html", ablations=self, tables=list(self.tables()))
         self.write(folder / ABLATIONS_FILE)

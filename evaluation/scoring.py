@@ -61,7 +61,7 @@ def score(
             files = {
                 cache / f"{short_hash(shard.version, subject.version, scorer.version)}.parquet": scorer
                 for scorer in scorers
-                if scorer.takes(shard.kind, name)
+                if scorer.takes(shard.kind, name) and shard.kind not in subject.skipped
             }
             parts[name] += files
             jobs += [(shard, subject, files)] if files else []
@@ -91,6 +91,8 @@ FROM_PIXELS = (PIXELS, DISPLAYS, ANSWERS)
 _RANKED = ("floor", "teacher", STUDENT, "codec", "real")
 _JUDGED = (STUDENT, "real", "swapped")
 """A judge's verdicts on the engine stand beside those on the real game, with the right keys and the wrong ones."""
+_MEASURES_VERSION = "1"
+"""Raise it when a measure changes its meaning, so that older scores are no longer compared with new ones."""
 
 
 class ScorerFactory:
@@ -99,6 +101,8 @@ class ScorerFactory:
     def __init__(self, device: torch.device, cache: Path) -> None:
         self._device, self._cache = device, cache
         self.unavailable: dict[str, str] = {}
+        self.judges = {"measures": _MEASURES_VERSION}
+        """The version of each that it has built."""
 
     def perceptual(self, config: PerceptualConfig) -> Scorers:
         metrics: dict[str, tuple[str | None, Callable[[str], Lpips | Dino]]] = {
@@ -113,6 +117,7 @@ class ScorerFactory:
                 if source == RANDOM_ENCODER:
                     raise WanToFightError(f"perceptual.{name} names an untrained network, which measures nothing.")
                 metric = load(source)
+                self.judges[name] = f"{metric.version} {config.frames}"
                 score = partial(neural_fidelity, measure, metric.compare, config.frames)
                 scorers.append(Scorer(f"{name} {metric.version} {config.frames}", CATEGORIES, _RANKED, score))
         return scorers
@@ -124,7 +129,7 @@ class ScorerFactory:
         if reader.header.least_loss is None:
             self.unavailable["combat"] = "The game's telemetry shows no loss of health."
         backdrops = Backdrops.load(folder)
-        version = short_hash(weights_hash(reader), reader.header, backdrops.version)
+        version = self.judges["reader"] = short_hash(weights_hash(reader), reader.header, backdrops.version)
         short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
         return [
             Scorer(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
@@ -145,6 +150,7 @@ class ScorerFactory:
             )
             version = short_hash(config.model, config.endpoint)
             judge = VisionJudge(ask, version, self._cache / "answers", config.sequences, overhead)
+            self.judges["vision"] = f"{version} {config.sequences}"
             return [Scorer(f"vision {version} {config.sequences}", (*SCENARIOS, "long"), _JUDGED, judge.score)]
         return []
 

@@ -92,11 +92,16 @@ def evaluate(engine: str | None = None) -> State[Any]:
 
 
 @flow(name="wantofight-ablate")
-def ablate(seeds: Annotated[int, Field(ge=1, le=20)] = 1) -> State[Any]:
-    """Train and score the paper's ablations, each from this many seeds."""
+def ablate(
+    seeds: Annotated[int, Field(ge=1, le=20)] = 1, variants: tuple[str, ...] = (), short: bool = False
+) -> State[Any]:
+    """Train and score variants, each from this many seeds. Each is NAME:section.name=value. None means the paper's."""
     from .evaluation import ablate_once
 
-    return _alone("ablate", lambda workspace: f"The table is in MLflow run {ablate_once(workspace, seeds)}.")
+    def compare(workspace: Workspace) -> str:
+        return f"The table is in MLflow run {ablate_once(workspace, seeds, variants, short=short)}."
+
+    return _alone("ablate", compare)
 
 
 def _alone(name: str, work: Callable[[Workspace], str]) -> State[Any]:

@@ -2,9 +2,10 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from prefect import flow, task
@@ -13,44 +14,67 @@ from prefect.cache_policies import NO_CACHE
 from ..collectors.config import GameConfig
 from ..episodes.errors import WanToFightError
 from ..episodes.yaml_file import read_yaml, write_yaml
-from ..evaluation.ablations import FULL, VARIANTS, Ablations
+from ..evaluation.ablations import FULL, Ablations
+from ..evaluation.stats.results import Results, check_comparable
+from ..evaluation.subjects.videos import export_suite
 from .data.versioning import stages_until
 from .hosts.opening import initialised, require_training
 from .pipeline import log_results, run_stages, start_run
-from .stages.candidate import Candidate, check_draws_game, game_of
-from .stages.evaluating import Scorecard
+from .stages.candidate import Candidate
+from .stages.drawn_game import check_draws_game, game_of
+from .stages.evaluating import Outsider, Scorecard, open_suites
 from .stages.metrics_file import MetricsFile
 from .stages.runner import run_stage
-from .stages.variants import RETRAINED, variant_workspace
-from .stages.warm_start import clear_warm_start
+from .stages.start_engine import prepare_start
+from .stages.variants import RETRAINED, borrow_stage, read_variants, recipe_of, results_folder, variant_workspace
 from .tracking.runs import Run
 from .workspace import paths
 from .workspace.naming import run_name
 from .workspace.params import assign
 from .workspace.workspace import Workspace, params_for
 
-_GROUND_TRUTH = ("ground_truth", "protocols", "sessions", "reader")
+_SHORT, _FULL = ("ground_truth",), ("ground_truth", "protocols", "sessions")
 _DECIDE_TRUTH = ("game", "suite", "protocols", "sessions", "examples", "reader")
-_IN_TORCH = {"engine.backend": "torch"}
+_IN_TORCH = "engine.backend=torch"
 """Nobody plays a variant, so it needs no graphs. All rows of the table are drawn by one backend."""
 
 
+def in_flow(name: str, work: Callable[[], str]) -> str:
+    """With no parameters, since Prefect would send a user's model to its server."""
+
+    @flow(name=f"wantofight-{name}")
+    def job() -> str:
+        return work()
+
+    return job()
+
+
 @task(cache_policy=NO_CACHE)
-def score(workspace: Workspace, overrides: Sequence[str], candidate: Candidate, folder: Path, run: Run) -> None:
-    scorecard = Scorecard(workspace.root, params_for(workspace.root, None, None, overrides), candidate, full=True)
-    results = scorecard.save(folder)
-    run.log_params(results.parameters)
+def score(
+    truth: Workspace, overrides: Sequence[str], candidate: Candidate | Outsider, short: bool, folder: Path, run: Run
+) -> None:
+    scorecard = Scorecard(truth.root, params_for(truth.root, None, None, overrides), candidate, full=not short)
+    scorecard.save(folder)
     run.log_points({(f"seconds/score_{name}", 0): value for name, value in scorecard.seconds.items()})
+    _log_scores(run, folder)
+
+
+def _log_scores(run: Run, folder: Path) -> None:
+    results = Results.of(folder)
+    run.log_params(results.parameters)
     run.tag({"code_version": results.provenance.code_version})
     log_results(run, folder)
 
 
 @task(task_run_name="{name}", cache_policy=NO_CACHE)
-def retrain(variant: Workspace, name: str, parent: Run) -> None:
-    """A stage that has finished before starts from its last checkpoint, and so takes seconds."""
-    with parent.nested(name).open() as run:
+def retrain(variant: Workspace, name: str, first: Workspace, run: Run) -> None:
+    """`first` is the first variant with this stage's recipe. A stage that has finished before resumes at its end."""
+    if first == variant:
         run_stage(variant, name)
-        run.log_points(MetricsFile(variant.work_folder(name)).read())
+    else:
+        borrow_stage(variant, name, first)
+    points = MetricsFile(first.work_folder(name)).read()
+    run.log_points({(f"{name}/{key}", step): value for (key, step), value in points.items()})
 
 
 @contextmanager
@@ -74,65 +98,79 @@ def with_ground_truth(workspace: Workspace, overrides: Sequence[str], game: Game
         yield apart
 
 
-def evaluate_once(workspace: Workspace, source: Path, overrides: Sequence[str] = ()) -> str:
-    """Score the engine in `source`, and return the id of the MLflow run. `overrides` are not stored."""
-    candidate = Candidate.of(source, params_for(workspace.root, None, None, overrides).evaluation.teacher_steps)
+def _judging(short: bool) -> tuple[str, ...]:
+    return _SHORT if short else (*_FULL, "reader")
+
+
+def report_folder(root: Path, source: Path | Outsider, short: bool) -> Path:
+    if isinstance(source, Outsider):
+        return root / paths.MODEL_REPORTS / source.name
+    return root / (paths.SHORT_REPORT if short else paths.FULL_REPORT)
+
+
+def evaluate_once(
+    workspace: Workspace, source: Path | Outsider, overrides: Sequence[str] = (), short: bool = False
+) -> str:
+    """Score an engine's folder or an outsider, and return the id of the MLflow run. `overrides` are not stored."""
     require_training(workspace)
-    check_draws_game(workspace, candidate.bundle)
-    with (
-        with_ground_truth(workspace, overrides, game_of(workspace, candidate.bundle)) as truth,
-        start_run(workspace, f"{candidate.name}-evaluate").open() as run,
-    ):
-        run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), run)
-        score(truth, overrides, candidate, workspace.root / paths.FULL_REPORT, run)
+    params = params_for(workspace.root, None, None, overrides)
+    candidate = source if isinstance(source, Outsider) else Candidate.of(source, params.evaluation.teacher_steps)
+    game, name = params.game, candidate.name
+    if isinstance(candidate, Candidate):
+        check_draws_game(workspace, candidate.bundle)
+        game, name = game_of(workspace, candidate.bundle), f"{name}-evaluate"
+    with with_ground_truth(workspace, overrides, game) as truth, start_run(workspace, name).open() as run:
+        run_stages(truth, stages_until(truth.root, *_judging(short)), run)
+        score(truth, overrides, candidate, short, report_folder(workspace.root, source, short), run)
     return run.id
 
 
-def ablate_once(workspace: Workspace, seeds: int, overrides: Sequence[str] = ()) -> str:
-    """Train and score the workspace's model and each variant of it, and return the id of the table's MLflow run."""
-    clear_warm_start(workspace.root)
+def export_once(workspace: Workspace, folder: Path, overrides: Sequence[str], short: bool) -> str:
+    params = params_for(workspace.root, None, None, overrides)
+    with with_ground_truth(workspace, overrides, params.game) as truth, start_run(workspace, "export").open() as run:
+        run_stages(truth, stages_until(truth.root, *(_SHORT if short else _FULL)), run)
+        export_suite(*open_suites(truth.root, params, not short), folder)
+    return run.id
+
+
+def ablate_once(
+    workspace: Workspace, seeds: int, given: Sequence[str] = (), overrides: Sequence[str] = (), short: bool = False
+) -> str:
+    """Train and score the workspace's model and each variant, and return the id of the MLflow run that groups them."""
     root, params = workspace.root, workspace.params()
-    others = {name: changes for name, changes in VARIANTS.items() if not changes.items() <= params.flat().items()}
-    numbers, folders = range(params.seed, params.seed + seeds), defaultdict(list)
-    stem = run_name(params.flat())
+    numbers, stem, folders = range(params.seed, params.seed + seeds), run_name(params.flat()), defaultdict(list)
+    variants, trained = (
+        read_variants(workspace, given, numbers),
+        {recipe_of(workspace, one): workspace for one in RETRAINED},
+    )
+    prepare_start(workspace)
     with (
         with_ground_truth(workspace, overrides, params.game) as truth,
-        start_run(workspace, f"{stem}-ablations").open() as summary,
+        start_run(workspace, f"{stem}-ablations").open() as group,
     ):
-        run_stages(workspace, stages_until(root, "engine", *(_GROUND_TRUTH if truth is workspace else ())), summary)
+        run_stages(workspace, stages_until(root, "engine", *(_judging(short) if truth is workspace else ())), group)
         if truth is not workspace:
-            run_stages(truth, stages_until(truth.root, *_GROUND_TRUTH), summary)
-        for seed in numbers:
-            for name, changes in {FULL: {}, **others}.items():
-                print(f"Variant {name}, seed {seed}", file=sys.stderr, flush=True)
-                folders[name].append(root / paths.ABLATIONS / f"{name}-{seed}")
-                with start_run(workspace, f"{stem}-{name}-{seed}", first=False).open() as run:
-                    trained = workspace
-                    if changes or seed != params.seed:
-                        trained = variant_workspace(workspace, f"{name}-{seed}", {**changes, "seed": seed, **_IN_TORCH})
-                        for stage in RETRAINED:
-                            retrain(trained, stage, run)
-                    candidate = Candidate.of(trained.root, params.evaluation.teacher_steps)
+            run_stages(truth, stages_until(truth.root, *_judging(short)), group)
+        for seed, (name, settings) in product(numbers, variants.items()):
+            print(f"Variant {name}, seed {seed}", file=sys.stderr, flush=True)
+            with group.member(f"{stem}-{name}-{seed}", {"variant": name, "seed": str(seed)}).open() as run:
+                if isinstance(settings, Path):
+                    folder = results_folder(settings, FULL, seed)
+                    check_comparable([Results.of(folders[FULL][-1]), Results.of(folder)])
+                    _log_scores(run, folder)
+                else:
+                    variant = variant_workspace(workspace, f"{name}-{seed}", [*settings, f"seed={seed}", _IN_TORCH])
+                    for stage in RETRAINED:
+                        retrain(variant, stage, trained.setdefault(recipe_of(variant, stage), variant), run)
+                    candidate = Candidate.of(variant.root, params.evaluation.teacher_steps)
+                    student = replace(candidate, teacher="Ablations score the student alone.")
                     score(
-                        truth,
-                        [*overrides, "engine.backend=torch"],
-                        replace(candidate, teacher="Ablations score the student alone."),
-                        folders[name][-1],
-                        run,
+                        truth, [*overrides, _IN_TORCH], student, short, folder := results_folder(root, name, seed), run
                     )
+            folders[name].append(folder)
         table = Ablations.of(folders, numbers)
         table.save(root / paths.ABLATIONS)
-        summary.log_params(params.flat() | {"seeds": seeds})
-        summary.tag(table.provenance.model_dump())
-        summary.log_files(root / paths.ABLATIONS)
-    return summary.id
-
-
-@flow(name="wantofight-evaluate")
-def evaluation(folder: Path, source: Path, overrides: Sequence[str] = ()) -> str:
-    return evaluate_once(Workspace.open(folder), source, overrides)
-
-
-@flow(name="wantofight-ablate")
-def ablation(folder: Path, seeds: int = 1, overrides: Sequence[str] = ()) -> str:
-    return ablate_once(Workspace.open(folder), seeds, overrides)
+        group.log_params(params.flat() | {"seeds": seeds})
+        group.tag(table.provenance.model_dump())
+        group.log_files(root / paths.ABLATIONS)
+    return group.id

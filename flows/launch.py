@@ -1,14 +1,20 @@
 """Starts a flow on this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from ..episodes.errors import WanToFightError
 from .data.current import current_dataset
 from .data.version_pin import open_to_new_data
 from .hosts.opening import initialised, require_training
 from .workspace import paths
 from .workspace.naming import SCORING_SECTIONS
 from .workspace.workspace import Workspace, check_game, params_for
+
+if TYPE_CHECKING:
+    from .stages.evaluating import Outsider
 
 
 def launch(workspace: Workspace, until: str | None, hours: float = 0) -> str:
@@ -34,39 +40,56 @@ def launch_collection(workspace: Workspace, hours: float) -> str | None:
 
 
 def launch_evaluation(
-    folder: Path, source: Path, game: str | None, settings: Sequence[str], backend: str | None = None
-) -> tuple[str, Path]:
-    """Score the bundle in `source`. A new workspace gets its game, and no setting is stored.
-
-    Gives the run's id and its results.
-    """
+    folder: Path, source: "Path | Outsider", game: str | None, settings: Sequence[str], short: bool = False
+) -> dict[str, Any]:
+    """Score a bundle's folder or an outsider, and give what `evaluate --json` prints. No setting is stored."""
+    from ..evaluation.reports.summary import verdict
+    from ..evaluation.stats.results import PAGE_FILE, Results
     from ..models.bundle import Bundle
-    from .stages.candidate import check_draws_game
+    from .stages.drawn_game import check_draws_game
 
-    bundle = Bundle.open(source)
+    bundle = Bundle.open(source := source.resolve()) if isinstance(source, Path) else None
+    with _for_scoring(folder, game, settings, bundle.cast.game.name if bundle else None) as workspace:
+        if bundle:
+            check_draws_game(workspace, bundle)
+        from .evaluation import evaluate_once, in_flow, report_folder
+
+        run = in_flow("evaluate", lambda: evaluate_once(workspace, source, settings, short))
+        results = Results.of(report := report_folder(workspace.root, source, short))
+    said = {"mlflow_run": run, "report": report / PAGE_FILE, "verdict": verdict(results), "warnings": results.doubts()}
+    return said | results.model_dump(exclude={"format"})
+
+
+def launch_export(folder: Path, out: Path, game: str | None, settings: Sequence[str], short: bool) -> None:
+    if out.exists():
+        raise WanToFightError(f"{out} exists. Name a new folder for the suite.")
+    with _for_scoring(folder, game, settings, None) as workspace:
+        from .evaluation import export_once, in_flow
+
+        in_flow("export", lambda: export_once(workspace, out.resolve(), settings, short))
+
+
+@contextmanager
+def _for_scoring(folder: Path, game: str | None, settings: Sequence[str], usual: str | None) -> Iterator[Workspace]:
+    """A new workspace gets `game`, or else the `usual` one."""
     params_for(folder, None, None, settings)
-    if (folder / paths.PARAMS).exists():
+    if exists := (folder / paths.PARAMS).exists():
         check_game(folder, game)
-        game = None
-    else:
-        game = game or bundle.cast.game.name
-    with initialised(folder, None, game, (), {}) as workspace:
+    with initialised(folder, None, None if exists else game or usual, (), {}) as workspace:
         require_training(workspace)
-        check_draws_game(workspace, bundle)
-        from .evaluation import evaluation
-
-        return evaluation(
-            workspace.root, source.resolve(), [*settings, *([f"engine.backend={backend}"] if backend else [])]
-        ), workspace.root / paths.FULL_REPORT
+        yield workspace
 
 
-def launch_ablation(folder: Path, seeds: int, settings: Sequence[str]) -> tuple[str, Path]:
+def launch_ablation(
+    folder: Path, seeds: int, settings: Sequence[str], variants: Sequence[str] = (), short: bool = False
+) -> tuple[str, Path]:
     """Gives the id of the table's run, and its folder. Settings of training are stored, and those of scoring not."""
     params_for(folder, None, None, settings)
     once = [setting for setting in settings if setting.partition("=")[0].strip().split(".")[0] in SCORING_SECTIONS]
     stored = [setting for setting in settings if setting not in once]
     with initialised(folder, None, None, stored, {}) as workspace:
         require_training(workspace)
-        from .evaluation import ablation
+        from .evaluation import ablate_once, in_flow
 
-        return ablation(workspace.root, seeds, once), workspace.root / paths.ABLATIONS
+        run = in_flow("ablate", lambda: ablate_once(workspace, seeds, variants, once, short))
+        return run, workspace.root / paths.ABLATIONS

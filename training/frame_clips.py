@@ -28,7 +28,7 @@ class ClipIndex:
         )
         self._numbers, self._firsts, counts = np.fromiter(runs, (np.int64, 3)).T
         self._stride, self._ends = stride, np.append(0, counts.cumsum())
-        self._last_clips = max(frames // stride, 1)
+        self.count, self._last_clips = int(self._ends[-1]), max(frames // stride, 1)
         if not self._ends[-1]:
             raise WanToFightError(
                 f"No {description} episode has {frames} frames. Collect longer ones or use shorter clips."
@@ -43,6 +43,10 @@ class ClipIndex:
             else:
                 after = np.searchsorted(self._ends, clip, side="right")
                 clip = max(self._ends[after] - 1 - random.integers(self._last_clips), self._ends[after - 1])
+        return self.place(int(clip))
+
+    def place(self, clip: int) -> tuple[int, int]:
+        """Of the clip with this number, which is below `count`."""
         run = np.searchsorted(self._ends, clip, side="right") - 1
         return int(self._numbers[run]), int(self._firsts[run] + (clip - self._ends[run]) * self._stride)
 

@@ -32,7 +32,7 @@ _SECTIONS = {
 _SUBJECTS = {
     "floor": "The first frame, repeated.",
     "teacher": "The model before distillation, sampled in many steps.",
-    STUDENT: "The engine that people play.",
+    STUDENT: "The model that is scored. For an engine, it is the one that people play.",
     "codec": "The real video through the engine's codec, which is the best that the engine could score.",
     "real": "The real game, which shows the measure's own error.",
     "swapped": "The real game with the players' keys exchanged, which a judge must fail.",

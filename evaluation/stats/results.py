@@ -1,10 +1,11 @@
 """A scored run as it is stored and compared: results.json and samples.parquet in one folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
+from ...episodes.errors import WanToFightError
 from ...episodes.stored import Config, Document
 from .intervals import Figure, difference, figure
 from .measures import MEASURES, base_of, measure_of, range_of, seconds_of
@@ -22,6 +23,7 @@ class Provenance(Config):
     game: str
     profile: str
     dataset_version: str
+    suite: str = ""
     suite_version: str
     code_version: str
 
@@ -36,6 +38,8 @@ class Results(Document):
     speed: dict[str, float]
     unavailable: dict[str, str]
     """What was not scored, and why."""
+    judges: dict[str, str] = Field(default_factory=dict)
+    """The version of each."""
 
     @classmethod
     def of(cls, folder: Path) -> "Results":
@@ -54,6 +58,23 @@ class Results(Document):
                 label = name if seconds is None else f"{base_of(name)}/by_second"
                 points[f"{subject}/{label}", seconds or 0] = result.value
         return points
+
+
+def check_comparable(runs: Sequence[Results]) -> None:
+    advice = "so they cannot be ranked. Score each in one workspace, with the same options of `wantofight evaluate`."
+    if len(suites := {run.provenance.suite_version: run.provenance.suite for run in runs}) > 1:
+        named = ", ".join(f"{name} {version}".strip() for version, name in suites.items())
+        raise WanToFightError(f"These runs were scored on different suites ({named}), {advice}")
+    for judge in {judge for run in runs for judge in run.judges}:
+        if len({run.judges[judge] for run in runs if judge in run.judges}) > 1:
+            raise WanToFightError(f"These runs were scored by different judges ({judge}), {advice}")
+
+
+def differing(runs: Sequence[Results]) -> dict[str, list[JsonValue]]:
+    """Each tag and parameter that is not the same in all runs. None stands for one that a run lacks."""
+    settings = [run.provenance.model_dump() | run.parameters for run in runs]
+    values = {name: [flat.get(name) for flat in settings] for one in settings for name in one}
+    return {name: column for name, column in values.items() if column.count(column[0]) < len(column)}
 
 
 def _ordered(series: Mapping[str, Series]) -> list[str]:

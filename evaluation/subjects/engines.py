@@ -23,7 +23,7 @@ from ...models.weights import best_device
 from ..stats.results import STUDENT
 from ..suites.matches import PROBE_KEYS, REST_KEYS
 from ..suites.suite import Segment
-from .subject import FLOOR, REAL, SWAPPED, Subject, weights_hash
+from .subject import Subject, weights_hash
 
 _LAST = [-1]
 
@@ -81,8 +81,7 @@ def codec_subject(bundle: Bundle) -> Subject:
     return Subject(weights_hash(codec), partial(_round_trip, codec, identities))
 
 
-def subjects(student: StreamingEngine, teacher: Streamer | None, codec: Subject | None) -> dict[str, Subject]:
-    """The rows `codec` and `real` are ceilings, and `swapped` is what a judge must fail."""
+def engine_subjects(student: StreamingEngine, teacher: Streamer | None, codec: Subject | None) -> dict[str, Subject]:
     bundle, sampler = student.bundle, student.bundle.header.sampler
     teachers = (
         {}
@@ -90,12 +89,9 @@ def subjects(student: StreamingEngine, teacher: Streamer | None, codec: Subject 
         else {"teacher": teacher, f"teacher_{len(sampler.levels)}_steps": replace(teacher, sampler=sampler)}
     )
     return {
-        "floor": FLOOR,
         **{name: streamer_subject(bundle, streamer) for name, streamer in teachers.items()},
         STUDENT: engine_subject(student),
         **({"codec": codec} if codec else {}),
-        "real": REAL,
-        "swapped": SWAPPED,
     }
 
 

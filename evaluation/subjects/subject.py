@@ -1,7 +1,7 @@
 """A subject turns a segment into videos [N, T + 1, H, W, 3]. Three of them are the real game's own."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ class Subject(NamedTuple):
     version: str
     """Subjects of one version draw the same, so they share cached scores."""
     draw: Callable[[Segment], Frames]
+    skipped: Mapping[str, str] = {}
+    """The kinds of sequence that it cannot draw, and why."""
 
 
 FLOOR = Subject("floor", lambda segment: np.broadcast_to(segment.truth[:, :1], segment.truth.shape))

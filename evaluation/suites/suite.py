@@ -110,3 +110,8 @@ class Suite:
         index = SuiteIndex.read(folder / INDEX_FILE)
         self.version, self.unstaged, self.overhead = tree_hash(folder), index.unstaged, index.overhead
         self.shards = [Shard(header, folder, self.version) for header in index.shards]
+
+
+def suite_version(suites: Sequence[Suite]) -> str:
+    """Of those that are scored together."""
+    return short_hash([suite.version for suite in suites])

@@ -31,7 +31,7 @@ _TRAINED = ("codec", "bidirectional", "causal", "distill", "decoder")
 _SMALL_INPUTS = (
     Path(GAMES), paths.GRAPH, paths.LOCK, paths.WARM_START, paths.CODE, paths.CAST, paths.IDENTITIES,
     paths.CODEC_IDENTITIES, paths.POLICY, paths.PINNED, paths.CODEC, paths.BIDIRECTIONAL, paths.TEACHER, paths.STUDENT,
-    paths.PRUNED_CODEC,
+    paths.PRUNED_CODEC, paths.START_ENGINE,
 )  # fmt: skip
 
 

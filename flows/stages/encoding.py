@@ -31,7 +31,9 @@ def codec_run(context: Context, strategy: Strategy) -> CodecRun:
 
 def codec(context: Context) -> None:
     model, params = load_codec(context, None), context.params
-    if isinstance(model, WanCodec):
+    if (context.root / paths.START_CODEC).exists():
+        load_weights(model, context.root / paths.START_CODEC)
+    elif isinstance(model, WanCodec):
         model.load_state_dict(read_vae(params.pretrained.model, model.config))
     else:
         fit_codec(model, params.codec, codec_run(context, Strategy(params.cluster)))

@@ -16,7 +16,7 @@ from ...collectors.game_file import ARENA
 from ...collectors.rollouts.collection import bot_jobs, playback_jobs
 from ...collectors.rollouts.probes import arena_digest, game_identity, play_digest
 from ...episodes.errors import WanToFightError
-from ...episodes.stored import short_hash
+from ...episodes.stored import short_hash, tree_hash
 from ...episodes.yaml_file import read_yaml
 from ...policy.corpus import CHORDS
 from ...policy.sampler import CHANGES, Sampler
@@ -98,6 +98,9 @@ def stage_fingerprints(root: Path, params: Params) -> dict[str, str]:
     arena = params.game.stage if game == ARENA else None
     game = arena_digest(arena) if arena else game
     code, collection = code_fingerprints(arena is not None), collection_fingerprints(arena)
+    # With `start_from`, these two hand on that engine's.
+    for stage, given in {"codec": paths.START_CODEC, "identities": paths.START_IDENTITIES}.items():
+        code[stage] = short_hash(code[stage], tree_hash(root / given)) if (root / given).exists() else code[stage]
     return code | {stage: short_hash(game, (code | collection)[stage]) for stage in (*RENDERED, *PLAYED, *collection)}
 
 

@@ -1,5 +1,6 @@
-"""The teacher that stage 1 hands on in place of training, when `retrain` starts from the champion."""
+"""The teacher that stage 1 hands on untrained, when `retrain` starts from the champion or a run from `start_from`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import copyfile
 
@@ -8,20 +9,23 @@ from ..workspace import paths
 from ..workspace.params import Params
 
 TEACHER_FILE, _ORIGIN_FILE = "teacher.safetensors", "origin.json"
+_OWN = (paths.CODEC, paths.IDENTITIES, paths.TEACHER)
 
 
 class _Origin(Document):
     basis: str
 
 
-def _basis(root: Path, params: Params) -> str:
+def _basis(codec: Path, identities: Path, params: Params) -> str:
     """A teacher is of use only with the latents, identity tokens and shape that it was trained with."""
-    return short_hash(tree_hash(root / paths.CODEC), tree_hash(root / paths.IDENTITIES), params.transformer)
+    return short_hash(tree_hash(codec), tree_hash(identities), params.transformer)
 
 
-def save_warm_start(root: Path, params: Params, folder: Path) -> None:
-    _Origin(basis=_basis(root, params)).write(folder / _ORIGIN_FILE)
-    copyfile(root / paths.TEACHER, folder / TEACHER_FILE)
+def save_warm_start(root: Path, params: Params, folder: Path, files: Sequence[Path] = _OWN) -> None:
+    """`files` are a codec, its identity tokens and the teacher."""
+    codec, identities, teacher = (root / file for file in files)
+    _Origin(basis=_basis(codec, identities, params)).write(folder / _ORIGIN_FILE)
+    copyfile(teacher, folder / TEACHER_FILE)
 
 
 def clear_warm_start(root: Path) -> None:
@@ -31,4 +35,6 @@ def clear_warm_start(root: Path) -> None:
 
 
 def fits(root: Path, params: Params, folder: Path) -> bool:
-    return (folder / _ORIGIN_FILE).exists() and _Origin.read(folder / _ORIGIN_FILE).basis == _basis(root, params)
+    if not (folder / _ORIGIN_FILE).exists():
+        return False
+    return _Origin.read(folder / _ORIGIN_FILE).basis == _basis(root / paths.CODEC, root / paths.IDENTITIES, params)

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import JsonValue
-
-from ...episodes.errors import WanToFightError
-from ...evaluation.stats.results import RESULTS_FILE, SAMPLES_FILE, STUDENT, Figures, Results, differences
+from ...evaluation.stats.results import (
+    RESULTS_FILE,
+    SAMPLES_FILE,
+    STUDENT,
+    Figures,
+    Results,
+    check_comparable,
+    differences,
+)
 from ...evaluation.stats.samples import Series, read_samples
 from ...evaluation.stats.verdicts import failed_controls, verdicts, whole_measures
 from ..workspace import paths
@@ -48,20 +53,9 @@ class Scored:
             return cls.read(Path(scratch))
 
 
-def differing(runs: Sequence[Scored]) -> dict[str, list[JsonValue]]:
-    """Each tag and parameter that is not the same in all runs. None stands for one that a run lacks."""
-    settings = [run.results.provenance.model_dump() | run.results.parameters for run in runs]
-    values = {name: [flat.get(name) for flat in settings] for one in settings for name in one}
-    return {name: column for name, column in values.items() if column.count(column[0]) < len(column)}
-
-
 def changes(runs: Sequence[Scored]) -> list[Figures]:
     """Each later run's student less the first's."""
-    if len(suites := dict.fromkeys(run.results.provenance.suite_version for run in runs)) > 1:
-        raise WanToFightError(
-            f"These runs were scored on different suites ({', '.join(suites)}), so they cannot be ranked. "
-            "Score each engine in one workspace with `wantofight evaluate --engine`."
-        )
+    check_comparable([run.results for run in runs])
     return [differences(run.samples, runs[0].samples) for run in runs[1:]]
 
 

@@ -64,6 +64,6 @@ def find_bundle(folder: Path) -> Path:
         raise WanToFightError(
             f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. Train one with "
             "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, "
-            "`tournament` or `shipped`."
+            "`tournament` or `shipped`. To score a model of your own, use `wantofight evaluate --model`."
         )
     return bundle

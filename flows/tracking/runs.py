@@ -50,8 +50,10 @@ class Run:
             self._client.set_terminated(self.id, status)
 
     def nested(self, name: str) -> "Run":
-        tags = {"mlflow.parentRunId": self.id, _OWNER: self._owner, "stage": name}
-        return Run(self._client, self._experiment, f"{self.name}/{name}", tags)
+        return self.member(f"{self.name}/{name}", {"stage": name})
+
+    def member(self, name: str, tags: dict[str, str]) -> "Run":
+        return Run(self._client, self._experiment, name, {"mlflow.parentRunId": self.id, _OWNER: self._owner, **tags})
 
     def rename(self, name: str) -> None:
         self.name = name

@@ -130,7 +130,7 @@ def test_a_match_is_probed_after_its_seconds_or_before_its_round_ends(street, tm
 
 
 def test_an_engine_s_probe_is_its_own_match_played_on(street, bundle):
-    engine, segment = Engine.load(bundle), street.match.only(1)
+    engine, segment = Engine.load(bundle, backend="torch"), street.match.only(1)
     engine.checks_starts, segment = False, replace(segment, probes=np.array([[0, CHUNK_FRAMES, 3 * CHUNK_FRAMES]]))
     keys = np.concatenate([segment.keys[0, : 3 * CHUNK_FRAMES], REST_KEYS, PROBE_KEYS[-1]])
     *_, last = play_trace(engine, segment.starts[0], keys, 1)

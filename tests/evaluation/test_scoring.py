@@ -56,7 +56,7 @@ def test_an_engines_version_follows_its_weights_sampler_and_identities(make_bund
 
 
 def test_a_session_drawn_in_segments_is_one_match(bundle, segments):
-    engine, parts = Engine.load(bundle), [segment.only(1) for segment in segments("long")[:2]]
+    engine, parts = Engine.load(bundle, backend="torch"), [segment.only(1) for segment in segments("long")[:2]]
     subject = engine_subject(engine)
     first, second = (subject.draw(segment)[0] for segment in parts)
     keys = np.concatenate([segment.keys[0] for segment in parts])

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
+from wantofight import WanToFightError
 from wantofight.evaluation.ablations import Ablations
 from wantofight.evaluation.reports.page import write_page
 from wantofight.evaluation.reports.summary import summary, verdict
 from wantofight.evaluation.stats.intervals import Figure, difference
 from wantofight.evaluation.stats.measures import MEASURES
-from wantofight.evaluation.stats.results import Provenance, Results, figures_of, gains_of
+from wantofight.evaluation.stats.results import Provenance, Results, check_comparable, figures_of, gains_of
 from wantofight.evaluation.stats.samples import Series
 from wantofight.evaluation.stats.verdicts import failed_controls, verdicts
 
@@ -132,4 +133,17 @@ def test_an_ablation_s_verdict_must_hold_from_seed_to_seed(passes, expected):
         by_seed={"full": {"swap_test": (0.2,) * len(passes)}, "no_gate": {"swap_test": tuple(np.divide(passes, 100))}},
         notes=(),
     )
-    assert list(ablations.tables())[4].rows[0][1].endswith(f"] {expected}")
+    (table,) = ablations.tables()
+    assert table.rows[1][0] == "no_gate" and table.rows[1][4] == expected
+    # Student's t with 2 degrees of freedom is 4.303.
+    assert passes != (24, 25, 26) or table.rows[1][2:4] == ["0.250 [0.225, 0.275]", "+0.050 [+0.025, +0.075]"]
+
+
+def test_scores_of_another_suite_or_judge_are_not_compared():
+    one = results_of(student=FROZEN).model_copy(update={"judges": {"reader": "a"}})
+    check_comparable([one, one.model_copy(update={"judges": {"reader": "a", "dino": "b"}})])
+    with pytest.raises(WanToFightError, match=r"different judges \(reader\)"):
+        check_comparable([one, one.model_copy(update={"judges": {"reader": "b"}})])
+    other = NOWHERE.model_copy(update={"suite": "arena-test-short", "suite_version": "0a"})
+    with pytest.raises(WanToFightError, match=r"different suites .*arena-test-short 0a"):
+        check_comparable([one, one.model_copy(update={"provenance": other})])

@@ -20,7 +20,7 @@ def test_an_ablation_copies_inputs_that_are_read_only(tmp_path):
         path.touch()
         path.chmod(0o444)
     for _ in range(2):
-        copy = variant_workspace(main, "variant", {}).root / paths.CAST / "file"
+        copy = variant_workspace(main, "variant", []).root / paths.CAST / "file"
         assert copy.stat().st_mode & stat.S_IWUSR
     assert not (tmp_path / paths.CAST / "file").stat().st_mode & stat.S_IWUSR
 
