@@ -17,11 +17,11 @@ from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound, Pause, TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import AwaitingRetry, Cancelled, Cancelling
-from tenacity import Retrying, retry_if_exception_type, retry_if_result, wait_fixed
+from tenacity import Retrying, retry_if_exception, retry_if_result, wait_fixed
 
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
-from .server import Job, deployment_name, server
+from .server import Job, deployment_name, is_away, server
 
 WORKER_LABEL = "wantofight.worker"
 _POLL_SECONDS = 2
@@ -31,11 +31,11 @@ _RETRY_SECONDS = (10, 30, 60, 120)
 def submit(name: str, job: Job, parameters: Mapping[str, Any], label: str | None = None) -> UUID:
     """A `label` that this flow run has used before gives the same run again, which goes on if it was cancelled."""
     key = None if label is None else f"{flow_run.id}-{label}"
-    run = run_deployment(
-        deployment_name(name, job), parameters=dict(parameters), flow_run_name=label, idempotency_key=key, timeout=0
-    )
-    if (state := cast(FlowRun, run).state) is not None and (state.is_cancelled() or state.is_cancelling()):
-        with server() as client:
+    with server() as client:
+        run = run_deployment(
+            deployment_name(name, job), parameters=dict(parameters), flow_run_name=label, idempotency_key=key, timeout=0
+        )
+        if (state := cast(FlowRun, run).state) is not None and (state.is_cancelled() or state.is_cancelling()):
             requeue(client, cast(FlowRun, run))
     return cast(FlowRun, run).id
 
@@ -135,7 +135,7 @@ def follow(runs: Sequence[UUID], report: Report = lambda _: None, retry: bool = 
     with server() as client:
         try:
             # The work goes on while the server is away.
-            unfinished = retry_if_result(bool) | retry_if_exception_type(httpx.TransportError)
+            unfinished = retry_if_result(bool) | retry_if_exception(is_away)
             Retrying(retry=unfinished, wait=wait_fixed(_POLL_SECONDS))(still_waiting, client)
         except (KeyboardInterrupt, TerminationSignal) as stop:
             if isinstance(stop, KeyboardInterrupt) or is_cancelled():

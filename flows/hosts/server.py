@@ -48,6 +48,12 @@ def deployment_name(name: str, job: Job) -> str:
     return f"wantofight-{job}/{deployment_title(name, job)}"
 
 
+def is_away(error: BaseException) -> bool:
+    """A server whose database is locked answers 503, and a proxy whose server is down 502 or 504."""
+    busy = isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (502, 503, 504)
+    return busy or isinstance(error, httpx.TransportError)
+
+
 @contextmanager
 def server() -> Iterator[SyncPrefectClient]:
     if not (address := os.environ.get("PREFECT_API_URL")):
@@ -60,6 +66,8 @@ def server() -> Iterator[SyncPrefectClient]:
     except httpx.HTTPStatusError as error:
         if error.response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             raise WanToFightError(f"Prefect at {address} refused us. Check PREFECT_API_AUTH_STRING.") from None
+        if is_away(error):
+            raise WanToFightError(f"Prefect at {address} is too busy to answer. Run again in a while.") from None
         raise
     except httpx.TransportError as error:
         raise WanToFightError(f"Prefect at {address} does not answer: {error}. Start it, and run again.") from None

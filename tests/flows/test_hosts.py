@@ -98,6 +98,25 @@ def test_a_suspended_collection_stops_at_once_and_holds_back_the_batches_not_beg
     assert run.state.name == after
 
 
+@pytest.mark.parametrize(("status", "waits"), [(503, True), (502, True), (404, False)])
+def test_a_run_is_followed_through_a_spell_in_which_the_server_is_too_busy(status, waits, monkeypatch):
+    import httpx
+    from prefect.states import Completed
+
+    from wantofight.flows.hosts import dispatch
+
+    answers = [SimpleNamespace(id=1, state=Completed()), httpx.Response(status, request=httpx.Request("GET", "/"))]
+
+    def read_flow_run(_):
+        return answer.raise_for_status() if isinstance(answer := answers.pop(), httpx.Response) else answer
+
+    monkeypatch.setattr(dispatch, "server", lambda: nullcontext(SimpleNamespace(read_flow_run=read_flow_run)))
+    monkeypatch.setattr(dispatch, "_POLL_SECONDS", 0)
+    with nullcontext() if waits else pytest.raises(httpx.HTTPStatusError):
+        dispatch.follow([1])
+    assert bool(answers) != waits
+
+
 @pytest.mark.parametrize(("given", "expected"), [("brave-otter", "second"), ("my-try", "my-try"), ("first", "first")])
 def test_a_flow_run_is_renamed_only_if_nobody_named_it(given, expected, monkeypatch):
     from prefect.utilities.names import generate_slug
