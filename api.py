@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from .agents.config import ROUND_SECONDS
+from .episodes.cast import start_count
 from .episodes.errors import WanToFightError
 from .episodes.frames import Size
 from .episodes.game import Game, Start
@@ -42,7 +43,7 @@ class Engine(StreamingEngine):
         fp8: bool = False,
         steps: int | None = None,
     ) -> Self:
-        """Load a bundle, a workspace's engine, a kept one, `models:/NAME@champion` or `shipped`.
+        """Load a bundle, a workspace's engine, a kept one, `models:/NAME@champion`, `hf://OWNER/NAME` or `shipped`.
 
         By default it is the engine of ./workspace, or the shipped one if that has none. `fp8` does the blocks' matrix
         products in 8-bit floats. `steps` is the number of sampling steps, by default the bundle's own.
@@ -162,7 +163,9 @@ def _open_rounds(source: Source, engine: Engine | None, count: int, seconds: flo
     if not isinstance(source, Engine | Game) or not isinstance(engine, Engine | None):
         raise WanToFightError("A source is an `Engine`, a game, or the name of either, and `engine` is an `Engine`.")
     if isinstance(source, Game):
-        return GameRounds(source, RewardReader.of(engine.bundle) if engine else None, count, seconds), engine
+        reader = RewardReader.of(engine.bundle) if engine else None
+        # The starts that its engines have, so that a seed means the same in both.
+        return GameRounds(source, reader, count, seconds, len(engine.starts) if engine else start_count(source)), engine
     if engine is not None:
         raise WanToFightError("`engine` lends its reader to a real game, and this source is an engine itself.")
     return EngineRounds(source, RewardReader.of(source.bundle), count, seconds), source

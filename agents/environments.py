@@ -1,8 +1,7 @@
 """Rounds behind PettingZoo's and Gymnasium's interfaces. A step is one chunk."""
 
 from collections.abc import Callable, Mapping
-from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -17,9 +16,9 @@ from ..episodes.errors import WanToFightError
 from ..episodes.frames import Frames
 from ..episodes.game import Start
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys, as_keys
-from .duels import Duels
-from .players import Player
-from .rounds import Rounds
+from .duels import Duels, SavedRival
+from .players import Player, Side
+from .rounds import Rounds, SavedRound
 
 Observation = dict[str, Any]
 Policy = Callable[[Observation], ArrayLike]
@@ -28,10 +27,41 @@ AGENTS = [f"player_{player}" for player in range(PLAYERS)]
 _FIRST_NUMBERS = 2**40
 
 
+class Snapshot(NamedTuple):
+    rounds: tuple[tuple[SavedRound, SavedRival], ...]
+    next_number: int = 0
+    """Of the round that is to replace the first that ends in a batch."""
+
+
+def _saved_rounds(snapshot: Snapshot, count: int) -> tuple[tuple[SavedRound, SavedRival], ...]:
+    """One for each slot."""
+    if not isinstance(snapshot, Snapshot) or len(snapshot.rounds) not in (1, count):
+        raise WanToFightError("`restore` takes the `snapshot()` of an environment of one round, or of as many as this.")
+    return snapshot.rounds * (count // len(snapshot.rounds))
+
+
+def _save(duels: Duels, next_number: int = 0) -> Snapshot:
+    if not duels.theirs:
+        raise _not_begun()
+    slots = range(duels.rounds.count)
+    return Snapshot(tuple((duels.rounds.save(slot), duels.theirs[slot].save()) for slot in slots), next_number)
+
+
+def _restore(duels: Duels, snapshot: Snapshot) -> None:
+    for slot, (saved, rival) in enumerate(_saved_rounds(snapshot, duels.rounds.count)):
+        duels.rounds.restore(slot, saved)
+        duels.seat(slot, rival)
+
+
+def _number(seed: int | None, random: np.random.Generator) -> int:
+    """A round's, from which its start and all its chance follow."""
+    return int(random.integers(_FIRST_NUMBERS) if seed is None else seed)
+
+
 def from_policy(policy: Policy) -> Player:
-    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+    def play(side: Side) -> Controller:
         while True:
-            yield from _rows(policy(_observation(rounds, slot, player)))
+            yield from side.ask(lambda: _rows(policy(_observation(side.rounds, side.slot, side.player))))
 
     return play
 
@@ -54,7 +84,7 @@ def _rows(action: ArrayLike) -> Keys:
     """One player's rows [8, 8]."""
     try:
         shape = np.shape(action)
-        keys = as_keys(action, shape if shape == (len(Key),) else (CHUNK_FRAMES, len(Key)))
+        keys = as_keys(np.array(action), shape if shape == (len(Key),) else (CHUNK_FRAMES, len(Key)))
     except ValueError:
         raise WanToFightError(
             f"An action is {len(Key)} keys, each 0 or 1, or a row of them for each of {CHUNK_FRAMES} frames; "
@@ -90,6 +120,8 @@ class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
         self.possible_agents, self.agents, self.identities = list(AGENTS), list[str](), rounds.names
         self.observation_spaces = {agent: _observation_space(rounds) for agent in AGENTS}
         self.action_spaces = {agent: spaces.MultiBinary(len(Key)) for agent in AGENTS}
+        self._rival: SavedRival | None = None
+        """For an environment with an opponent that goes on from a snapshot of this one."""
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -101,8 +133,19 @@ class FightParallelEnv(ParallelEnv):  # type: ignore[misc]
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[dict[str, Observation], dict[str, Info]]:
         self._random = self._random if seed is None else np.random.default_rng(seed)
-        self._rounds.reset(0, int(self._random.integers(_FIRST_NUMBERS)), _start_in(options))
-        self.agents = list(AGENTS)
+        self._rounds.reset(0, number := _number(seed, self._random), _start_in(options))
+        self.agents, self._rival = list(AGENTS), SavedRival(number)
+        return self._each(_observation), self._each(_info)
+
+    def snapshot(self) -> Snapshot:
+        if self._rival is None:
+            raise _not_begun()
+        return Snapshot(((self._rounds.save(0), self._rival),))
+
+    def restore(self, snapshot: Snapshot) -> tuple[dict[str, Observation], dict[str, Info]]:
+        ((saved, rival),), rounds = _saved_rounds(snapshot, 1), self._rounds
+        rounds.restore(0, saved)
+        self.agents, self._rival = [] if rounds.over[0] or rounds.cut_short[0] else list(AGENTS), SavedRival(rival.seed)
         return self._each(_observation), self._each(_info)
 
     def step(
@@ -140,16 +183,26 @@ class FightEnv(gymnasium.Env[Observation, NDArray[np.int8]]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        self._duels.reset(0, int(self.np_random.integers(_FIRST_NUMBERS)), _start_in(options))
-        self._going, seat = True, (self._rounds, 0, self._duels.players[0])
+        self._duels.reset(0, _number(seed, self.np_random), _start_in(options))
+        return self._observe()
+
+    def snapshot(self) -> Snapshot:
+        return _save(self._duels)
+
+    def restore(self, snapshot: Snapshot) -> tuple[Observation, Info]:
+        _restore(self._duels, snapshot)
+        return self._observe()
+
+    def _observe(self) -> tuple[Observation, Info]:
+        self._going, seat = not self._duels.ended[0], (self._rounds, 0, self._duels.players[0])
         return _observation(*seat), _info(*seat)
 
     def step(self, action: ArrayLike) -> tuple[Observation, float, bool, bool, Info]:
         if not self._going:
             raise _not_begun()
         reward, rounds = float(self._duels.step([iter(_rows(action))])[0]), self._rounds
-        self._going, seat = not self._duels.ended[0], (rounds, 0, self._duels.players[0])
-        return _observation(*seat), reward, bool(rounds.over[0]), bool(rounds.cut_short[0]), _info(*seat)
+        observation, info = self._observe()
+        return observation, reward, bool(rounds.over[0]), bool(rounds.cut_short[0]), info
 
     def render(self) -> Any:
         return np.array(self._rounds.frames[0]) if self.render_mode else None
@@ -169,20 +222,28 @@ class FightVectorEnv(VectorEnv[Observation, NDArray[np.int8], NDArray[Any]]):
         self.single_action_space, self.identities = spaces.MultiBinary(len(Key)), duels.rounds.names
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._numbers: count[int] | None = None
+        self._next_number = 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, Info]:
         super().reset(seed=seed)
         if options and "reset_mask" in options:
             raise WanToFightError("`reset_mask` is not taken, since a round that ends is replaced by itself.")
-        numbers = count(int(self.np_random.integers(_FIRST_NUMBERS)))
+        first, self._next_number = _number(seed, self.np_random), _number(None, self.np_random)
         for slot in range(self.num_envs):
-            self._duels.reset(slot, next(numbers), _start_in(options))
-        self._numbers = numbers
+            self._duels.reset(slot, first + slot, _start_in(options))
+        return self._batch({})
+
+    def snapshot(self) -> Snapshot:
+        return _save(self._duels, self._next_number)
+
+    def restore(self, snapshot: Snapshot) -> tuple[Observation, Info]:
+        """A snapshot of one round goes into every slot."""
+        _restore(self._duels, snapshot)
+        self._next_number = snapshot.next_number
         return self._batch({})
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
-        if self._numbers is None:
+        if len(self._duels.theirs) < self.num_envs or self._duels.ended.any():
             raise _not_begun()
         if len(each := np.atleast_1d(actions)) != self.num_envs:
             raise WanToFightError(f"`step` takes an action for each of {self.num_envs} rounds; got {len(each)}.")
@@ -192,7 +253,8 @@ class FightVectorEnv(VectorEnv[Observation, NDArray[np.int8], NDArray[Any]]):
         for slot in np.flatnonzero(over | cut_short).tolist():
             seat = rounds, slot, duels.players[slot]
             infos = self._add_info(infos, {"final_obs": _observation(*seat), "final_info": _info(*seat)}, slot)
-            duels.reset(slot, next(self._numbers))
+            duels.reset(slot, self._next_number)
+            self._next_number += 1
         observations, infos = self._batch(infos)
         return observations, rewards, over, cut_short, infos
 

@@ -1,7 +1,9 @@
 """The trained opponent as it plays: one ONNX graph, and no PyTorch. docs/formats.md gives its inputs and outputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -66,13 +68,13 @@ class Seat:
         self._opponent, self._identities = opponent, np.array(identities, np.int32)
         self._memory, self._random = np.zeros(opponent.memory, np.float32), np.random.default_rng(seed)
 
-    def keys(self, frame: Frames) -> Keys:
-        """From the latest frame [H, W, 3], its keys [8, 8] for each frame of the next chunk."""
+    def keys(self, frame: Frames, ask: Callable[[Callable[[], Any]], Any] = call) -> Keys:
+        """From the latest frame [H, W, 3], its keys [8, 8] for the next chunk. `ask` may recall the answer."""
         width, height = self._opponent.header.size
         if frame.shape != (height, width, 3) or frame.dtype != np.uint8:
             raise WanToFightError(
                 f"The opponent sees {width}x{height} uint8 RGB, and this frame is {frame.dtype} {list(frame.shape)}."
             )
         inputs = frame, self._identities, self._memory, self._random.random(1, np.float32)
-        keys, self._memory = self._opponent.session.run(OUTPUTS, dict(zip(INPUTS, inputs, strict=True)))
+        keys, self._memory = ask(lambda: self._opponent.session.run(OUTPUTS, dict(zip(INPUTS, inputs, strict=True))))
         return np.asarray(keys)

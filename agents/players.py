@@ -1,14 +1,17 @@
 """Whoever holds a player's keys in a round: the keyboard policy, a scripted bot, a fixed pattern or a trained agent."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count, cycle
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ..collectors.bots.controllers import Controller, bearing_of, bot, idle
 from ..collectors.bots.moves import Move, draw_move, perform
 from ..episodes.errors import WanToFightError
+from ..episodes.game import Game, Telemetry
 from ..episodes.keys import PLAYERS, Key, Keys, chord
 from ..models.bundle import Bundle
 from ..policy.sampler import Sampler
@@ -16,8 +19,39 @@ from .moves import THROW, mirrored
 from .opponent import Opponent
 from .rounds import Rounds
 
-Player = Callable[[Rounds, int, int, int], Controller]
-"""Is given the rounds, a slot that has just been reset, its player's number and the round's seed."""
+Answer = TypeVar("Answer")
+
+
+@dataclass
+class Side:
+    """One player's side of the round in a slot, from which a scripted bot reads what it would read of a game.
+
+    A controller is a generator, and cannot be copied. So what it learns of the round is logged, and a new one that is
+    given the same `answers` comes to the same state.
+    """
+
+    rounds: Rounds
+    slot: int
+    player: int
+    seed: int
+    answers: list[Any] = field(default_factory=list)
+    _asked: int = 0
+
+    def __post_init__(self) -> None:
+        self.throws, self.overhead = self.rounds.throws, self.rounds.overhead
+
+    def ask(self, question: Callable[[], Answer]) -> Answer:
+        if self._asked == len(self.answers):
+            self.answers.append(question())
+        self._asked += 1
+        return cast(Answer, self.answers[self._asked - 1])
+
+    @property
+    def telemetry(self) -> Telemetry:
+        return self.ask(lambda: self.rounds.telemetry(self.slot))
+
+
+Player = Callable[[Side], Controller]
 NAMES = ("idle", "keyboard", "bot", "wary_bot", "trained")
 _TRACES_AT_ONCE = 32
 _UP_CLOSE: Mapping[Move, float] = {"walk": 3, "leap": 1, "attack": 2, "crouch_attack": 1}
@@ -44,28 +78,28 @@ def keyboard(policy: Sampler) -> Player:
     def block(number: int) -> tuple[Iterator[Keys], list[Keys]]:
         return policy.stream(_TRACES_AT_ONCE, number), []
 
-    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
-        stream, rows = block(seed // _TRACES_AT_ONCE * PLAYERS + player)
+    def play(side: Side) -> Controller:
+        stream, rows = block(side.seed // _TRACES_AT_ONCE * PLAYERS + side.player)
         for index in count():
             if index == len(rows):
                 rows.append(next(stream))
-            yield rows[index][seed % _TRACES_AT_ONCE]
+            yield rows[index][side.seed % _TRACES_AT_ONCE]
 
     return play
 
 
-def scripted_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
-    return bot(rounds.as_game(slot), player, np.random.default_rng([seed, player]))
+def scripted_bot(side: Side) -> Controller:
+    return bot(cast(Game, side), side.player, np.random.default_rng([side.seed, side.player]))
 
 
-def wary_bot(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+def wary_bot(side: Side) -> Controller:
     """It never walks in. It guards while a projectile flies, throws from afar, and up close backs off or strikes.
 
     The collection's bot walks into any attack that is held, so beating it does not show that an agent sees.
     """
-    game, random = rounds.as_game(slot), np.random.default_rng([seed, player])
+    game, random = cast(Game, side), np.random.default_rng([side.seed, side.player])
     while True:
-        bearing = bearing_of(game, player)
+        bearing = bearing_of(game, side.player)
         if any(fighter.projectile for fighter in game.telemetry.players):
             yield from [chord(bearing.away)] * 2
         elif bearing.in_reach:
@@ -83,10 +117,11 @@ def trained(opponent: Opponent, blank: bool = False) -> Player:
     """With `blank` it is shown black frames."""
     nothing = np.zeros((*opponent.header.size[::-1], 3), np.uint8)
 
-    def play(rounds: Rounds, slot: int, player: int, seed: int) -> Controller:
+    def play(side: Side) -> Controller:
+        rounds, slot, player = side.rounds, side.slot, side.player
         own, other = (rounds.names[rounds.identities[slot, whose]] for whose in (player, 1 - player))
-        seat = opponent.seat(own, other, seed * PLAYERS + player)
+        seat = opponent.seat(own, other, side.seed * PLAYERS + player)
         while True:
-            yield from seat.keys(nothing if blank else rounds.frames[slot])
+            yield from seat.keys(nothing if blank else rounds.frames[slot], side.ask)
 
     return play

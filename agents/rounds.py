@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from ..episodes.forbidden import KeyFilter
 from ..episodes.frames import Frames, Size
 from ..episodes.game import Game, Start, Telemetry
 from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Keys, cancel_opposites
+from ..models.backends.interface import MatchState
 from ..models.engine import StreamingEngine
 from .config import ROUND_SECONDS
 from .reward_reader import RewardReader, Standing
@@ -26,8 +28,21 @@ Controllers = Sequence[Sequence[Controller]]
 """For each slot, each player's."""
 
 
+class SavedRound(NamedTuple):
+    source: tuple[object, ...]
+    arrays: tuple[NDArray[Any], ...]
+    key_filter: KeyFilter
+    state: Any
+    """The engine's, or the game's."""
+
+
 class Rounds(ABC):
     """Each array has a row for each slot."""
+
+    throws: bool
+    overhead: bool
+    _source: tuple[object, ...]
+    """What another batch must share to go on from a round of this one."""
 
     def __init__(self, count: int, size: Size, cast: Cast, seconds: float) -> None:
         if not (isinstance(count, int | np.integer) and count >= 1 and seconds > 0):
@@ -39,7 +54,7 @@ class Rounds(ABC):
         self.identities = np.zeros((count, PLAYERS), np.int64)
         self.health = np.ones((count, PLAYERS), np.float32)
         self.over = np.zeros(count, bool)
-        self.chunks = np.zeros(count, np.int64)
+        self.chunks, self._hurt_frames = np.zeros((2, count), np.int64)
 
     @property
     def cut_short(self) -> NDArray[np.bool_]:
@@ -48,12 +63,8 @@ class Rounds(ABC):
     def reset(self, slot: int, seed: int, start: Start | None = None) -> None:
         """The seed picks the start, unless one is given."""
         start, standing = self._begin(slot, seed, start)
-        self.frames[slot], self.health[slot], self.over[slot], self.chunks[slot] = (
-            start.frame,
-            standing.health,
-            False,
-            0,
-        )
+        self.frames[slot], self.health[slot] = start.frame, standing.health
+        self.over[slot] = self.chunks[slot] = self._hurt_frames[slot] = 0
         self._filters[slot] = KeyFilter(self._forbidden)
         self.identities[slot] = [self.names.index(player.name) for player in start.players]
 
@@ -64,6 +75,22 @@ class Rounds(ABC):
         self.chunks += 1
         return lost[:, ::-1] - lost
 
+    def save(self, slot: int) -> SavedRound:
+        arrays = tuple(array[slot].copy() for array in self._arrays)
+        return SavedRound(self._source, arrays, deepcopy(self._filters[slot]), self._save(slot))
+
+    def restore(self, slot: int, saved: SavedRound) -> None:
+        if saved.source != self._source:
+            raise WanToFightError("That snapshot is of another engine, backend, game, size or source of rewards.")
+        self._restore(slot, saved.state)
+        self._filters[slot] = deepcopy(saved.key_filter)
+        for array, value in zip(self._arrays, saved.arrays, strict=True):
+            array[slot] = value
+
+    @property
+    def _arrays(self) -> tuple[NDArray[Any], ...]:
+        return self.frames, self.identities, self.health, self.over, self.chunks, self._hurt_frames
+
     def close(self) -> None:  # noqa: B027 - only a real game holds anything
         """Release the game."""
 
@@ -71,8 +98,14 @@ class Rounds(ABC):
         return self._filters[slot](cancel_opposites(np.array(list(map(next, players)))))
 
     @abstractmethod
-    def as_game(self, slot: int) -> Game:
-        """That slot's fight, for a scripted bot to look at while it is asked for keys."""
+    def telemetry(self, slot: int) -> Telemetry:
+        """That slot's, for a scripted bot while it is asked for keys."""
+
+    @abstractmethod
+    def _save(self, slot: int) -> Any: ...
+
+    @abstractmethod
+    def _restore(self, slot: int, state: Any) -> None: ...
 
     @abstractmethod
     def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]: ...
@@ -92,25 +125,30 @@ class EngineRounds(Rounds):
         self.reader, self._engine = reader, engine
         self._match = engine.start_batch(engine.starts[:1] * count)
         self._seen: list[Telemetry] | None = None
-        self._hurt_frames = np.zeros(count, np.int64)
+        self.throws, self.overhead = reader.header.throws, reader.header.overhead
+        self._source = (self._match.snapshot().made_by,)
 
     @cached_property
     def sight(self) -> "Sight":
         from .sight import Sight
 
-        return Sight.of(self._engine)
+        return Sight(self._engine.bundle.cast)
 
-    def seen(self, slot: int) -> Telemetry:
-        """What can be made out in its latest frame."""
+    def telemetry(self, slot: int) -> Telemetry:
+        """An engine has none, so this is what can be made out in the latest frame."""
         if self._seen is None:
             self._seen = self.sight.telemetry(self.frames, self.identities)
         return self._seen[slot]
 
-    def as_game(self, slot: int) -> Game:
-        return cast(Game, _Seen(self, slot))
+    def _save(self, slot: int) -> MatchState:
+        return self._match.snapshot().state[slot]
+
+    def _restore(self, slot: int, state: MatchState) -> None:
+        now, self._seen = self._match.snapshot(), None
+        self._match.restore(now._replace(state=(*now.state[:slot], state, *now.state[slot + 1 :])))
 
     def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
-        starts, self._seen, self._hurt_frames[slot] = self._engine.starts, None, 0
+        starts, self._seen = self._engine.starts, None
         self._match.reset(slot, start := starts[seed % len(starts)] if start is None else start, seed)
         return start, self.reader.read(start.frame[None])
 
@@ -126,23 +164,18 @@ class EngineRounds(Rounds):
         return frames, Standing(np.where(refilled[:, None], self.health, health), time_up | refilled | timed_out)
 
 
-class _Seen:
-    """All that a bot reads of a game. An engine has no telemetry, so the fighters are found in its last frame."""
-
-    def __init__(self, rounds: EngineRounds, slot: int) -> None:
-        self._rounds, self._slot = rounds, slot
-        self.throws, self.overhead = rounds.reader.header.throws, rounds.reader.header.overhead
-
-    @property
-    def telemetry(self) -> Telemetry:
-        return self._rounds.seen(self._slot)
-
-
 class GameRounds(Rounds):
     """The slots take turns in one game, through its saved states, which spares loading a core for each."""
 
-    def __init__(self, game: Game, reader: RewardReader | None, count: int, seconds: float = ROUND_SECONDS) -> None:
-        """With no `reader`, rewards come from the game's telemetry."""
+    def __init__(
+        self,
+        game: Game,
+        reader: RewardReader | None,
+        count: int,
+        seconds: float = ROUND_SECONDS,
+        starts: int | None = None,
+    ) -> None:
+        """With no `reader`, rewards come from the game's telemetry. With `starts`, seeds go round that many."""
         super().__init__(count, game.size, Cast(game.info, game.portraits, [], game.forbidden), seconds)
         if reader is not None and (reader.header.game, reader.header.size) != (game.info, tuple(game.size)):
             raise WanToFightError(
@@ -150,18 +183,27 @@ class GameRounds(Rounds):
                 f"{game.info} at {list(game.size)}. Open the engine's game and stage, with size=engine.size."
             )
         self._game, self._reader, self._loaded = game, reader, 0
-        self._states = [b""] * count
+        self._states, self._starts, self.throws, self.overhead = [b""] * count, starts, game.throws, game.overhead
+        self._source = game.info, tuple(game.size), reader and reader.header.hash
 
     def close(self) -> None:
         self._game.close()
 
-    def as_game(self, slot: int) -> Game:
-        return self._game
+    def telemetry(self, slot: int) -> Telemetry:
+        return self._game.telemetry
+
+    def _save(self, slot: int) -> bytes:
+        return self._game.save_state() if slot == self._loaded else self._states[slot]
+
+    def _restore(self, slot: int, state: bytes) -> None:
+        self._put_aside(slot)
+        self._game.reset(state=state)
 
     def _begin(self, slot: int, seed: int, start: Start | None) -> tuple[Start, Standing]:
         if start is not None and not (isinstance(start, Start) and start.state):
             raise WanToFightError("A real game begins from a start that its `reset` gave, or from one of its engine's.")
         self._put_aside(slot)
+        seed = seed if self._starts is None else seed % self._starts
         start = self._game.reset(seed) if start is None else self._game.reset(state=start.state)
         return start, self._reader.read(start.frame[None]) if self._reader else Standing.of(self._game.telemetry)
 

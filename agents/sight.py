@@ -1,7 +1,4 @@
-"""How an agent tells its own fighter from the other: by the colours that move with each identity's keys.
-
-The engine alone shows which those are. It plays each start once with no keys, and again with one player jumping.
-"""
+"""What an agent makes out in a frame: the bots' back-projection of the portraits' colours, as a graph can run it."""
 
 from typing import NamedTuple
 
@@ -11,90 +8,66 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..episodes.frames import Frames, Size
+from ..collectors.bots.sight import colour_weights
+from ..episodes.cast import Cast
+from ..episodes.frames import Frames, cut_out, size_of
 from ..episodes.game import FighterTelemetry, Telemetry
-from ..episodes.keys import CHUNK_FRAMES, PLAYERS, ROW, Key
-from ..models.engine import StreamingEngine
+from ..episodes.keys import PLAYERS
 
 GRID = (64, 48)
 """It looks at this many pixels of a frame of any size."""
 _SHADES = 16
 _COLOURS = _SHADES**3
-_CHANGED, _STARTS_AT_ONCE, _MOST_STARTS = 24, 16, 128
 _FAINT, _SURE = 0.35, 0.7
-"""Of the best colour's share of changed pixels: where a colour begins to count as a fighter's, and counts in full."""
+"""Shares of a colour's pixels: where it begins to count as a fighter's, and where it counts in full."""
 _PATCH, _FLYING = 3, 0.5
-"""A projectile makes a square of this side at least this strange."""
+"""A projectile makes a square of this side at least this novel."""
 _RARE = 2e-5
-"""A colour that is this share of all pixels is half strange."""
+"""A colour that is this share of all pixels is half novel."""
 
 
 class Sighting(NamedTuple):
-    covers: Tensor
+    masks: Tensor
     """[B, 3, h, w]: its own fighter, the other, and colours that no start shows, such as a projectile's."""
     places: Tensor
     """[B, 2, 2]: x and y of the two fighters, on the grid."""
 
 
 class Sight(nn.Module):
-    claims: Tensor
+    weights: Tensor
     """[identities, colours]: from 0 to 1, how surely a pixel of that colour is that identity's fighter."""
-    strange: Tensor
+    novel: Tensor
     """[colours]."""
     pixels: Tensor
     """Where the grid's pixels lie in a flat frame."""
 
-    def __init__(self, size: Size, identities: int) -> None:
+    def __init__(self, cast: Cast) -> None:
         super().__init__()
+        frames, size = np.stack([start.frame for start in cast.starts]), size_of(cast.starts[0].frame)
         columns, rows = (torch.arange(cells) * side // cells for cells, side in zip(GRID, size, strict=True))
         self.register_buffer("pixels", (rows[:, None] * size[0] + columns).flatten())
-        self.register_buffer("claims", torch.zeros(identities, _COLOURS))
-        self.register_buffer("strange", torch.zeros(_COLOURS))
-
-    @classmethod
-    def of(cls, engine: StreamingEngine) -> "Sight":
-        names, starts = list(engine.bundle.cast.portraits), engine.starts[:_MOST_STARTS]
-        sight = cls(engine.size, len(names))
-        seen, moved = torch.zeros(2, len(names), _COLOURS)
-        for first in range(0, len(starts), _STARTS_AT_ONCE):
-            match = engine.start_batch(some := starts[first : first + _STARTS_AT_ONCE])
-            keys = np.zeros((1 + PLAYERS, len(some), CHUNK_FRAMES, *ROW), bool)
-            for player in range(PLAYERS):
-                keys[1 + player, :, :, player, Key.JUMP] = True
-            before, endings = match.snapshot(), []
-            for rows in keys:
-                match.restore(before)
-                endings.append(sight._sampled(torch.from_numpy(match.step(rows, shown=[-1])[:, 0])))
-            for player, ending in enumerate(endings[1:]):
-                identities = torch.tensor([names.index(start.players[player].name) for start in some])
-                changed = ((ending - endings[0]).abs().amax(dim=-1) > _CHANGED).flatten().float()
-                for pixels in (endings[0], ending):
-                    entries = (identities[:, None] * _COLOURS + _colours(pixels)).flatten()
-                    seen += torch.bincount(entries, minlength=seen.numel()).view_as(seen)
-                    moved += torch.bincount(entries, changed, seen.numel()).view_as(seen)
-        seen, moved = _blurred(seen), _blurred(moved)
-        shares = moved / (seen + _RARE * seen.sum(dim=1, keepdim=True) + 1)
-        shares /= shares.amax(dim=1, keepdim=True).clamp(min=1e-6)
-        sight.claims = ((shares - _FAINT) / (_SURE - _FAINT)).clamp(0, 1)
-        sight.strange = _RARE / (_RARE + seen.sum(dim=0) / seen.sum())
-        return sight
+        self.register_buffer("weights", torch.stack([_weights(cast, name) for name in cast.portraits]))
+        seen = _blurred(
+            torch.bincount(_colours(self._sampled(torch.from_numpy(frames))).flatten(), minlength=_COLOURS).float()
+        )
+        self.register_buffer("novel", _RARE / (_RARE + seen / seen.sum()))
 
     def forward(self, frames: Tensor, identities: Tensor) -> Sighting:
         """uint8 `frames` [B, H, W, 3], and `identities` [B, 2]: the number of its own, and of the other's."""
         colours = _colours(self._sampled(frames))
         own, other = (
-            _looked_up(self.claims, numbers[:, None] * _COLOURS + colours) for numbers in identities.unbind(1)
+            _looked_up(self.weights, numbers[:, None] * _COLOURS + colours) for numbers in identities.unbind(1)
         )
         # What both have, such as an outline, says nothing about which is which.
-        layers = [(own - other).clamp(min=0), (other - own).clamp(min=0), _looked_up(self.strange, colours)]
-        covers = torch.unflatten(torch.stack(layers, dim=1), -1, GRID[::-1])
-        return Sighting(covers, torch.stack([_middle(covers[:, :PLAYERS].sum(dim=axis)) for axis in (2, 3)], dim=-1))
+        layers = [(own - other).clamp(min=0), (other - own).clamp(min=0), _looked_up(self.novel, colours)]
+        masks = torch.unflatten(torch.stack(layers, dim=1), -1, GRID[::-1])
+        return Sighting(masks, torch.stack([_middle(masks[:, :PLAYERS].sum(dim=axis)) for axis in (2, 3)], dim=-1))
 
     def telemetry(self, frames: Frames, identities: NDArray[np.int64]) -> list[Telemetry]:
-        """As much as it can see. A patch of strange colours is a projectile, and both are taken to have thrown it."""
-        covers, places = self(torch.from_numpy(frames), torch.from_numpy(identities))
-        sides = torch.stack([covers[:, :PLAYERS].sum(dim=axis).clamp(max=1).sum(dim=-1) for axis in (2, 3)], dim=-1)
-        strangest, spot = F.avg_pool2d(covers[:, PLAYERS], _PATCH, 1, 1).flatten(1).max(dim=1)
+        """As much as it can see. A patch of novel colours is a projectile, and both are taken to have thrown it."""
+        masks, places = self(torch.from_numpy(frames), torch.from_numpy(identities))
+        sides = torch.stack([masks[:, :PLAYERS].sum(dim=axis).clamp(max=1).sum(dim=-1) for axis in (2, 3)], dim=-1)
+        novelty, spot = F.avg_pool2d(masks[:, PLAYERS], _PATCH, 1, 1).flatten(1).max(dim=1)
         flights = torch.stack([spot % GRID[0], spot // GRID[0]], dim=-1)[:, None] + 0.5
         centres, sides = torch.cat([places, flights], dim=1), F.pad(sides, (0, 0, 0, 1), value=_PATCH)
         scale = torch.tensor([frames.shape[2] / GRID[0], frames.shape[1] / GRID[1]] * 2)
@@ -104,11 +77,23 @@ class Sight(nn.Module):
                 tuple(FighterTelemetry(tuple(box), None, None, tuple(thrown) if flies else None) for box in fighters),
                 False,
             )
-            for (*fighters, thrown), flies in zip(boxes, (strangest > _FLYING).tolist(), strict=True)
+            for (*fighters, thrown), flies in zip(boxes, (novelty > _FLYING).tolist(), strict=True)
         ]
 
     def _sampled(self, frames: Tensor) -> Tensor:
         return frames.flatten(1, 2).index_select(1, self.pixels).float()
+
+
+def _weights(cast: Cast, name: str) -> Tensor:
+    """From its boxes in the starts, or its portrait where the game has none."""
+    seen = [(start.frame, player) for start in cast.starts for player in start.players if player.name == name]
+    if not seen:
+        return torch.zeros(_COLOURS)
+    fighter = [(cut_out(frame, one.box) if one.box else one.portrait).reshape(-1, 3) for frame, one in seen]
+    # An engine's colours are a few levels off the game's, so every second of the bots' shades is used.
+    pixels = np.concatenate(fighter) & 0xF0, np.stack([frame for frame, _ in seen]) & 0xF0
+    shares = torch.from_numpy(colour_weights(*pixels)).view([2 * _SHADES] * 3)[::2, ::2, ::2]
+    return ((shares.flatten() - _FAINT) / (_SURE - _FAINT)).clamp(0, 1)
 
 
 def _colours(pixels: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ def view_of(sighting: Sighting, memory: Tensor) -> View:
     ahead = 1 - 2 * sides.float()
     columns = x[:, None] + ahead[:, None] * (2 * torch.arange(PICTURE[2]) - _BEHIND)
     weights = F.relu(1 - (torch.arange(GRID[0])[:, None] + 0.5 - columns[:, None]).abs() / 2) / 2
-    picture = F.avg_pool2d(sighting.covers, (2, 1)).flatten(1, 2) @ weights
+    picture = F.avg_pool2d(sighting.masks, (2, 1)).flatten(1, 2) @ weights
     gap = (other_x - x).abs() / GRID[0]
     measures = 4 * torch.stack([gap, ahead * (x / GRID[0] - 0.5), y / GRID[1] - 0.5, other_y / GRID[1] - 0.5], dim=1)
     gaps = F.relu(1 - (gap[:, None] * _GAP_BINS - torch.arange(_GAP_BINS)).abs() / 2)

@@ -17,6 +17,11 @@ _STARTS_A_PAIR, _FEWEST_STARTS, _MOST_STARTS = 3, 32, 256
 _NO_MOVES = Forbidden()
 
 
+def start_count(game: Game) -> int:
+    """Enough for a few of each pair of identities."""
+    return min(max(_STARTS_A_PAIR * game.matchups, _FEWEST_STARTS), _MOST_STARTS)
+
+
 class _StoredStart(Config):
     state: str
     """Base64."""
@@ -46,9 +51,8 @@ class Cast:
 
     @classmethod
     def of(cls, game: Game) -> "Cast":
-        """Start i is the game's `reset(seed=i)`. There are enough for a few of each pair of identities."""
-        count = min(max(_STARTS_A_PAIR * game.matchups, _FEWEST_STARTS), _MOST_STARTS)
-        return cls(game.info, game.portraits, [game.reset(seed) for seed in range(count)], game.forbidden)
+        """Start i is the game's `reset(seed=i)`."""
+        return cls(game.info, game.portraits, [game.reset(seed) for seed in range(start_count(game))], game.forbidden)
 
     def pack(self) -> tuple[CastHeader, dict[str, Frames]]:
         """The part that goes in JSON, and the pictures."""

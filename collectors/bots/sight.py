@@ -15,6 +15,12 @@ _UNMOVED = 0.25
 """What a pixel counts for if it is as it was at the start, since it may then be scenery."""
 
 
+def colour_weights(fighter: Frames, scene: Frames) -> NDArray[np.float32]:
+    """For each of the `colours`, the share of the scene's pixels [..., 3] that the fighter's account for."""
+    in_fighter, in_scene = (np.bincount(colours(one), minlength=_COLOURS) for one in (fighter, scene))
+    return np.minimum(in_fighter / np.maximum(in_scene, 1), 1).astype(np.float32)
+
+
 class Sight:
     def __init__(self, start: Start) -> None:
         self._stride, self._frame, self._age = max(len(start.frame) // _SAMPLED_ROWS, 1), start.frame, _STALE_FRAMES
@@ -24,8 +30,7 @@ class Sight:
         self._sizes = [
             np.minimum(portrait.shape[1::-1], np.divide(start.frame.shape[1::-1], (4, 2))) for portrait in portraits
         ]
-        in_frame, *in_portraits = (np.bincount(colours(one), minlength=_COLOURS) for one in (start.frame, *portraits))
-        one, other = (np.minimum(counts / np.maximum(in_frame, 1), 1).astype(np.float32) for counts in in_portraits)
+        one, other = (colour_weights(portrait, start.frame) for portrait in portraits)
         self._weights = np.maximum(one - other, 0), np.maximum(other - one, 0)
 
     def see(self, frame: Frames) -> None:

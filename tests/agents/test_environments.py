@@ -4,9 +4,10 @@ import shutil
 from dataclasses import replace
 from functools import partial
 
+import gymnasium
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
+from gymnasium.utils.env_checker import check_env, data_equivalence
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from wantofight import Engine, WanToFightError, gym_env, open_game, parallel_env, vector_env
@@ -159,6 +160,57 @@ def test_a_batch_replaces_a_round_in_the_step_that_ends_it(shipped):
 
     assert all(map(is_a_start, observations["frame"]))
     assert not any(is_a_start(last["frame"]) for last in infos["final_obs"])
+
+
+def play_on(env, actions):
+    return [(step[0]["frame"].tobytes(), np.array(step[1:4]).tolist()) for step in map(env.step, actions)]
+
+
+@pytest.mark.parametrize("opponent", ["bot", "wary_bot", "keyboard", "trained"])
+def test_a_restored_round_goes_on_as_it_did_and_so_does_each_of_its_branches(opponent, random_keys):
+    engine, actions = Engine.load("tournament"), random_keys(14, 8)[:, :, 0]
+    game = open_game("arena", engine.size, "tournament")
+    env, batch = (
+        make(game, opponent=opponent, engine=engine, player=None) for make in (gym_env, partial(vector_env, count=2))
+    )
+    env.reset(seed=4)
+    seen = play_on(env, actions[:5])[-1][0]
+    snapshot, future = pickle.loads(pickle.dumps(env.snapshot())), play_on(env, actions[5:])
+    assert any(outcome[0] for _, outcome in future)
+    env.reset(seed=5)
+    assert env.restore(snapshot)[0]["frame"].tobytes() == seen and play_on(env, actions[5:]) == future
+    batch.restore(snapshot)
+    steps = [batch.step([np.zeros_like(action), action]) for action in actions[5:]]
+    assert [(step[0]["frame"][1].tobytes(), step[1][1]) for step in steps] == [(f, outcome[0]) for f, outcome in future]
+
+
+def test_a_generated_round_is_restored_with_its_rewards_its_clock_and_the_rounds_that_follow(shipped):
+    start = min(shipped.starts, key=lambda start: abs(start.players[0].box[0] - start.players[1].box[0]))
+    both, batch = parallel_env(shipped), vector_env(shipped, 2, "idle", player=1, seconds=0.75)
+    both.reset(seed=0, options={"start": start})
+    batch.restore(both.snapshot())
+    play_on(batch, [[NOTHING, PUNCH]])
+    snapshot, future = batch.snapshot(), play_on(batch, [[NOTHING, PUNCH]] * 3)
+    batch.restore(snapshot)
+    assert play_on(batch, [[NOTHING, PUNCH]] * 3) == future
+    assert [any(outcome[2]) for _, outcome in future] == [False, True, False]
+    idle, punching = batch.restore(snapshot)[1]["health"][:, 1] - batch.step([NOTHING, PUNCH])[1]
+    assert punching < idle == 1
+    for other in (snapshot, None):
+        with pytest.raises(WanToFightError, match="of one round"):
+            both.restore(other)
+    with pytest.raises(WanToFightError, match="another engine"):
+        parallel_env("arena").restore(both.snapshot())
+
+
+@pytest.mark.parametrize("seed", [3, 100_003])
+def test_a_seed_gives_the_same_starts_in_the_engine_and_in_the_game(seed):
+    names = [f"wantofight.envs:WanToFight/{name}-v0" for name in ("Engine", "Game")]
+    engine, game = (gymnasium.make(name, opponent="idle", player=None) for name in names)
+    first = game.reset(seed=seed)[0]
+    assert data_equivalence(engine.reset(seed=seed)[0], first) and data_equivalence(engine.reset()[0], game.reset()[0])
+    batch = gymnasium.make_vec(names[1], 2, opponent="idle").reset(seed=seed - 1)[0]["frame"]
+    assert np.array_equal(batch[1], first["frame"]) and not np.array_equal(batch[0], first["frame"])
 
 
 def test_bad_input_is_named(shipped, bundle, arena):

@@ -32,9 +32,7 @@ TINY = [
 
 @pytest.fixture(scope="module")
 def sight(shipped):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("wantofight.agents.sight._MOST_STARTS", 16)
-        return Sight.of(shipped)
+    return Sight(shipped.bundle.cast)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +47,7 @@ def moments(shipped, random_keys):
     return np.stack(frames), np.array(numbers), telemetry
 
 
-def test_sight_that_was_learnt_in_the_engine_finds_each_real_fighter(sight, moments):
+def test_sight_finds_each_real_fighter(sight, moments):
     frames, numbers, truth = moments
     seen, real = (
         [[f.centre for f in each.players] for each in side] for side in (sight.telemetry(frames, numbers), truth)
@@ -113,11 +111,8 @@ def test_the_stages_equip_a_workspaces_engine_and_its_kept_copy(bundle, tmp_path
     assert "run --until duels" in cli("equip", "--engine", workspace.root, fails=True)
 
 
-def test_training_that_was_stopped_goes_on_and_a_blank_agent_sees_nothing(
-    shipped, sight, smoke_params, tmp_path, monkeypatch
-):
+def test_training_that_was_stopped_goes_on_and_a_blank_agent_sees_nothing(shipped, smoke_params, tmp_path, monkeypatch):
     config, steps, seen = smoke_params(*TINY, "opponent.rivals=[keyboard]").opponent, [], []
-    monkeypatch.setattr(Sight, "of", lambda _: sight)
     monkeypatch.setattr(learning, "save_opponent", lambda *_: None)
     monkeypatch.setattr(
         learning, "view_of", lambda sighting, memory: seen.append(sighting) or view_of(sighting, memory)
@@ -129,9 +124,9 @@ def test_training_that_was_stopped_goes_on_and_a_blank_agent_sees_nothing(
 
     with pytest.raises(ZeroDivisionError):
         train(lambda step, _: steps.append(step) or 1 / 0, blank=False)
-    assert seen[0].covers[:, :2].sum() > 100
+    assert seen[0].masks[:, :2].sum() > 100
     train(lambda step, _: steps.append(step), blank=True)
-    assert steps == [4, 8] and seen[-1].covers[:, :2].sum() == 0
+    assert steps == [4, 8] and seen[-1].masks[:, :2].sum() == 0
 
 
 def test_a_round_is_the_same_alone_or_in_a_batch_and_at_any_size():
