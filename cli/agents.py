@@ -30,8 +30,8 @@ def equip(
     from ..flows import equipping
     from ..models.bundle import Bundle
 
-    if engine.as_posix().startswith("models:"):
-        raise typer.BadParameter("A registered engine cannot be added to. Name its folder.")
+    if engine.as_posix().startswith(("models:", "hf:")):
+        raise typer.BadParameter("A registered or fetched engine cannot be added to. Name a folder that holds a copy.")
     equipping.equip(folder := chosen_engine(engine, workspace), until, game, workspace, settings or ())
     errors = RewardReader.of(Bundle.open(folder)).header.errors
     scores = Scores.read(folder / SCORES_FILE) if until == "duels" else None

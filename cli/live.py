@@ -132,6 +132,10 @@ def export(
     runtime: Annotated[
         Path | None, typer.Option(help="With --web, onnxruntime-web's tarball, where npm cannot fetch it.")
     ] = None,
+    stun: Annotated[
+        str | None,
+        typer.Option(help="With --web, a STUN server's HOST:PORT, so that friends on two networks can play."),
+    ] = None,
     with_game_content: Annotated[
         bool, typer.Option("--with-game-content", help="With --web, write out pictures of a game other than Arena.")
     ] = False,
@@ -139,15 +143,16 @@ def export(
     workspace: Folder = paths.DEFAULT_WORKSPACE,
 ) -> None:
     """Add ONNX graphs to a small engine's bundle, so that it plays with no PyTorch. Or export it for the web."""
+    from ..collectors.game_file import is_arena
     from ..episodes.errors import WanToFightError
-    from ..flows.live import engine_to_play, export_site, is_of_arena
+    from ..flows.live import engine_to_play, export_site
     from ..models.backends.graphs import add_graphs
     from ..models.bundle import Bundle
 
     if web is None:
-        refuse_unused(context, "without --web", "runtime", "game", "with_game_content")
-        if str(engine).startswith("models:"):
-            raise WanToFightError("A registered engine cannot be changed. Name a copy that `wantofight engines` lists.")
+        refuse_unused(context, "without --web", "runtime", "stun", "game", "with_game_content")
+        if str(engine).startswith(("models:", "hf:")):
+            raise WanToFightError("A registered or fetched engine cannot be changed. Name a folder with a copy.")
     else:
         engine = engine_to_play(engine, workspace)
     if not (bundle := Bundle.open(chosen_engine(engine, workspace))).is_small:
@@ -157,13 +162,13 @@ def export(
         print(f"{bundle.folder} has its graphs.")
         return
     name, advice = bundle.cast.game.name, "Put it on any static host, or try it"
-    if not is_of_arena(bundle):
+    if not is_arena(bundle.cast.game):
         if not with_game_content:
             raise WanToFightError(
                 f"The folder would hold frames of {name} and weights that draw more, which belong to that game's "
                 "owner. If you have the right to publish them, or will keep them to yourself, pass --with-game-content."
             )
         advice = f"It holds pictures of {name}, so publish it only if you have the right to. Try it"
-    fetched = export_site(bundle, game, _games_folder(engine, workspace), web, runtime)
+    fetched = export_site(bundle, game, _games_folder(engine, workspace), web, runtime, stun)
     print(f"Wrote {web}. A visitor fetches about {fetched / 1e6:.0f} MB. {advice} with:")
     print(f"python -m http.server --bind {_HOST} --directory {shlex.quote(str(web))}")

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from ..episodes.errors import WanToFightError, is_disk_full
-from . import agents, bench, data, discovery, hosts, importing, live, operations, pipeline, scores, traces
+from . import agents, bench, data, discovery, hosts, importing, live, operations, pipeline, scores, sharing, traces
 from .installing import install_line
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ app.add_typer(discovery.app)
 app.add_typer(importing.app)
 app.add_typer(traces.app)
 app.add_typer(data.app, name="data")
+app.add_typer(sharing.app, name="share")
 
 
 def main() -> None:

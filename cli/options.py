@@ -36,7 +36,9 @@ Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.
 Players = Annotated[tuple[str, str] | None, typer.Option(help="The two characters, as the game file names them.")]
 EngineSource = Annotated[
     Path | None,
-    typer.Option(help="A bundle, a workspace, a name from `engines`, models:/NAME@champion, tournament or shipped."),
+    typer.Option(
+        help="A folder, a name from `engines`, models:/NAME@champion, hf://OWNER/NAME, tournament or shipped."
+    ),
 ]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 RealGame = Annotated[str | None, typer.Option(help="The engine's game file, if its game is not built in.")]
@@ -72,6 +74,6 @@ def chosen_engine(source: Path | None, workspace: Path, or_shipped: bool = False
     from ..models.config import bundle_id
 
     bundle = find_engine(source, workspace, or_shipped)
-    name = shipped_name(bundle) or (source if str(source).startswith("models:") else bundle)
+    name = shipped_name(bundle) or (source if str(source).startswith(("models:", "hf:")) else bundle)
     print(f"Engine: {name}, with the id {bundle_id(bundle)}", file=sys.stderr, flush=True)
     return bundle

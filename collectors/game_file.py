@@ -6,7 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..episodes.errors import WanToFightError
 from ..episodes.frames import Size
-from ..episodes.game import Game
+from ..episodes.game import Game, GameInfo
 from ..episodes.stored import file_hash, short_hash
 from ..episodes.yaml_file import read_yaml
 from .arena.game import DEFAULT_SIZE, Arena, ArenaStage
@@ -20,6 +20,11 @@ GAMES = "games"
 """A workspace's folder of game files."""
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "games").glob("*.yaml"))}
 _SIZE_AND_STAGE: TypeAdapter[tuple[Size | None, ArenaStage]] = TypeAdapter(tuple[Size | None, ArenaStage])
+
+
+def is_arena(game: GameInfo) -> bool:
+    """Any other game is someone else's."""
+    return game.name == ARENA and game.rom_hash is None
 
 
 def game_file(name: str) -> Path:

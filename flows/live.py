@@ -70,11 +70,6 @@ def engine_environment(
     return Environment.of_engine(engine, open_game, {"generate": options, "render": render})
 
 
-def is_of_arena(bundle: "Bundle") -> bool:
-    """Any other game is someone else's."""
-    return bundle.cast.game.name == ARENA and bundle.cast.game.rom_hash is None
-
-
 def export_site(
     bundle: "Bundle", game: str | None, folder: Path, site: Path, runtime: Path | None, stun: str | None
 ) -> int:

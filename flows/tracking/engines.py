@@ -11,6 +11,7 @@ from ...models.config import BUNDLE_FILE
 from ..workspace import paths
 from ..workspace.environment import configure
 from ..workspace.kept import StandIn, find_kept
+from .hub import download_from_hub
 
 SHIPPED = Path(__file__).parents[2] / "models" / "shipped"
 SHIPPED_ENGINES = {"tournament": SHIPPED.with_name("tournament"), "shipped": SHIPPED}
@@ -19,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, or_shipped: bool = False) -> Path:
-    """The folder of a bundle, a workspace's engine, a shipped one, a kept engine, or `models:/NAME@ALIAS`.
+    """The folder of a bundle, a workspace's engine, a shipped one, a kept one, `models:/NAME@ALIAS` or `hf://`.
 
     None is the engine of `workspace`. With `or_shipped`, the default workspace may have none yet.
     """
@@ -31,6 +32,8 @@ def find_engine(source: Path | None, workspace: Path = paths.DEFAULT_WORKSPACE, 
 
         atexit.register(rmtree, scratch := mkdtemp(prefix="wantofight-"), ignore_errors=True)
         return download_engine(workspace.resolve(), source.as_posix(), Path(scratch))
+    if source.as_posix().startswith("hf:/"):
+        return download_from_hub(source.as_posix().removeprefix("hf:/"))
     if source.expanduser().exists():
         return find_bundle(source.expanduser())
     return SHIPPED_ENGINES.get(source.as_posix()) or find_bundle(find_kept(workspace, str(source)) or source)
@@ -63,7 +66,7 @@ def find_bundle(folder: Path) -> Path:
     if (bundle := _bundle_in(folder)) is None:
         raise WanToFightError(
             f"{folder} holds no engine: it has neither {BUNDLE_FILE} nor {paths.ENGINE / BUNDLE_FILE}. Train one with "
-            "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, "
+            "`wantofight run`, or name a bundle, a workspace, one that `wantofight engines` lists, hf://OWNER/NAME, "
             "`tournament` or `shipped`. To score a model of your own, use `wantofight evaluate --model`."
         )
     return bundle
