@@ -59,6 +59,8 @@ class Start:
     frame: Frames
     state: bytes
     players: tuple[Player, ...]
+    past: tuple[Frames, Keys] | None = None
+    """The frames [T, H, W, 3] before `frame`, and the keys [T, players, 8] that followed each."""
 
 
 class GameInfo(Config):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +14,17 @@ from ..episodes.frames import Frames, Size
 from ..episodes.game import Player, Start, check_identities
 from ..episodes.keys import CHUNK_FRAMES, ROW, Keys, as_keys
 from ..episodes.stored import short_hash
-from .backends.interface import Backend
+from .backends.interface import Backend, MatchState
 from .bundle import Bundle
 from .likeness import Mismatch
 
-_STANDARD_STARTS = 4
+_STANDARD_STARTS, _LONGEST_PAST = 4, 128
 
 
 class Snapshot(NamedTuple):
-    batch: int
-    state: Any
-    weights: str
-    """A hash of those that made the state."""
+    state: tuple[MatchState, ...]
+    made_by: str
+    """A hash of the weights, and of how the backend keeps a state."""
 
 
 class Match:
@@ -32,7 +32,7 @@ class Match:
 
     def __init__(self, engine: "StreamingEngine", snapshot: Snapshot, batched: bool) -> None:
         self._engine, self._now = engine, snapshot
-        self._batch_shape = (snapshot.batch,) if batched else ()
+        self._batch_shape = (len(snapshot.state),) if batched else ()
 
     def step(self, keys: ArrayLike, shown: Sequence[int] | None = None) -> Frames:
         """Keys, bool [8, 2, 8] for frames, players and keys -> the next 8 frames, uint8 [8, H, W, 3].
@@ -45,20 +45,21 @@ class Match:
                 raise WanToFightError(f"`shown` is a list of one or more of a chunk's frames; got {shown!r}.")
             shown = [_index(frame, CHUNK_FRAMES, "A chunk's frames") for frame in shown]
         frames, state = self._engine._backend.advance(self._now.state, rows, shown)
-        self._now = self._now._replace(state=state)
+        self._now = self._now._replace(state=tuple(state))
         return frames.reshape(*self._batch_shape, *frames.shape[1:])
 
     def reset(self, slot: int, start: Start, seed: int = 0) -> None:
         """Begin a new match in one slot of the batch. The others go on as they were."""
-        slot, single = _index(slot, self._now.batch, "This batch's slots"), self._engine._begin([start], [seed])
-        self._now = self._now._replace(state=self._engine._backend.put(self._now.state, slot, single.state))
+        matches = list(self._now.state)
+        (matches[_index(slot, len(matches), "This batch's slots")],) = self._engine._begin([start], [seed]).state
+        self._now = self._now._replace(state=tuple(matches))
 
     def snapshot(self) -> Snapshot:
         """All of the match's state. It costs no copy, and can be restored any number of times."""
         return self._now
 
     def restore(self, snapshot: Snapshot) -> None:
-        if not self._engine._made(snapshot) or snapshot.batch != self._now.batch:
+        if not self._engine._made(snapshot) or len(snapshot.state) != len(self._now.state):
             raise WanToFightError(
                 "`restore` takes a `snapshot()` of a match with the same backend, engine and batch size."
             )
@@ -70,7 +71,8 @@ class StreamingEngine:
     """Scoring gives it the real game's frames, and must see what it makes of every one."""
 
     def __init__(self, bundle: Bundle, backend: Backend) -> None:
-        self.bundle, self._backend, self._weights = bundle, backend, short_hash(bundle.header.hashes)
+        self.bundle, self._backend = bundle, backend
+        self._id = short_hash(bundle.header.hashes, backend.name == "onnx")
 
     @property
     def backend(self) -> str:
@@ -92,11 +94,24 @@ class StreamingEngine:
         """Starts that came with the engine, so that play needs no game. Start i is the game's `reset(seed=i)`."""
         return list(self.bundle.cast.starts)
 
-    def make_start(self, frame: ArrayLike, characters: Sequence[str]) -> Start:
-        """A start from any `frame`, uint8 [H, W, 3], in which players 1 and 2 are `characters`."""
-        portraits = self.bundle.cast.portraits
+    def make_start(self, frame: ArrayLike, characters: Sequence[str], keys: ArrayLike | None = None) -> Start:
+        """A start from any `frame`, uint8 [H, W, 3], in which players 1 and 2 are `characters`.
+
+        With `keys` [T, 2, 8], `frame` is the T + 1 frames that they were played over. The start is then the last of
+        them, and what was moving carries on.
+        """
+        portraits, frames, past = self.bundle.cast.portraits, np.array(frame), None
         check_identities(characters, list(portraits))
-        start = Start(np.array(frame), b"", tuple(Player(name, portraits[name], None) for name in characters))
+        if keys is not None:
+            if frames.ndim != 4 or len(frames) <= CHUNK_FRAMES:
+                raise WanToFightError(
+                    f"A past is T + 1 frames [T + 1, H, W, 3] and T rows of keys, where T is {CHUNK_FRAMES} or more; "
+                    f"got frames {list(frames.shape)}."
+                )
+            rows, count = as_keys(keys, (len(frames) - 1, *ROW)), min(len(frames) - 1, _LONGEST_PAST)
+            count -= count % CHUNK_FRAMES
+            frames, past = frames[-1].copy(), (frames[-1 - count : -1].copy(), rows[-count:].copy())
+        start = Start(frames, b"", tuple(Player(name, portraits[name], None) for name in characters), past)
         self._begin([start], [0])
         return start
 
@@ -114,13 +129,12 @@ class StreamingEngine:
             raise WanToFightError("`branch` takes a `snapshot()` of a match with the same backend and engine.")
         if not isinstance(count, Integral) or count < 1 or (seeds is not None and not _are_seeds(seeds, count)):
             raise WanToFightError("Ask for at least one branch. Seeds are whole numbers from 0, one for each branch.")
-        slot = _index(slot, snapshot.batch, "The snapshot's slots")
-        state = self._backend.branch(snapshot.state, slot, [None] * count if seeds is None else seeds)
-        return Match(self, Snapshot(int(count), state, self._weights), batched=True)
+        match = snapshot.state[_index(slot, len(snapshot.state), "The snapshot's slots")]
+        copies = [match] * count if seeds is None else [match._replace(seed=seed) for seed in seeds]
+        return Match(self, snapshot._replace(state=tuple(copies)), batched=True)
 
     def _made(self, snapshot: Snapshot) -> bool:
-        is_ours = isinstance(snapshot, Snapshot) and snapshot.weights == self._weights
-        return is_ours and isinstance(snapshot.state, self._backend.state_type)
+        return isinstance(snapshot, Snapshot) and snapshot.made_by == self._id
 
     def _begin(self, starts: Sequence[Start], seeds: Sequence[int]) -> Snapshot:
         if not len(starts) or not _are_seeds(seeds, len(starts)):
@@ -137,39 +151,53 @@ class StreamingEngine:
                     f"The start's frame is {start.frame.dtype} {list(start.frame.shape)}, but this engine draws "
                     f"{self.size[0]}x{self.size[1]} uint8 RGB. Open the game with size=engine.size."
                 )
+        matches = self._first_states(starts, seeds)
         if self.checks_starts:
-            self._check_likeness(starts)
-        return Snapshot(len(starts), self._first_state(starts, seeds), self._weights)
+            self._check_likeness(starts, matches)
+        return Snapshot(tuple(matches), self._id)
 
-    def _first_state(self, starts: Sequence[Start], seeds: Sequence[int]) -> Any:
-        identities = np.array([[self.bundle.identities[player.name] for player in start.players] for start in starts])
-        return self._backend.begin(np.stack([start.frame for start in starts]), identities, seeds)
+    def _first_states(self, starts: Sequence[Start], seeds: Sequence[int]) -> list[MatchState]:
+        """Neighbours whose pasts are equally long are encoded together."""
+        matches: list[MatchState] = []
+        for _, run in groupby(starts, lambda start: len(_clip(start)[1])):
+            frames, keys = map(np.stack, zip(*map(_clip, alike := list(run)), strict=True))
+            identities = np.array([[self.bundle.identities[one.name] for one in start.players] for start in alike])
+            matches += self._backend.begin(frames, keys, identities, seeds[len(matches) : len(matches) + len(alike)])
+        return matches
 
-    def _check_likeness(self, starts: Sequence[Start]) -> None:
-        if not (new := {index: start for index, start in enumerate(starts) if _key(start) not in self._own_starts}):
+    def _check_likeness(self, starts: Sequence[Start], matches: Sequence[MatchState]) -> None:
+        if not (new := [index for index, start in enumerate(starts) if _key(start) not in self._own_starts]):
             return
-        for (index, start), mismatch in zip(new.items(), self._mismatches(list(new.values())), strict=True):
-            if mismatch.is_beyond(self._usual_mismatch):
-                game, names = self.bundle.cast.game, " and ".join(player.name for player in start.players)
+        mismatches = self._mismatches([starts[index] for index in new], [matches[index] for index in new])
+        for index, mismatch in zip(new, mismatches, strict=True):
+            if fault := mismatch.beyond(self._usual_mismatch):
+                game, names = self.bundle.cast.game, " and ".join(player.name for player in starts[index].players)
                 raise WanToFightError(
-                    f"The engine cannot represent {f'start {index}' if len(starts) > 1 else 'this start'}, and would "
-                    f"draw something else: {mismatch.pixels:.0%} of the pixels have no match, and the median one is "
-                    f"{mismatch.levels:.0f} levels off. It needs a frame of {game.name}"
-                    f"{f', on the {game.variant} stage,' if game.variant else ''} that shows {names}."
+                    f"The engine cannot represent {f'start {index}' if len(starts) > 1 else 'this start'}: {fault}. "
+                    f"It needs a frame of {game.name}{f', on the {game.variant} stage,' if game.variant else ''} that "
+                    f"shows {names} and nothing that it cannot read."
                 )
 
-    def _mismatches(self, starts: Sequence[Start]) -> list[Mismatch]:
+    def _mismatches(self, starts: Sequence[Start], matches: Sequence[MatchState]) -> list[Mismatch]:
         no_keys = np.zeros((len(starts), CHUNK_FRAMES, *ROW), bool)
-        frames, _ = self._backend.advance(self._first_state(starts, [0] * len(starts)), no_keys, [0])
+        frames, _ = self._backend.advance([match._replace(seed=0) for match in matches], no_keys, [0])
         return [Mismatch.between(start.frame, drawn) for start, drawn in zip(starts, frames[:, 0], strict=True)]
 
     @cached_property
     def _usual_mismatch(self) -> Mismatch:
-        return Mismatch(*np.max(self._mismatches(self.starts[:_STANDARD_STARTS]), axis=0))
+        starts = self.starts[:_STANDARD_STARTS]
+        return Mismatch(*np.max(self._mismatches(starts, self._first_states(starts, [0] * len(starts))), axis=0))
 
     @cached_property
     def _own_starts(self) -> set[int]:
         return set(map(_key, self.starts))
+
+
+def _clip(start: Start) -> tuple[Frames, Keys]:
+    """Its T + 1 frames, and the T rows between them."""
+    if start.past is None:
+        return start.frame[None], np.zeros((0, *ROW), bool)
+    return np.concatenate([start.past[0], start.frame[None]]), start.past[1]
 
 
 def _key(start: Start) -> int:

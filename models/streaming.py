@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..episodes.keys import Key
+from ..episodes.keys import CHUNK_FRAMES, Key
 from .codecs.interface import History, VideoCodec
 from .config import CHUNK_LATENTS
 from .keyboard import HISTORY_ROWS, clip_key_windows, key_windows
 from .layout import Layout
 from .noise import chunk_noise
 from .rolling_cache import KV, RollingCache
-from .schedule import next_input
+from .schedule import add_noise, next_input
 from .transformer import Conditioning, Prediction, Transformer
 from .transformer_config import SamplerConfig
 
@@ -36,6 +36,11 @@ class StreamState:
     def chunk(self) -> int:
         """The first match's."""
         return self.chunks[0]
+
+    def after(self, rows: Tensor, kv: tuple[KV, ...], history: History) -> "StreamState":
+        """One chunk on, of which `rows` end with the keys."""
+        chunks, recent = tuple(chunk + 1 for chunk in self.chunks), rows[:, -HISTORY_ROWS:]
+        return replace(self, chunks=chunks, cache=self.cache.push(kv), recent_keys=recent, history=history)
 
 
 class Chunk(NamedTuple):
@@ -82,11 +87,32 @@ class Streamer:
         """Start from uint8 `frames` [B, H, W, 3] and `identities` [B, players, N, width]."""
         return self.first_state(frames, identities, seeds)
 
+    @torch.inference_mode()
+    def resume(self, frames: Tensor, keys: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
+        """The state had it drawn `frames` [B, 1 + 8n, H, W, 3] itself, from the first and `keys` [B, 8n, players, 8].
+
+        As in teacher forcing, each real chunk goes into the cache at the noise level of the cached step.
+        """
+        latents, step = self.codec.encode(frames, identities), self.sampler.cached_step
+        state, layout = self._from_latent(latents[:, :1], identities, seeds), Layout(torch.arange(CHUNK_LATENTS))
+        for chunk in range(keys.shape[1] // CHUNK_FRAMES):
+            clean = latents[:, 1:].narrow(1, chunk * CHUNK_LATENTS, CHUNK_LATENTS)
+            rows = torch.cat([state.recent_keys, keys.narrow(1, chunk * CHUNK_FRAMES, CHUNK_FRAMES)], dim=1)
+            levels = clean.new_full(clean.shape[:2], self.sampler.levels[step])
+            noisy = add_noise(clean, self.noise(seeds, state.chunks)[step].to(clean.device), levels)
+            previous = for_each_latent(self.codec.last_chunk(state.history))
+            seen = self.transformer(noisy, levels, key_windows(rows), state.conditioning, layout, state.cache, previous)
+            state = state.after(rows, seen.kv, self.codec.stream_some(clean, state.history, [0])[1])
+        return state
+
     def first_state(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
         """As `begin`, outside inference mode, which the exporter cannot trace."""
-        latent, conditioning = self.codec.encode(frames[:, None], identities), self.transformer.remember(identities)
-        no_keys = latent.new_zeros(len(frames), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
-        levels, windows = latent.new_zeros(len(frames), 1), clip_key_windows(no_keys[:, :0])
+        return self._from_latent(self.codec.encode(frames[:, None], identities), identities, seeds)
+
+    def _from_latent(self, latent: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
+        conditioning = self.transformer.remember(identities)
+        no_keys = latent.new_zeros(len(latent), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
+        levels, windows = latent.new_zeros(len(latent), 1), clip_key_windows(no_keys[:, :0])
         history = self.codec.begin(latent, identities)
         previous = for_each_latent(self.codec.last_chunk(history), 1)
         first = self.transformer(latent, levels, windows, conditioning, Layout(torch.arange(1)), previous=previous)
@@ -103,9 +129,7 @@ class Streamer:
         """
         rows = torch.cat([state.recent_keys, keys], dim=1)
         drawn = self._draw(state, rows, shown)
-        cache, recent = state.cache.push(drawn.kv), rows[:, -HISTORY_ROWS:]
-        chunks = tuple(chunk + 1 for chunk in state.chunks)
-        return drawn.frames, replace(state, chunks=chunks, cache=cache, recent_keys=recent, history=drawn.history)
+        return drawn.frames, state.after(rows, drawn.kv, drawn.history)
 
     def draw(
         self,

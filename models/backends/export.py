@@ -41,6 +41,17 @@ def _flat_state(state: StreamState) -> list[Tensor]:
     return [F.pad(kv, (0, 0, 0, 0, empty, 0)), torch.arange(_WINDOW) >= empty, state.recent_keys, *rest]
 
 
+def resumer(bundle: Bundle) -> Callable[..., list[Any]]:
+    """`Streamer.resume` from and to NumPy, for one match, with its state as the graph of a chunk takes it."""
+    streamer = load_streamer(bundle, torch.device("cpu"))
+
+    def resume(frames: Any, keys: Any, identities: Any, seed: int) -> list[Any]:
+        state = streamer.resume(torch.tensor(frames), torch.tensor(keys), torch.tensor(identities), [seed])
+        return [tensor.contiguous().numpy() for tensor in _flat_state(state)]
+
+    return resume
+
+
 def _next_chunk(streamer: Streamer, like: StreamState, noise: Tensor, keys: Tensor, *state: Tensor) -> list[Tensor]:
     kv, filled, recent, *rest = state
     conditioning, history = tree_map_only(Tensor, lambda _: rest.pop(0), (like.conditioning, like.history))

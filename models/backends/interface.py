@@ -1,7 +1,7 @@
 """What the engine asks of a backend."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,20 +10,28 @@ from ...episodes.frames import Frames
 from ...episodes.keys import Keys
 
 
+class MatchState(NamedTuple):
+    """It is never changed, so holding on to one is a snapshot."""
+
+    seed: int
+    chunk: int
+    """The number of the next."""
+    tensors: Any
+    """As the backend keeps them."""
+
+
 class Backend(Protocol):
-    """A state belongs to a batch of matches, and is never changed."""
-
     name: str
-    state_type: type
 
-    def begin(self, frames: Frames, identities: NDArray[np.float32], seeds: Sequence[int]) -> Any:
-        """The state at `frames` [B, H, W, 3], for the players' `identities` [B, players, N, width]."""
+    def begin(
+        self, frames: Frames, keys: Keys, identities: NDArray[np.float32], seeds: Sequence[int]
+    ) -> list[MatchState]:
+        """The matches at the last of `frames` [B, 1 + 8n, H, W, 3], which `keys` [B, 8n, players, 8] led to.
 
-    def advance(self, state: Any, keys: Keys, shown: Sequence[int] | None = None) -> tuple[Frames, Any]:
-        """`keys` [B, 8, players, 8] -> frames [B, 8, H, W, 3], or those `shown`, and the state after them."""
+        `identities` are [B, players, N, width].
+        """
 
-    def branch(self, state: Any, slot: int, seeds: Sequence[int | None]) -> Any:
-        """A copy of that match for each seed. None keeps the match's own."""
-
-    def put(self, state: Any, slot: int, single: Any) -> Any:
-        """The batch with the one match of `single` in that slot."""
+    def advance(
+        self, matches: Sequence[MatchState], keys: Keys, shown: Sequence[int] | None = None
+    ) -> tuple[Frames, list[MatchState]]:
+        """`keys` [B, 8, players, 8] -> frames [B, 8, H, W, 3], or those `shown`, and the matches after them."""

@@ -6,9 +6,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from wantofight import Engine, Start, WanToFightError, open_game
+from wantofight.agents.moves import THROW, mirrored
 from wantofight.collectors.bots.controllers import bot
+from wantofight.episodes.keys import Key
 from wantofight.flows.tracking.engines import SHIPPED
 from wantofight.models.backends import graphs
 from wantofight.models.transformer_config import SamplerConfig
@@ -135,3 +138,49 @@ def test_a_start_that_would_be_replaced_is_refused(shipped):
             shipped.make_start(frame, characters)
     with pytest.raises(WanToFightError, match=r"cannot represent start 1.*still stage"):
         shipped.start_batch([start, open_game("arena", shipped.size, "tournament").reset()])
+
+
+def test_a_jump_is_drawn_closer_to_the_truth_from_past_frames_and_keys_than_from_one_frame(shipped):
+    game, keys = open_game("arena", shipped.size), np.zeros((21, 2, 8), bool)
+    keys[8:10, 0, [Key.JUMP, Key.RIGHT]] = True
+    for start in shipped.starts[:3]:
+        frames, names = game.render(start.state, keys), [player.name for player in start.players]
+        starts = [shipped.make_start(frames[13], names), shipped.make_start(frames[:14], names, keys[:13])]
+        drawn = shipped.start_batch(starts).step(np.stack([keys[13:]] * 2)).astype(int)
+        still, moving = (np.abs(drawn - frames[14:]).max(axis=-1) > 40).mean(axis=(1, 2, 3))
+        assert moving < still
+
+
+@pytest.mark.parametrize("layered", [True, False])
+def test_a_match_that_is_given_its_own_past_goes_on_as_it_would_have(
+    make_streamer, arena, random_keys, monkeypatch, layered
+):
+    """With one step the cache owes nothing to what was drawn, and so must be the same to the bit."""
+    streamer = make_streamer("sampler.levels=[1.0]", "sampler.cached_step=0", layered=layered)
+    codec, keys, players = streamer.codec, torch.from_numpy(random_keys(1, 24)), torch.randn(1, 2, 4, 12)
+    frame = torch.from_numpy(arena.reset(0).frame)[None]
+    state, latents, stream = streamer.begin(frame, players, [3]), [codec.encode(frame[:, None], players)], codec.stream
+    with monkeypatch.context() as patch:
+        patch.setattr(codec, "stream", lambda clean, history: latents.append(clean) or stream(clean, history))
+        for rows in keys.split(8, dim=1):
+            _, state = streamer.advance(state, rows)
+    monkeypatch.setattr(codec, "encode", lambda *_: torch.cat(latents, dim=1))
+    given = streamer.resume(frame[:, None].expand(-1, 25, -1, -1, -1), keys, players, [3])
+    assert given.chunks == state.chunks
+    torch.testing.assert_close(*((one.cache.chunks, one.history, one.recent_keys) for one in (given, state)))
+
+
+def test_tournament_refuses_a_past_and_a_frame_of_which_it_would_drop_a_projectile():
+    engine, game, keys = load("tournament"), open_game("arena", (128, 96), "tournament"), np.zeros((16, 2, 8), bool)
+    start, keys[:8, 0] = game.reset(0), mirrored(THROW)
+    frames, names = game.render(start.state, keys), [player.name for player in start.players]
+    assert game.telemetry.players[0].projectile
+    engine.make_start(frames[4], names)
+    for arguments, cause in [
+        ((frames[-1], names), "would leave out something"),
+        ((frames, names, keys), "only its ONNX graphs"),
+        ((frames[:4], names, keys[:3]), "T is 8 or more"),
+        ((frames, names, keys[1:]), "16, 2, 8"),
+    ]:
+        with pytest.raises(WanToFightError, match=cause):
+            engine.make_start(*arguments)
