@@ -1,5 +1,6 @@
 """Commands that write or check a game file by experiment."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -103,7 +104,7 @@ def _report(found: "Discovery", out: Path, as_json: bool) -> None:
     if failed:
         raise WanToFightError(f"{out} does not pass `verify` yet. {failed[0].finding}")
     if not as_json:
-        print(f"It passes `verify`. Next: wantofight run --game {out}")
+        print(f"It passes `verify`. Next: wantofight run --game {shlex.quote(str(out))}")
 
 
 def _check(
@@ -143,7 +144,7 @@ def _check(
 def _progress() -> Iterator["Progress"]:
     from ..episodes.progress import progress
 
-    with progress("starting", 100, unit="%") as bar:
+    with progress("Starting", 100, unit="%") as bar:
 
         def show(doing: str, share: float) -> None:
             if doing != bar.desc:

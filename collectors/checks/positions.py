@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...episodes.errors import WanToFightError
+from ...episodes.game import Game
 from ...episodes.keys import ATTACK_KEYS, PLAYERS
-from .reactions import REACTION_ROWS, Moment, holding
+from .reactions import REACTION_ROWS, TOUR_STATES, Moment, holding, tour
 
 _EDGES = ("left", "top")
+_FIX = "Correct that in the game file; `wantofight discover --check` proposes how."
 _LEAST_ON_SPRITE, _LEAST_CORRELATION, _SLACK = 0.75, 0.5, 0.25
+_STRIPS, _FEWEST_IN_STRIP, _TOUR_SEED = 5, 4, 9
 
 
 def check_positions(moments: Sequence[Moment]) -> str:
@@ -20,6 +23,32 @@ def check_positions(moments: Sequence[Moment]) -> str:
     for player in range(PLAYERS):
         _check_player(moments, player, shifts[:, player, player], shifts[:, 1 - player, player])
     return "boxes lie on the sprites and move with them"
+
+
+def check_walls(game: Game) -> str:
+    """A box that is right in the middle of the screen may be wrong at its edge, or once the stage has scrolled."""
+    if not game.telemetry.players:
+        return "not checked: the game has no telemetry"
+    seen: list[list[tuple[float, bool]]] = [[] for _ in range(PLAYERS)]
+    for _ in tour(game, TOUR_STATES, _TOUR_SEED):
+        moment = Moment(game)
+        for player, sightings in enumerate(seen):
+            if sprite := moment.sighting(player):
+                box, reach = np.array(moment.telemetry[sprite.row].players[player].box), np.array(sprite.reach)
+                shared = np.minimum(box[2:], reach[2:]) - np.maximum(box[:2], reach[:2])
+                is_on = (shared >= _SLACK * np.minimum(box[2:] - box[:2], reach[2:] - reach[:2])).all()
+                sightings.append(((reach[0] + reach[2]) / 2, bool(is_on)))
+    for player, sightings in enumerate(seen):
+        places, hits = np.reshape(sightings, (-1, 2)).T
+        strips = places * _STRIPS // game.size[0]
+        for chosen, least in [(strips >= 0, _LEAST_ON_SPRITE), *((strips == one, 0.5) for one in range(_STRIPS))]:
+            part, among = hits[chosen], places[chosen]
+            if len(part) >= _FEWEST_IN_STRIP and part.mean() < least:
+                raise WanToFightError(
+                    f"From {among.min():.0f} to {among.max():.0f} pixels across, player {player + 1}'s box is on the "
+                    f"sprite that the pad moves in only {part.mean():.0%} of {len(part)} trials. {_FIX}"
+                )
+    return "boxes stay on the sprites as the fighters walk to each wall and past each other"
 
 
 def _shifts(moment: Moment, pad: int, turn: int) -> NDArray[np.float64]:
@@ -60,10 +89,7 @@ def _check_player(
         elif travels and _correlation(sprite_at, box_at) < _LEAST_CORRELATION:
             fault = "does not move with the sprite that the pad moves"
         if fault:
-            raise WanToFightError(
-                f"By its `{edge}`, player {player + 1}'s box {fault}. Correct that in the game file; "
-                "`wantofight discover --check` proposes how."
-            )
+            raise WanToFightError(f"By its `{edge}`, player {player + 1}'s box {fault}. {_FIX}")
 
 
 def _correlation(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...episodes.frames import Frames
-from ...episodes.game import Box, Game, Telemetry
-from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
+from ...episodes.game import Bookmark, Box, Game, Telemetry
+from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
+from ...episodes.scene import Scene
 from ..bots.moves import mash
 
 Mask = NDArray[np.bool_]
 REACTION_ROWS = 12
 """How long a key is held before it is taken to do nothing."""
-_MOST_PATCHES, _WIDEST = 3, 0.6
+_MOST_PATCHES, _WIDEST, _QUICK_ROWS = 3, 0.6, 3
+_HEADINGS = ((Key.LEFT, Key.LEFT), (Key.RIGHT, Key.RIGHT), (Key.LEFT, Key.RIGHT), (Key.RIGHT, Key.LEFT), ())
+_LEG, _WALKING_SHARE, _JUMPING_SHARE = 10, 0.7, 0.3
+TOUR_STATES = _LEG * len(_HEADINGS)
+"""In so many, a tour has been everywhere once."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ class Moment:
     """The game's present state, and what follows it while no key is held. Any experiment leaves the game elsewhere."""
 
     def __init__(self, game: Game, after_row: Callable[[], object] = lambda: None) -> None:
-        self.game, self.state = game, game.save_state()
+        self.game, self.back = game, game.bookmark()
         self.frames: list[Frames] = []
         self.telemetry: list[Telemetry] = []
         self._sightings: dict[int, Sighting | None] = {}
@@ -66,8 +72,13 @@ class Moment:
             self.telemetry.append(game.telemetry)
             after_row()
 
+    @cached_property
+    def state(self) -> bytes:
+        self.back()
+        return self.game.save_state()
+
     def hold(self, row: Keys, rows: int) -> Iterator[Frames]:
-        self.game.reset(state=self.state)
+        self.back()
         return (self.game.step(row) for _ in range(rows))
 
     def reaction(self, player: int, key: Key, within: int = REACTION_ROWS) -> Reaction | None:
@@ -139,7 +150,7 @@ def scatter(game: Game, count: int, a_round: int, seed: int = 0) -> Iterator[Non
     random, state, starts = np.random.default_rng(seed), None, 0
     for index in range(count):
         if state is not None and index % a_round:
-            game.reset(state=state)
+            state()
             # Of any length, so that presses fall in and out of step with a game that seldom reads its pads.
             rows = int(random.integers(12, 44))
             for row in np.stack([mash(rows, random) for _ in range(PLAYERS)], axis=1):
@@ -151,8 +162,40 @@ def scatter(game: Game, count: int, a_round: int, seed: int = 0) -> Iterator[Non
             # Even seeds keep the saved sides, and need no `cross`.
             game.reset(2 * (seed * count + starts))
             starts += 1
-        state = game.save_state()
+        state = game.bookmark()
         yield
+
+
+def tour(game: Game, count: int, seed: int) -> Iterator[None]:
+    """Put the game in `count` states of play that take both fighters to each wall, apart, and past each other."""
+    random = np.random.default_rng(seed)
+    for index in range(count):
+        if not index % _LEG:
+            scene = Scene(game.reset(2 * (seed * count + index // _LEG)).frame)
+        rows = int(random.integers(12, 44))
+        keys = np.stack([mash(rows, random) for _ in range(PLAYERS)], axis=1)
+        for player, heading in enumerate(_HEADINGS[index // _LEG % len(_HEADINGS)]):
+            if random.random() < _WALKING_SHARE:
+                keys[:, player] = chord(heading)
+                keys[-int(random.integers(4, 12)) :, player, Key.JUMP] = random.random() < _JUMPING_SHARE
+        for row in keys:
+            scene.see(game.step(row))
+        if scene.is_left or game.telemetry.round_over:
+            scene = Scene(game.reset(2 * (seed * count + index)).frame)
+        back = game.bookmark()
+        yield
+        back()
+
+
+def pads_act(game: Game, moment: Bookmark) -> bool:
+    """Whether directions soon change the picture. Buttons are not tried, since they may skip a scene."""
+    for rows in (_QUICK_ROWS, REACTION_ROWS):
+        moment()
+        frames = [game.step([chord(Key.RIGHT)] * PLAYERS) for _ in range(rows)]
+        moment()
+        if any(not np.array_equal(game.step([chord(Key.LEFT, Key.JUMP)] * PLAYERS), frame) for frame in frames):
+            return True
+    return False
 
 
 def soonest_reaction(moments: Sequence[Moment]) -> int | None:

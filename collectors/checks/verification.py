@@ -15,17 +15,19 @@ from ...episodes.scene import FLASH_FRAMES, fight_frames
 from ..bots.moves import EVERY_MOVE, mash, random_match
 from .health import check_health
 from .pads import check_pads
-from .positions import check_positions
-from .reactions import Moment, holding, soonest_reaction, trial_moments
+from .positions import check_positions, check_walls
+from .reactions import Moment, holding, pads_act, soonest_reaction, trial_moments
+from .rounds import Rounds
 
-_REPLAY_ROWS, _BRANCH_ROWS, _COMPARED_ROWS = 60, 16, 3
+_REPLAY_ROWS, _BRANCH_ROWS, _COMPARED_ROWS, _WAITS, _WAIT_ROWS = 60, 16, 3, 6, 15
 
 
-def verify(game: Game, reference: Game | None = None) -> list[Check]:
+def verify(game: Game, reference: Game | None = None, rounds: Rounds | None = None) -> list[Check]:
     """Each check says what it found, or raises.
 
     `reference` is the same game in process, if `game` is on another back end. That is slow, so it is held to the
-    reference key by key, and the experiments are made on the reference.
+    reference key by key, and the experiments are made on the reference. With `rounds`, the long trials are
+    made too: from wall to wall, and to the end of a round.
     """
     tried = reference or game
     moments = trial_moments(tried)
@@ -43,7 +45,8 @@ def verify(game: Game, reference: Game | None = None) -> list[Check]:
     # Sparring steers by the boxes, and would go on for a long time to no purpose.
     if not all(check.passed for check in results):
         return [*results, Check("health", True, "not checked: correct the faults above first")]
-    return results + run_checks({"health": partial(check_health, tried)})
+    long = {"walls": partial(check_walls, tried), "rounds": rounds.check} if rounds else {}
+    return results + run_checks({"health": partial(check_health, tried), **long})
 
 
 def _names(game: Game, moment: Moment) -> list[str]:
@@ -76,8 +79,19 @@ def _check_starts(game: Game) -> None:
                 "end there. Put the start later, where both fighters can move."
             )
         branches.append((game.save_state(), keys[_BRANCH_ROWS:], np.stack([*map(game.step, keys[_BRANCH_ROWS:])])))
+        if not any(_acts_after_waiting(game) for _ in range(_WAITS)):
+            raise WanToFightError(
+                f"The pads do nothing in start {seed // 2 + 1}, so its episodes would be empty. Put the start where "
+                "both fighters can move."
+            )
     for state, keys, played in branches:
         _compare("replay from the middle of a fight", game.render(state, keys)[1:], played)
+
+
+def _acts_after_waiting(game: Game) -> bool:
+    for _ in range(_WAIT_ROWS):
+        game.step(holding(0))
+    return pads_act(game, game.bookmark())
 
 
 def _compare(name: str, again: Frames, played: Frames) -> None:

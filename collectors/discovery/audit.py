@@ -17,11 +17,11 @@ from ..libretro.spec import LibretroSpec
 from .experiments import TELEMETRY, Discovery, Progress, discover
 from .findings import Fields, Finding
 from .positions import share_right
-from .rig import Bytes, as_memory
+from .variables import Bytes, memories
 from .writing import styled
 
-_OPENING_SAMPLES, _WORSE_BY, _LEAST_SHARE = 12, 0.1, 0.5
-_ADDED = ("junk", "frame_skip", "buttons", "cross", "overhead", "lag", *TELEMETRY)
+_OPENING_SAMPLES, _FALL_SAMPLES, _WORSE_BY, _LEAST_SHARE = 12, 8, 0.1, 0.5
+_ADDED = ("ram", "junk", "frame_skip", "buttons", "cross", "overhead", "lag", *TELEMETRY)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,9 @@ def _check_players(spec: LibretroSpec, given: Fields, found: Discovery, correcti
     checks, players, proposed = [], [], found.document.get("players")
     for index, stated in enumerate(spec.players or ()):
         track, player = found.tracks[index], dict(given["players"][index])
-        share = share_right(stated, track, spec.ram) if _exist(spec, stated.values(), found) and track.frames else 0
+        share = (
+            share_right(stated, track, spec.ram) if _exist(spec, stated.values(), found) and len(track.frames) else 0
+        )
         best = share_right(found.spec.players[index], track, spec.ram) if found.spec.players else 0
         finding = f"the box fits in {share:.0%} of {len(track.boxes)} sightings"
         is_right = share >= max(best - _WORSE_BY, _LEAST_SHARE)
@@ -116,10 +118,9 @@ def _check_conditions(spec: LibretroSpec, found: Discovery, corrections: Fields)
     if not _exist(spec, tests, found, in_ram=True):
         corrections |= {name: found.document.get(name) for name in ("in_fight", "round_over")}
         return [Check("in_fight", False, "`in_fight` or `round_over` names a byte that the RAM does not have")]
-    offsets = [offset for test in tests for offset in test.offsets(spec.ram)]
 
-    def memories(samples: list[Bytes]) -> list[Memory]:
-        return [as_memory(sample, offsets) for sample in np.concatenate(samples)]
+    def read(samples: list[Bytes]) -> list[Memory]:
+        return list(memories(np.concatenate(samples), tests, spec.ram))
 
     def ended(memory: Memory) -> list[str]:
         groups = (group for group in spec.round_over if all(test.holds(spec.ram, memory) for test in group))
@@ -128,13 +129,13 @@ def _check_conditions(spec: LibretroSpec, found: Discovery, corrections: Fields)
             for group in groups
         ]
 
-    opening = memories([bout.ram[: min(bout.live, _OPENING_SAMPLES)] for bout in found.bouts])
+    opening = read([bout.ram[: min(bout.live, _OPENING_SAMPLES)] for bout in found.bouts])
     faults = {
         "in_fight": next((f"while both can move, {text}" for one in opening for text in spec.unmet(one)), None),
         "round_over": next((f"it holds as a fight opens: {text}" for one in opening for text in ended(one)), None),
     }
     # Any sample will do, since a KO may be over by the time that the pads are known to be dead.
-    overs = [memories([bout.ram[bout.live - 1 :]]) for bout in found.bouts if bout.dead < len(bout.ram)]
+    overs = [read([one.ram[max(one.live - _FALL_SAMPLES, 0) :]]) for one in found.bouts if one.bout.ended]
     if (missed := sum(not any(ended(one) or spec.unmet(one) for one in over) for over in overs)) and tests:
         faults["round_over"] = faults["round_over"] or f"{missed} of {len(overs)} fights ended, and nothing marked it"
     corrections |= {name: found.document.get(name) for name, fault in faults.items() if fault}

@@ -6,6 +6,7 @@ from itertools import cycle, product
 import numpy as np
 
 from ...episodes.errors import WanToFightError
+from ...episodes.game import Bookmark
 from ...episodes.keys import ATTACK_KEYS, FPS, KEY_NAMES, PLAYERS, ROW, Key
 from ..checks.reactions import REACTION_ROWS, Moment, holding, scatter, soonest_reaction, trial_moments
 from ..libretro.machine import Button
@@ -74,17 +75,17 @@ def _players_alternate(rig: Rig) -> bool:
 
 def _taps_heard(rig: Rig, player: int) -> list[int]:
     """The frames, of the next few, on which a tap of one frame leaves a lasting mark in memory or on the screen."""
-    state = rig.save_state()
+    back = rig.bookmark()
 
     def outcome(tapped: int | None, keys: Sequence[Key]) -> tuple[bytes, bytes]:
-        rig.reset(state=state)
+        back()
         frames = [rig.step(holding(player, *keys) if row == tapped else _IDLE) for row in range(_PHASES + 6)]
         return rig.ram().tobytes(), np.stack(frames).tobytes()
 
     idle = outcome(None, ())
     chords = [[key for key in keys if key in rig.keys] for keys in ((Key.LEFT, Key.JUMP), (Key.RIGHT, Key.CROUCH))]
     heard = [phase for phase in range(_PHASES) if any(outcome(phase, keys) != idle for keys in chords)]
-    rig.reset(state=state)
+    back()
     return heard
 
 
@@ -97,10 +98,10 @@ def find_overhead(rig: Rig) -> Finding:
     """`rig` has boxes. Seen from above, a fighter who went up or down stays there; from the side, it comes back."""
     stayed = []
     for _ in scatter(rig, _OVERHEAD_MOMENTS, 2, seed=3):
-        state = rig.save_state()
+        back = rig.bookmark()
 
-        def heights(row: np.ndarray, state: bytes = state) -> np.ndarray:
-            rig.reset(state=state)
+        def heights(row: np.ndarray, back: Bookmark = back) -> np.ndarray:
+            back()
             course = []
             for held in [*[row] * REACTION_ROWS, *[_IDLE] * _LANDING_ROWS]:
                 rig.step(held)

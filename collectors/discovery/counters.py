@@ -1,143 +1,189 @@
-"""Finds health or score: two counters that go one way in a fight, that the game shows, and that hits move."""
+"""Finds health: a counter for each player that the other's blows move one way, and the value that ends a round.
 
+A bar that falls, damage that rises and the opponent's score are all such counters.
+"""
+
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import permutations
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...episodes.frames import Frames, cut_out
 from ...episodes.keys import PLAYERS
-from ..checks.pads import colours
-from ..checks.reactions import REACTION_ROWS, Moment, differing, holding, scatter
-from .bouts import Bout
+from ..checks.reactions import REACTION_ROWS, Moment, holding, scatter
+from .blows import Blow
+from .bouts import Sampled
 from .findings import Fields, Finding, sure_if
-from .rig import Rig, Variable, variables_in
+from .rig import Rig
+from .variables import Variable, variables_in
 
-_MOST_POKED, _UNDONE_SAMPLES, _SPENDING_STARTS = 60, 8, 6
+_MOST_REPLAYED, _BLOWS_TRIED, _MOST_PAIRS, _SPENDING_STARTS = 24, 3, 4, 4
+_NEAR, _FEWEST_BLOWS, _FEW_VALUES = 2.5, 3, 12
 
 
 @dataclass(frozen=True)
-class Counter:
+class _Counter:
     variable: Variable
-    rises: bool
-    """A score rises for the one who hits, and health falls for the one who is hit."""
-    values: NDArray[np.int64]
-    """Those that it took in a fight, in order of size."""
-    first: int
-    steps: NDArray[np.int64]
-    """How often it moved in each bout."""
+    way: int
+    """1 if a blow raises it, and -1 if it lowers it."""
+    victim: int
+    values: list[int]
+    """Those that it took in a fight, from the unhurt one on."""
+    steps: list[tuple[Sampled, int]]
+    """Where it moved while only the other player sparred."""
+
+    @property
+    def is_by_contact(self) -> bool:
+        """A life that is lost by a fall off the stage is not."""
+        return bool(np.median([sampled.gaps[at] for sampled, at in self.steps]) < _NEAR)
 
 
-def find_health(rig: Rig, bouts: Sequence[Bout]) -> Finding:
-    """Its one field, `health`, has a value for each player."""
-    everything = np.concatenate([bout.ram[: bout.live] for bout in bouts])
-    variables = variables_in(everything, range(rig.ram_bytes), rig.spec.ram)
-    spent = _spent_by_keys(rig)
-    counters = [_as_counter(variable, bouts) for variable in variables if not spent[variable.offset]]
-    plain = {counter.variable.offset: counter for counter in reversed(counters) if counter}
-    offsets = {offset for offset, counter in plain.items() if counter.variable.size == 1}
-    # A word that only joins two counters is not a third.
-    kept = [
-        one
-        for one in plain.values()
-        if one.variable.size == 1 or one.variable.offset + 1 not in offsets or not one.rises
-    ]
-    kept = sorted(kept, key=lambda counter: -abs(_solo_lean(counter, bouts)))[:_MOST_POKED]
-    state, sprites = _start_and_sprites(rig)
-    shown = {id(counter): pixels for counter in kept if (pixels := _shown(rig, state, counter)) is not None}
-    best: tuple[float, Counter, Counter] | None = None
-    for one, other in permutations([counter for counter in kept if id(counter) in shown], 2):
-        if (one.rises, one.variable.size) != (other.rises, other.variable.size):
-            continue
-        leans = [_solo_lean(two, bouts) + _colour_lean(two, shown[id(two)], sprites) for two in (one, other)]
-        merit = min(leans[0] - leans[1], 2) + 2 * all(len(shown[id(two)]) for two in (one, other))
-        merit += (one.first == other.first) + (abs(one.variable.offset - other.variable.offset) <= 4) / 2
-        merit += np.log(min(one.steps.sum(), other.steps.sum(), 30)) / 4
-        if leans[0] > 0 > leans[1] or leans[0] - leans[1] > 1:
-            best = (merit, one, other) if best is None or merit > best[0] else best
-    if best is None or best[0] < 2:
-        evidence = f"no two counters, one for each player, moved in {len(bouts)} bouts of sparring"
-        return Finding("health", "not found", evidence)
-    _, by_first, by_second = best
-    moves = " and ".join(str(counter.steps.sum()) for counter in best[1:])
-    is_shown = all(len(shown[id(counter)]) for counter in best[1:])
-    what = "the opponent's score, which rose" if by_first.rises else "it fell"
-    evidence = f"{what} {moves} times in sparring, and the game {'shows' if is_shown else 'was not seen to show'} it"
-    values = [_health(rig, counter, best[1:]) for counter in (by_second, by_first)]
-    return Finding("health", sure_if(best[0] > 4.5), evidence, {"health": values})
+@dataclass(frozen=True)
+class _Scale:
+    """In the numbers that the game means, so after BCD is read."""
+
+    full: int
+    empty: int
+    is_bcd: bool
+    ends_round: bool
+    is_known: bool
+    """Whether the game showed where the counter stops."""
+    signed: bool = False
 
 
-def _as_counter(variable: Variable, bouts: Sequence[Bout]) -> Counter | None:
-    series = [variable.read(bout.ram[: bout.live]).astype(np.int64) for bout in bouts]
+def find_health(rig: Rig, bouts: Sequence[Sampled]) -> Finding:
+    """Its field `health` has a value for each player, and `ends_round` says whether 0 was seen to do that."""
+    extremes = np.array([find(one.ram[: one.live], axis=0) for one in bouts for find in (np.min, np.max)])
+    spent, counters = _spent_by_keys(rig), dict[int, _Counter]()
+    for variable in variables_in(extremes, rig.ram_bytes, rig.spec.ram):
+        if (low := variable.offsets[0]) not in counters and not spent[low] and (found := _as_counter(variable, bouts)):
+            counters[low] = found
+    # The high byte of a word that counts is not another counter.
+    high = {offset for one in counters.values() for offset in one.variable.offsets[1:]}
+    ranked = sorted(counters.values(), key=lambda one: (not one.is_by_contact, -len(one.steps)))
+    sides = [[one for one in ranked if one.victim == side and one.variable.offsets[0] not in high] for side in (0, 1)]
+    tried = [[(one, *blow) for one in side[:_MOST_REPLAYED] if (blow := _replayed(rig, one))] for side in sides]
+    options = []
+    for (one, blow, shows), (other, other_blow, other_shows) in product(*tried):
+        if (one.way, one.variable.size) == (other.way, other.variable.size):
+            alike = one.values[0] == other.values[0], len({*one.values} & {*other.values}) > 1
+            rank = one.is_by_contact and other.is_by_contact, shows and other_shows, sum(alike), -one.way
+            apart = abs(one.variable.offsets[0] - other.variable.offsets[0])
+            options.append(((*rank, min(len(one.steps), len(other.steps)), -apart), (one, other), (blow, other_blow)))
+    if not options:
+        return Finding("health", "not found", f"no counter for each player answered to blows in {len(bouts)} bouts")
+    best, taken = None, set[Variable]()
+    for rank, pair, blows in sorted(options, key=lambda option: option[0], reverse=True):
+        if len(taken) < PLAYERS * _MOST_PAIRS and taken.isdisjoint(variables := [one.variable for one in pair]):
+            taken.update(variables)
+            scale = _scale(pair, blows)
+            if best is None or (scale.ends_round and rank[0] == best[0][0]):
+                best = rank, pair, scale
+            if best[2].ends_round:
+                break
+    assert best is not None
+    (_, is_shown, *_), pair, scale = best
+    end = "where the round ends" if scale.ends_round else "where it stops" if scale.is_known else "which is a guess"
+    evidence = (
+        f"blows moved a counter {' and '.join(str(len(one.steps)) for one in pair)} times, from {scale.full} towards "
+        f"{scale.empty}, {end}. The game {'shows' if is_shown else 'was not seen to show'} it"
+    )
+    fields = {"health": [_health(rig, one.variable, scale) for one in pair], "ends_round": scale.ends_round}
+    return Finding("health", sure_if(is_shown and scale.is_known), evidence, fields)
+
+
+def _as_counter(variable: Variable, bouts: Sequence[Sampled]) -> _Counter | None:
+    series = [variable.read(one.ram[: one.live]) for one in bouts]
     steps = [np.diff(values) for values in series]
     ups, downs = (sum(int((way * step > 0).sum()) for step in steps) for way in (1, -1))
-    if ups == downs or 2 * (ups + downs) > sum(map(len, steps)):
+    if not 2 * min(ups, downs) < max(ups, downs) < sum(map(len, steps)) / 3:
         return None
-    way, first, seen = (1 if ups > downs else -1), int(series[0][0]), np.unique(np.concatenate(series))
-    # It goes back only for a new round: to its first value, or beyond if the start was saved after a hit.
-    fresh = int(seen[0] if way > 0 else seen[-1])
-    backs = [(values, at) for values, step in zip(series, steps, strict=True) for at in np.flatnonzero(way * step < 0)]
-    strays = sum(values[at + 1] != fresh for values, at in backs)
-    brief = sum(fresh in values[max(at - _UNDONE_SAMPLES, 0) : at] for values, at in backs)
-    moved = np.array([(way * step > 0).sum() for step in steps])
-    rates = {bout.sparrers: count / bout.live for bout, count in zip(bouts, moved, strict=True)}
-    is_clock = rates.pop(()) > 0.6 * moved.sum() / sum(bout.live for bout in bouts) and moved.min() > 1
-    if 20 * strays > moved.sum() or 4 * brief > len(backs) or is_clock or (way < 0 and first <= 0):
+    way = 1 if ups > downs else -1
+    seen = np.unique(np.concatenate(series))[::way].tolist()
+    # It goes back only for a new round or a new life, and then all the way, though a bar may take a moment to fill.
+    for values, step in zip(series, steps, strict=True):
+        moves = np.flatnonzero(step)
+        is_back = way * step[moves] < 0
+        if (values[moves[is_back & ~np.append(is_back[1:], True)] + 1] != seen[0]).any():
+            return None
+    alone: list[list[tuple[Sampled, int]]] = [[] for _ in range(PLAYERS)]
+    for one, step in zip(bouts, steps, strict=True):
+        if len(one.bout.sparrers) == 1:
+            alone[one.bout.sparrers[0]] += [(one, int(at)) for at in np.flatnonzero(way * step > 0)]
+    dealer = int(len(alone[1]) > len(alone[0]))
+    if len(alone[dealer]) <= 3 * len(alone[1 - dealer]) or (way < 0 and seen[0] <= 0):
         return None
-    return Counter(variable, way > 0, seen, fresh if abs(first - fresh) < len(seen) else first, moved)
+    return _Counter(variable, way, 1 - dealer, seen, alone[dealer])
 
 
 def _spent_by_keys(rig: Rig) -> NDArray[np.bool_]:
-    """The bytes that one pad changes at once from most starts, as it does fuel and ammunition."""
-    counts = np.zeros(rig.ram_bytes, int)
+    """The bytes that one pad changes at once from every start, as it does fuel and ammunition."""
+    always = np.ones(rig.ram_bytes, bool)
     for _ in scatter(rig, _SPENDING_STARTS, 1, seed=5):
         moment, changed = Moment(rig), np.zeros(rig.ram_bytes, bool)
         idle = rig.ram()
-        for player in range(PLAYERS):
-            for key in rig.keys:
-                list(moment.hold(holding(player, key), REACTION_ROWS))
-                changed |= rig.ram() != idle
-        counts += changed
-    return counts >= _SPENDING_STARTS - 1
+        for player, key in product(range(PLAYERS), rig.keys):
+            list(moment.hold(holding(player, key), REACTION_ROWS))
+            changed |= rig.ram() != idle
+        always &= changed
+    return always
 
 
-def _start_and_sprites(rig: Rig) -> tuple[bytes, list[NDArray[np.int64]]]:
-    """A state, and the colours in and around each player's sprite."""
-    start = rig.reset()
-    return start.state, [colours(cut_out(start.frame, player.box or (0, 0, 0, 0))) for player in start.players]
+def _replayed(rig: Rig, counter: _Counter) -> tuple[Blow, bool] | None:
+    """A blow that needs the keys, and whether the picture shows the counter. None if the counter is only a copy."""
+    for sampled, at in counter.steps[:_BLOWS_TRIED]:
+        blow = Blow.at(rig, counter.variable, sampled, at)
+        values, frame = blow.play()
+        if counter.way * (values[-1] - values[0]) > 0 and blow.play(pressed=False)[0][-1] == values[0]:
+            others = [value for value in counter.values if value != values[0]]
+            poked, other_frame = blow.play(others[(len(others) - 1) // 2])
+            return None if poked[-1] == values[-1] else (blow, not np.array_equal(frame, other_frame))
+    return None
 
 
-def _shown(rig: Rig, state: bytes, counter: Counter) -> Frames | None:
-    """The pixels [N, 3] that another value of the counter changes, before and after, or None if it is only a copy."""
-    rig.reset(state=state)
-    value = rig.value(counter.variable)
-    others = counter.values[counter.values != value]
-    (kept, frames), (poked, changed) = (
-        rig.poke(state, counter.variable, int(one), REACTION_ROWS) for one in (value, others[len(others) // 2])
-    )
-    where = differing(frames, changed)
-    return None if poked == kept else np.concatenate([frames[where], changed[where]])
+def _scale(pair: Sequence[_Counter], blows: Sequence[Blow]) -> _Scale:
+    """Found with player 1's counter. An end of the round counts only if player 2's has it at the same value."""
+    way, blow, size = pair[0].way, blows[0], pair[0].variable.size
+    seen = sorted({*pair[0].values, *pair[1].values})[::way]
+    # In BCD, a step that carries is longer by 6.
+    plain, carrying = (abs(blow.after(value) - value) for value in ((0x10, 0x19) if way > 0 else (0x59, 0x50)))
+    is_bcd = carrying == plain + 6 and all(f"{value:x}".isdigit() for value in seen)
+    if is_bcd:
+        seen = [int(f"{value:x}") for value in seen]
+
+    def stored(number: int) -> int:
+        return int(str(number), 16) if is_bcd else number
+
+    full, most = seen[0], (100 if is_bcd else 256) ** size
+    after = blow.after(stored(full))
+    step = abs((int(f"{after:x}") if is_bcd and f"{after:x}".isdigit() else after) - full) or 1
+    # A round may end when the counter equals its limit, and not beyond it, so the search begins with the last seen.
+    beyond = [seen[-1] + step * count for count in range(1, _FEW_VALUES - len(seen))]
+    guesses = [1] if way < 0 else [*seen[:-3:-1], *beyond, 99]
+    if (last := next((one for one in guesses if blow.ends_round(stored(one))), None)) is not None:
+        if way > 0:
+            last = full + bisect_left(range(full, last), True, key=lambda one: blow.ends_round(stored(one)))
+        empty = last + step if way > 0 else 0
+        if abs(empty - full) >= _FEWEST_BLOWS and blows[1].ends_round(stored(empty - way)):
+            # A last blow that takes more than is left may leave less than nothing.
+            signed = way < 0 and max(blow.play(1)[0]) > full and full < most // 2
+            return _Scale(full, empty, is_bcd, True, True, signed)
+    if way < 0:
+        return _Scale(full, 0, is_bcd, False, False)
+    top = most - step - 1
+    if not is_bcd and seen[-1] <= (ceiling := blow.after(top)) < top and blow.after(ceiling) == ceiling:
+        return _Scale(full, ceiling + 1, False, False, True)
+    return _Scale(full, most if is_bcd or seen[-1] >= 100 else 100, is_bcd, False, is_bcd)
 
 
-def _solo_lean(counter: Counter, bouts: Sequence[Bout]) -> float:
-    """From 1 if only player 1's sparring moves the counter, to -1 if only player 2's does."""
-    first, second = (counter.steps[[bout.sparrers == (player,) for bout in bouts]].sum() for player in range(PLAYERS))
-    return float((first - second) / (first + second + 2))
-
-
-def _colour_lean(counter: Counter, pixels: Frames, sprites: Sequence[NDArray[np.int64]]) -> float:
-    """The same, from the counter's being drawn in a colour that only one player's sprite has."""
-    first, second = (np.isin(colours(pixels), sprite).sum() for sprite in sprites)
-    return float(np.clip(3 * (first - second) / max(len(pixels), 1), -1, 1)) * (1 if counter.rises else -1)
-
-
-def _health(rig: Rig, counter: Counter, both: Sequence[Counter]) -> Fields:
-    fields, values = counter.variable.fields(rig.spec.ram), np.concatenate([one.values for one in both])
-    if not counter.rises:
-        return fields | {"scale": float(f"{1 / max(counter.values[-1], 1) + 5e-7:.6f}")}
-    is_bcd = values.max() > 9 and all(f"{value:x}".isdigit() for value in values.tolist())
-    # A score has no known end, so health reaches 0 only where the counter does not fit.
-    most = 100**counter.variable.size if is_bcd or values.max() < 100 else 256**counter.variable.size
-    return fields | ({"bcd": True} if is_bcd else {}) | {"scale": float(f"{-1 / most:.3g}"), "offset": 1}
+def _health(rig: Rig, variable: Variable, scale: _Scale) -> Fields:
+    fields = replace(variable, signed=variable.signed or scale.signed).fields(rig.spec.ram)
+    span = scale.full - scale.empty
+    factor = float(f"{1 / span:.5g}")
+    if factor != 1 / span or (scale.full and scale.empty):
+        # Rounded outwards, so that both ends are reached.
+        factor = float(f"{1.0001 / span:.5g}")
+    offset = {"offset": round(1 - factor * scale.full, 6)} if scale.empty else {}
+    return fields | ({"bcd": True} if scale.is_bcd else {}) | {"scale": factor} | offset

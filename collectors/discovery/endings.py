@@ -1,89 +1,93 @@
-"""Finds what marks a fight and its end, from bouts that came to one."""
+"""Finds what marks the end of a round: no health, else a clock that has run out, else a byte that only a fight has."""
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..libretro.ram import RamLayout, RamValue
-from .bouts import SAMPLE_ROWS, Bout
-from .findings import Fields, Finding, sure_if
-from .rig import Bytes, Variable, as_memory
+from .bouts import SAMPLE_ROWS, Sampled
+from .findings import Fields, Finding
+from .variables import Bytes, Variable, memories
 
-_MOST_KO_ROWS, _MOST_CLOCKS, _DOUBT_SAMPLES = 45, 12, 2
+_MOST_KO_ROWS, _UNSEEN_KO_ROWS, _MOST_CLOCKS = 45, 8, 12
+_DOUBT_SAMPLES, _OVER_SAMPLES = 10, 15
+"""So many before the pads last act may show a clock at 0 already, and so many at a bout's end are surely past it."""
 
 
-def find_endings(bouts: Sequence[Bout], health: Sequence[Fields], layout: RamLayout) -> list[Finding]:
-    knocked_out = [_knocked_out(bout, health, layout) for bout in bouts]
-    fights, overs, timeouts, falls = [], [], [], []
-    for bout, down in zip(bouts, knocked_out, strict=True):
+def find_endings(
+    bouts: Sequence[Sampled], health: Sequence[Fields], ends_round: bool, layout: RamLayout
+) -> list[Finding]:
+    """Each is `likely`, until rounds that it was not fitted on bear it out."""
+    fights, others, falls = [], [], []
+    for one in bouts:
+        # A menu may put the counter's bytes to another use.
+        down = _knocked_out(one.ram, health, layout) & one.bout.in_scene[::SAMPLE_ROWS]
         if down.any():
             # The next round may follow, so only what came before the first KO is known to be a fight.
             first = int(down.argmax())
-            last = first + int(np.append(~down[first:], True).argmax())
-            fights.append(bout.ram[: max(min(first, bout.live), 1)])
-            overs.append(bout.ram[min(first + _DOUBT_SAMPLES, last - 1) : last])
-            falls.append((last - first - 1) * SAMPLE_ROWS)
+            fights.append(one.ram[: max(min(first, one.live), 1)])
+            falls.append((int(np.append(~down[first:], True).argmax()) - 1) * SAMPLE_ROWS)
         else:
-            fights.append(bout.ram[: bout.live])
-            timeouts += [bout] * (bout.dead < len(bout.ram))
-    overs += [bout.ram[bout.dead :] for bout in timeouts]
-    if not overs:
-        evidence = f"none of {len(bouts)} bouts came to an end, so episodes end by length alone"
-        return [Finding(name, "not found", evidence) for name in ("in_fight", "round_over")]
+            fights.append(one.ram[: max(one.live - _DOUBT_SAMPLES * one.bout.ended, 1)])
+            others += [one] * one.bout.ended
     fight = np.concatenate(fights)
-    flag = _flag(fight, np.concatenate(overs), layout)
-    in_fight = Finding("in_fight", "not found", f"no bit told a fight from all {len(overs)} endings")
+    groups = [[{**value, "at_most": 0}] for value in health if falls or ends_round]
+    clock = _run_out_clock(fight, others, layout)
+    flag = None if clock or not others else _flag(fight, others, layout)
+    fields: Fields = {"round_over": groups + [clock] * bool(clock)}
+    fields |= {"ko_rows": min(*falls or [_UNSEEN_KO_ROWS], _MOST_KO_ROWS)} if groups and (falls or not clock) else {}
+    evidence = f"of {len(bouts)} bouts, {len(falls)} ended with no health and {len(others)} otherwise"
+    evidence += ", as a clock ran out" * bool(clock)
+    round_over = Finding("round_over", "not found", evidence)
+    if groups or clock:
+        round_over = Finding("round_over", "likely", evidence, fields)
     if flag:
-        evidence = f"it held throughout {len(bouts)} bouts, and not after any of {len(overs)} endings"
-        in_fight = Finding("in_fight", "likely", evidence, {"in_fight": [flag]})
-    groups = [[{**value, "at_most": 0}] for value in health if falls]
-    clock = _run_out_clock(fight, timeouts, layout)
-    groups += [clock] * bool(clock)
-    if not groups:
-        return [in_fight, Finding("round_over", "not found", "no bout was seen to end by health or by a clock")]
-    evidence = f"{len(falls)} bouts ended with no health, and {len(timeouts) * bool(clock)} with a clock at its end"
-    fields = {"round_over": groups} | ({"ko_rows": min(*falls, _MOST_KO_ROWS)} if falls else {})
-    return [in_fight, Finding("round_over", sure_if(len(overs) > 3), evidence, fields)]
+        evidence = f"it held in every fight, and not after the {len(others)} that ended"
+        return [Finding("in_fight", "likely", evidence, {"in_fight": [flag]}), round_over]
+    evidence = "no bit told a fight from its end" if others and not clock else "no ending called for it"
+    return [Finding("in_fight", "not found", evidence), round_over]
 
 
-def _knocked_out(bout: Bout, health: Sequence[Fields], layout: RamLayout) -> np.ndarray:
-    """[samples]."""
+def _knocked_out(ram: Bytes, health: Sequence[Fields], layout: RamLayout) -> NDArray[np.bool_]:
     values = [RamValue(**fields) for fields in health]
-    offsets = [offset for value in values for offset in value.offsets(layout)]
-    memories = (as_memory(sample, offsets) for sample in bout.ram)
-    return np.array([any(value.read(layout, memory) <= 0 for value in values) for memory in memories])
+    return np.array([any(value.read(layout, one) <= 0 for value in values) for one in memories(ram, values, layout)])
 
 
-def _flag(fight: Bytes, over: Bytes, layout: RamLayout) -> Fields | None:
-    """A byte, or else a bit, that is the same throughout every fight and never so after one."""
-    varies = np.bitwise_or.reduce(fight ^ fight[0], axis=0)
-    flipped = np.bitwise_and.reduce(over ^ fight[0], axis=0) & ~varies
-    whole = (varies == 0) & (over != fight[0]).all(axis=0)
+def _flag(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> Fields | None:
+    """A byte, or else a bit, that is the same throughout every fight, and that changes soonest after each."""
+    over, usual = np.concatenate([one.ram[-_OVER_SAMPLES:] for one in ended]), fight[0]
+    varies = np.bitwise_or.reduce(fight, axis=0) ^ np.bitwise_and.reduce(fight, axis=0)
+    flipped = np.bitwise_and.reduce(over ^ usual, axis=0) & ~varies
+    whole = (varies == 0) & (over != usual).all(axis=0)
     # One that is still afterwards too is a state of the game, and not a part of some animation.
     is_still = (over == over[0]).all(axis=0)
     for found in (whole & is_still, (flipped > 0) & is_still, whole, flipped > 0):
-        if found.any():
-            offset = int(found.argmax())
-            mask = {} if whole[offset] else {"mask": int(flipped[offset])}
-            return Variable(offset).fields(layout) | mask | {"equals": int(fight[0, offset]) & mask.get("mask", 255)}
+        if len(offsets := np.flatnonzero(found)):
+            masks = np.where(whole, 255, flipped)[offsets]
+            soon = sum(((one.ram[one.live :, offsets] ^ usual[offsets]) & masks > 0).sum(axis=0) for one in ended)
+            best = np.lexsort((np.maximum(usual, over[0])[offsets], -soon))[0]
+            offset, mask = int(offsets[best]), int(masks[best])
+            return (
+                Variable((offset,)).fields(layout)
+                | ({"mask": mask} if mask < 255 else {})
+                | {"equals": int(usual[offset]) & mask}
+            )
     return None
 
 
-def _run_out_clock(fight: Bytes, ended: Sequence[Bout], layout: RamLayout) -> list[Fields]:
-    """One or two slow bytes that stop at the same values in most endings, and never have those in a fight."""
-    if len(ended) < 2:
+def _run_out_clock(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> list[Fields]:
+    """One or two slow bytes that run with no key held, stop at the same values at each end, and never have those."""
+    if (idle := next((one for one in ended if not one.bout.sparrers), None)) is None:
         return []
-    finals = np.array([bout.ram[-1] for bout in ended])
-    final = np.sort(finals, axis=0)[len(finals) // 2]
-    stopped = [(bout.ram[bout.dead :] == final).all(axis=0) for bout in ended]
-    changes = (fight[1:] != fight[:-1]).mean(axis=0)
-    # A clock runs alike in every bout, whoever spars.
-    totals = np.array([(np.diff(bout.ram[: bout.live], axis=0) != 0).sum(axis=0) for bout in ended])
-    middle = np.median(totals, axis=0)
-    alike = (np.abs(totals - middle) <= 0.03 * middle).mean(axis=0) > 0.5
-    clocks = np.flatnonzero((np.mean(stopped, axis=0) > 0.5) & (middle > 0) & (changes < 0.5) & alike)[:_MOST_CLOCKS]
+    final = idle.ram[-1]
+    changes = (np.diff(idle.ram[: idle.live], axis=0) != 0).mean(axis=0)
+    stopped = np.all([(one.ram[-_OVER_SAMPLES:] == final).all(axis=0) for one in ended], axis=0)
+    clocks = np.flatnonzero(stopped & (changes > 0) & (changes < 0.5))
+    # A clock mostly stops at 0.
+    clocks = clocks[np.argsort(final[clocks], kind="stable")][:_MOST_CLOCKS]
     for offsets in (list(group) for count in (1, 2) for group in combinations(clocks.tolist(), count)):
         if not (fight[:, offsets] == final[offsets]).all(axis=1).any():
-            return [Variable(offset).fields(layout) | {"equals": int(final[offset])} for offset in offsets]
+            return [Variable((offset,)).fields(layout) | {"equals": int(final[offset])} for offset in sorted(offsets)]
     return []

@@ -1,153 +1,157 @@
-"""Fits a screen coordinate as a line in one variable, or in one less a camera, in spite of many stray sightings."""
+"""Fits a screen coordinate as a line in one variable, or in one less a camera, in spite of stray sightings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..libretro.ram import RamLayout
 from .findings import Fields
-from .rig import Bytes, Numbers, Variable, read_all
+from .survey import Track
+from .variables import Bytes, Variable, read_all
 
-_ROUND_SCALES = np.array([sign * scale for scale in (1, 2, 3, 4, 8, 0.5, 0.25, 1 / 8, 1 / 16) for sign in (1, -1)])
-_ANCHORS, _REFINED, _BLOCK, _CAMERA_SAMPLES = 8, 24, 2048, 40
-_BYTE, _LEAST_SCALE = 256, 1 / 100
-IsCopy = Callable[[Variable], bool]
+Numbers = NDArray[np.floating]
+_SCALES = [sign * scale for scale in (1, 2, 3, 4, 8, *(0.5**bits for bits in range(1, 13))) for sign in (1, -1)]
+"""Games count in pixels, in a few of them, or in fixed point."""
+_SHORTLIST, _PAIRS, _BYTE = 96, 4, 256
+_VARIABLE_COST, _COPY_COST, _ODDITY_COST = 0.04, 0.06, 0.005
+"""By what share of the sightings a rule must fit better, to be worth what it assumes."""
 
 
 @dataclass(frozen=True)
 class Line:
     """A sprite's centre along one axis. With no variable, it stays at `offset`."""
 
-    variable: Variable | None
-    scale: float
     offset: float
+    variable: Variable | None = None
+    scale: float = 1
     camera: Variable | None = None
+    camera_scale: float = -1
+    wraps: bool = False
+    """The low bytes of a position and of a camera are enough on a screen that is no wider than a byte counts."""
 
-    @property
-    def wraps(self) -> bool:
-        """The low bytes of a position and of a camera are enough on a screen that is no wider than a byte counts."""
-        return self.camera is not None and self.camera.size == 1
-
-    def predict(self, memory: Bytes) -> NDArray[np.float64]:
-        value = np.zeros(len(memory)) if self.variable is None else self.variable.read(memory).astype(float)
-        centre = (value - (self.camera.read(memory) if self.camera else 0)) * self.scale + self.offset
+    def predict(self, memory: Bytes) -> Numbers:
+        terms = ((self.variable, self.scale), (self.camera, self.camera_scale))
+        centre = sum((one.read(memory) * scale for one, scale in terms if one), np.full(len(memory), self.offset))
         return centre % _BYTE if self.wraps else centre
 
     def fields(self, layout: RamLayout, shift: float) -> Fields | int:
         """For the edge that lies `shift` from the centre."""
         if self.variable is None:
             return round(self.offset + shift)
-        fields, offset = self.variable.fields(layout), self.offset + shift
+        fields = self.variable.fields(layout)
         if self.camera is not None:
-            fields["minus"] = self.camera.fields(layout)
+            ratio = -self.camera_scale / self.scale
+            fields["minus"] = self.camera.fields(layout) | ({"scale": ratio} if ratio != 1 else {})
         if self.wraps:
-            fields["minus"] |= {"offset": -round(self.offset)} if round(self.offset) else {}
-            fields["wrap"], offset = _BYTE, shift
-        return fields | ({"scale": self.scale} if self.scale != 1 else {}) | {"offset": round(offset)}
+            fields["minus"]["offset"] = -round(self.offset)
+            return fields | {"wrap": _BYTE, "offset": round(shift)}
+        return fields | ({"scale": self.scale} if self.scale != 1 else {}) | {"offset": round(self.offset + shift)}
 
 
-def closeness(errors: NDArray[np.floating], tolerance: float) -> NDArray[np.floating]:
-    """From 1 for no error to 0 at the tolerance."""
-    return np.asarray(np.maximum(1 - np.square(errors / np.float32(tolerance)), 0))
+@dataclass(frozen=True)
+class Axis:
+    """One player's sightings along one axis."""
+
+    track: Track
+    index: int
+    variables: Sequence[Variable]
+    pushed: Sequence[Variable]
+    """Those that this player's pad drives along the axis."""
+
+    @property
+    def target(self) -> Numbers:
+        return self.track.centres[:, self.index]
+
+    @property
+    def tolerance(self) -> float:
+        return max(0.4 * float(np.median(self.track.boxes[:, self.index + 2] - self.track.boxes[:, self.index])), 4)
+
+    def merit(self, line: Line, is_copy: Callable[[Variable], bool]) -> float:
+        """A copy may be made only in the situations that the tour met, so the variable that it copies is preferred."""
+        cost = 0.0
+        if (variable := line.variable) is not None:
+            oddities = (abs(line.scale) != 1) + variable.signed + (variable.size > 2) + 2 * line.wraps
+            cost = _VARIABLE_COST + _COPY_COST * is_copy(variable) + _ODDITY_COST * (oddities + 2 * bool(line.camera))
+        return float(_closeness(line.predict(self.track.memory) - self.target, self.tolerance)) - cost
 
 
-def merit(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: float) -> float:
-    """The mean closeness, less a little for each thing that the line assumes, so that chance does not win."""
-    assumed = 0.0
-    if line.variable is not None:
-        assumed = 0.04 + 0.01 * (line.variable.size - 1 + line.variable.signed + (abs(line.scale) != 1))
-        assumed += 0.04 * (line.scale not in _ROUND_SCALES) + 0.1 * (line.variable.offset < 0)
-    return float(closeness(line.predict(memory) - target, tolerance).mean()) - assumed
+def best_lines(axes: Sequence[Axis], is_copy: Callable[[Variable], bool], screen: int) -> list[Line]:
+    """A line for each player. If there is a camera, they share it. `screen` is the picture's length on this axis."""
+    plain = []
+    for axis in axes:
+        fits = _fits(read_all(axis.variables, axis.track.memory), axis.target, axis.tolerance, _SHORTLIST)
+        lines = [Line(float(np.median(axis.target))), *(Line(at, axis.variables[one], by) for one, by, at in fits)]
+        # Telling a copy takes an experiment, so it is asked only of those that could win.
+        merits = np.array([axis.merit(line, lambda _: False) for line in lines])
+        close = [lines[at] for at in np.argsort(-merits, kind="stable") if merits[at] > merits.max() - _COPY_COST]
+        plain.append(next((one for one in close if not (one.variable and is_copy(one.variable))), close[0]))
+    options = [plain, *_with_camera(axes, is_copy), *(_with_low_bytes(axes) if screen <= _BYTE else ())]
+    return max(options, key=lambda pair: sum(axis.merit(one, is_copy) for axis, one in zip(axes, pair, strict=True)))
 
 
-def best_line(
-    variables: list[Variable],
-    memory: Bytes,
-    target: NDArray[np.float64],
-    tolerance: float,
-    is_copy: IsCopy = bool,
-    copy_cost: float = 1e-6,
-) -> Line:
-    candidates = [(np.inf, Line(None, 1, 0))]
-    for first in range(0, len(variables), _BLOCK):
-        values = read_all(block := variables[first : first + _BLOCK], memory)
-        for scales in (*(np.full(len(block), scale) for scale in (1, -1, 2, -2)), _median_slopes(values, target)):
-            scores = _agreement(target[:, None] - values * scales, tolerance) * (np.abs(scales) > _LEAST_SCALE)
-            best = np.argsort(-scores, kind="stable")[:_REFINED]
-            candidates += [(scores[index], Line(block[index], float(scales[index]), 0)) for index in best]
-    lines = [line for _, line in sorted(candidates, key=lambda pair: -pair[0])[: 2 * _REFINED]]
-    lines = [refit for line in lines for refit in _refits(line, memory, target, tolerance)]
-    merits = {line: merit(line, memory, target, tolerance) for line in lines}
-    # A copy may be made only in the situations that the survey met, so the variable that it copies is preferred.
-    close = [line for line in merits if merits[line] > max(merits.values()) - copy_cost]
-    return max(close, key=lambda line: merits[line] - copy_cost * (not line.variable or is_copy(line.variable)))
+def _closeness(errors: Numbers, tolerance: float) -> Numbers:
+    """Over the first axis, from 1 for no errors to 0 where all are beyond the tolerance."""
+    return np.asarray(np.maximum(1 - np.square(errors / np.float32(tolerance)), 0).mean(axis=0))
 
 
-def camera_lines(
-    positions: list[Variable], cameras: list[Variable], memory: Bytes, target: NDArray[np.float64], tolerance: float
-) -> dict[Variable, Line]:
-    """For each of the cameras that fit best, the line with the position that suits it."""
-    few = np.linspace(0, len(target) - 1, min(_CAMERA_SAMPLES, len(target))).astype(int)
-    candidates = []
-    for size, scale in ((2, 1), (2, -1), (1, 1)):
-        block = [camera for camera in cameras if camera.size == size and (size == 2 or not camera.signed)]
-        views = read_all(block, memory[few])
-        for position in (one for one in positions if one.size == size and (size == 2 or not one.signed) and block):
-            errors = target[few, None] - scale * (position.read(memory[few])[:, None] - views)
-            scores = _agreement(errors, tolerance, size == 1, anchors=3)
-            candidates += [(scores[at], Line(position, scale, 0, block[at])) for at in np.argsort(-scores)[:4]]
-    lines = [line for _, line in sorted(candidates, key=lambda pair: -pair[0])[: 4 * _REFINED]]
-    lines = [_centred(line, memory, target, tolerance) for line in lines]
-    return {
-        line.camera: line
-        for line in sorted(lines, key=lambda line: merit(line, memory, target, tolerance))
-        if line.camera
-    }
+def _fits(values: Numbers, target: Numbers, tolerance: float, count: int) -> list[tuple[int, float, float]]:
+    """The column, scale and offset with which `values` [samples, columns] best give `target`."""
+    fits = []
+    spans = np.ptp(values, axis=0)
+    for scale in _SCALES:
+        # A variable that hardly moves the box, or would throw it far off any screen, is not worth fitting.
+        columns = np.flatnonzero((abs(scale) * spans > tolerance) & (abs(scale) * spans < 4096))
+        errors = target[:, None].astype(np.float32) - values[:, columns] * np.float32(scale)
+        offsets = np.median(errors, axis=0)
+        scores = _closeness(errors - offsets, tolerance) - _ODDITY_COST * (abs(scale) != 1)
+        best = np.argsort(-scores, kind="stable")[:count]
+        fits += [(-scores[at], int(columns[at]), scale, float(offsets[at])) for at in best]
+    return [fit[1:] for fit in sorted(fits, key=lambda fit: fit[:2])[:count]]
 
 
-def _agreement(errors: NDArray[np.floating], tolerance: float, wraps: bool = False, anchors: int = _ANCHORS) -> Numbers:
-    """[variables]: how well `errors` [samples, variables] agree with those of one sample, at best."""
-    errors, best = errors.astype(np.float32), np.zeros(errors.shape[1], np.float32)
-    for anchor in np.linspace(0, len(errors) - 1, anchors + 2).astype(int)[1:-1]:
-        apart = errors - errors[anchor]
-        best = np.maximum(best, closeness(_wrapped(apart) if wraps else apart, 1.5 * tolerance).mean(axis=0))
-    return best
+def _with_camera(axes: Sequence[Axis], is_copy: Callable[[Variable], bool]) -> list[list[Line]]:
+    """The gap between the players owes nothing to the camera, so it gives their positions. What is left gives that."""
+    first, second = axes
+    _, *both = np.intersect1d(first.track.states, second.track.states, return_indices=True)
+    if not (len(both[0]) and first.pushed and second.pushed):
+        return []
+    one, other = (read_all(axis.pushed, axis.track.memory[at]) for axis, at in zip(axes, both, strict=True))
+    gaps = (one[:, :, None] - other[:, None]).reshape(len(one), -1)
+    pairs, options = list(product(first.pushed, second.pushed)), []
+    views = np.vstack([read_all(first.variables, axis.track.memory) for axis in axes])
+    fits = _fits(gaps, first.target[both[0]] - second.target[both[1]], first.tolerance, _SHORTLIST)
+    originals = (fit for fit in fits if not any(map(is_copy, pairs[fit[0]])))
+    for pair, scale, _ in dict.fromkeys([*fits[:_PAIRS], *islice(originals, _PAIRS)]):
+        lines = [Line(0, variable, scale) for variable in pairs[pair]]
+        rest = [axis.target - line.predict(axis.track.memory) for axis, line in zip(axes, lines, strict=True)]
+        for view, by, _ in _fits(views, np.concatenate(rest), first.tolerance, 2):
+            relative = (replace(line, camera=first.variables[view], camera_scale=by) for line in lines)
+            options.append(list(map(_centred, relative, axes)))
+    return options
 
 
-def _wrapped(errors: NDArray[np.floating]) -> NDArray[np.floating]:
-    return errors - _BYTE * np.round(errors / _BYTE)
+def _with_low_bytes(axes: Sequence[Axis]) -> list[list[Line]]:
+    """For 8-bit games, which keep a number's bytes apart. As angles, all the pairs are tried in one product."""
+    cameras = [one for one in axes[0].variables if one.size == 1 and not one.signed]
+    positions = [[one for one in axis.pushed if one in cameras] for axis in axes]
+    if not all(positions):
+        return []
+    turn, agreements = 2j * np.pi / _BYTE, []
+    for axis, own in zip(axes, positions, strict=True):
+        rest = np.exp(turn * (axis.target[:, None] - read_all(own, axis.track.memory)))
+        agreements.append(rest.T @ np.exp(turn * read_all(cameras, axis.track.memory)))
+    shared = sum(np.abs(agreement).max(axis=0) for agreement in agreements)
+
+    def line(agreement: NDArray[np.complex128], own: list[Variable], view: int) -> Line:
+        best = int(np.abs(agreement[:, view]).argmax())
+        return Line(float(np.angle(agreement[best, view]) / turn.imag), own[best], camera=cameras[view], wraps=True)
+
+    views = np.argsort(-shared)[:_PAIRS]
+    return [[line(*player, view) for player in zip(agreements, positions, strict=True)] for view in views]
 
 
-def _median_slopes(values: Numbers, target: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Theil and Sen's, over pairs of sightings that lie far apart."""
-    order = np.argsort(target, kind="stable")
-    low, high = order[: len(order) // 2], order[len(order) - len(order) // 2 :]
-    rise, run = (target[high] - target[low])[:, None], values[high] - values[low]
-    return np.asarray(np.median(np.divide(rise, run, out=np.zeros(run.shape), where=run != 0), axis=0))
-
-
-def _centred(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: float) -> Line:
-    errors = target - line.predict(memory)
-    apart = _wrapped(errors[:, None] - errors) if line.wraps else errors[:, None] - errors
-    anchor = int(closeness(apart, tolerance).sum(axis=0).argmax())
-    # A sprite that faces two ways has two centres, and the best offset lies between them.
-    nudges = np.linspace(-tolerance, tolerance, 17)
-    nudge = nudges[closeness(apart[:, anchor, None] - nudges, tolerance).sum(axis=0).argmax()]
-    offset = float(round(line.offset + errors[anchor] + nudge))
-    return replace(line, offset=float(_wrapped(np.array(offset))) if line.wraps else offset)
-
-
-def _refits(line: Line, memory: Bytes, target: NDArray[np.float64], tolerance: float) -> list[Line]:
-    """With the scale of least squares on the sightings that it explains, and with round ones."""
-    line = _centred(line, memory, target, tolerance)
-    near = np.abs(line.predict(memory) - target) < 2 * tolerance
-    if line.variable is None or not np.ptp(values := line.variable.read(memory)[near].astype(float)):
-        return [line]
-    slope = float(f"{np.polyfit(values, target[near], 1)[0]:.3g}")
-    nearest = float(_ROUND_SCALES[np.abs(_ROUND_SCALES - slope).argmin()])
-    # A sprite at a wall can move only one way, which bends the slope a little.
-    scales = {nearest} if abs(slope / nearest - 1) < 0.1 else {nearest, slope if abs(slope) > _LEAST_SCALE else nearest}
-    scales |= {line.scale} & set(_ROUND_SCALES.tolist())
-    return [_centred(replace(line, scale=scale), memory, target, tolerance) for scale in sorted(scales)]
+def _centred(line: Line, axis: Axis) -> Line:
+    return replace(line, offset=float(np.median(axis.target - line.predict(axis.track.memory))))

@@ -1,39 +1,37 @@
-"""A game whose memory can be read whole and changed, and the numbers that its bytes might stand for."""
+"""A game whose memory can be read whole, and changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...episodes.frames import Frames
-from ...episodes.keys import PLAYERS, ROW
+from ...episodes.keys import PLAYERS
 from ..checks.reactions import Moment
 from ..libretro.game import TrialGame
 from ..libretro.machine import Button
-from ..libretro.ram import Memory, RamLayout
 from ..libretro.spec import LibretroSpec
-from .findings import Fields
+from .variables import Bytes, Variable
 
-Bytes = NDArray[np.uint8]
-Numbers = NDArray[np.float32]
-_MOST_STATE_BYTES = 64 << 10
+_MOST_STATE_BYTES = 4 << 10
+"""A console with next to no RAM leaves positions to its video chip, and its saved state is this small."""
 
 
 class Rig(TrialGame):
     def __init__(self, document: Mapping[str, Any], folder: Path) -> None:
-        self.spec = LibretroSpec.parse(document, folder / "game.yaml")
-        super().__init__(self.spec, folder)
+        super().__init__(LibretroSpec.parse(document, folder / "game.yaml"), folder)
         self.ram_bytes = len(self._console.core.ram())
         self._state_bytes = len(self._console.booted.core)
+
+    @property
+    def frame(self) -> Frames:
+        return self._frame
 
     def ram(self) -> Bytes:
         return self._console.core.ram()
 
     def memory(self) -> Bytes:
-        """RAM, then a small saved state backwards, so that the offsets of a `Memory` index it."""
         if self._state_bytes > _MOST_STATE_BYTES:
             return self.ram()
         state = self._console.core.save()[: self._state_bytes].ljust(self._state_bytes, b"\0")
@@ -41,7 +39,7 @@ class Rig(TrialGame):
 
     def shows(self, moment: Moment, player: int, button: Button) -> bool:
         """Whether a button that no key has changes the picture."""
-        self.reset(state=moment.state)
+        moment.back()
         for idle in moment.frames:
             self._console.run_row([[button] * (pad == player) for pad in range(PLAYERS)])
             self._machine.write(self._pins)
@@ -49,65 +47,9 @@ class Rig(TrialGame):
                 return True
         return False
 
-    def poke(self, state: bytes, variable: "Variable", value: int, rows: int) -> tuple[int, Frames]:
-        """From `state`, set a variable and idle for some rows. Gives its value then, and the frames [rows, H, W, 3]."""
-        self.reset(state=state)
+    def peek(self, variable: Variable) -> int:
+        return int(variable.read(self.ram()))
+
+    def poke(self, variable: Variable, value: int) -> None:
         data = (value % 256**variable.size).to_bytes(variable.size, "little")
         self._console.core.write(dict(zip(variable.offsets, data, strict=True)))
-        frames = np.stack([self.step(np.zeros(ROW, dtype=bool)) for _ in range(rows)])
-        return self.value(variable), frames
-
-    def value(self, variable: "Variable") -> int:
-        return int(variable.read(self.ram()[None])[0])
-
-
-def as_memory(snapshot: Bytes, offsets: list[int]) -> Memory:
-    return dict(zip(offsets, snapshot[offsets].tolist(), strict=True))
-
-
-@dataclass(frozen=True)
-class Variable:
-    """A byte, or a word whose low byte comes first, at an offset of a `Memory`."""
-
-    offset: int
-    size: int = 1
-    signed: bool = False
-
-    @property
-    def offsets(self) -> list[int]:
-        return [self.offset + index * (1 if self.offset >= 0 else -1) for index in range(self.size)]
-
-    def read(self, snapshots: Bytes) -> Numbers:
-        """[snapshots] from [snapshots, bytes]."""
-        data = np.ascontiguousarray(snapshots[:, self.offsets])
-        return data.view(f"<{'i' if self.signed else 'u'}{self.size}")[:, 0].astype(np.float32)
-
-    def fields(self, layout: RamLayout) -> Fields:
-        if self.offset < 0:
-            fields: Fields = {"address": ~self.offset, "in_state": True}
-        else:
-            fields = {"address": layout.base + (self.offset ^ (layout.swapped and self.size == 1))}
-        return fields | ({"bytes": self.size} if self.size > 1 else {}) | ({"signed": True} if self.signed else {})
-
-
-def variables_in(snapshots: Bytes, offsets: range, layout: RamLayout) -> list[Variable]:
-    """Every way to read the bytes that vary among `snapshots`, the plainest first."""
-    low, high = snapshots.min(axis=0)[offsets], snapshots.max(axis=0)[offsets]
-    varies, changes_sign = low != high, (low < 128) & (high >= 128)
-    plain, signed, words = [], [], []
-    for index in np.flatnonzero(varies).tolist():
-        offset = offsets[index]
-        plain.append(Variable(offset))
-        signed += [Variable(offset, signed=True)] * bool(changes_sign[index])
-        is_aligned = offset < 0 or not (layout.swapped and offset % 2)
-        if is_aligned and index + 1 < len(offsets) and varies[index + 1]:
-            words.append(Variable(offset, 2, bool(changes_sign[index + 1])))
-    return plain + signed + words
-
-
-def read_all(variables: list[Variable], snapshots: Bytes) -> Numbers:
-    """[snapshots, variables]."""
-    values = np.empty((len(snapshots), len(variables)), np.float32)
-    for column, variable in enumerate(variables):
-        values[:, column] = variable.read(snapshots)
-    return values

@@ -19,7 +19,9 @@ def contact_sheet(spec: LibretroSpec, tracks: Sequence[Track]) -> Frames | None:
 
     tiles = []
     for pad, track in enumerate(tracks):
-        for index in np.linspace(0, len(track.frames) - 1, _COLUMNS * _ROWS * bool(track.frames)).astype(int)[pad::2]:
+        for index in np.linspace(0, len(track.frames) - 1, _COLUMNS * _ROWS * bool(len(track.frames))).astype(int)[
+            pad::2
+        ]:
             zoom = max(round(_TILE_WIDTH / track.frames[index].shape[1]), 1)
             tile = np.pad(track.frames[index].repeat(zoom, 0).repeat(zoom, 1), ((0, 2), (0, 2), (0, 0)))
             memory = track.memory[index : index + 1]

@@ -1,4 +1,4 @@
-"""Samples random play: where each pad's sprite is on the screen, beside the memory of that frame."""
+"""Tours the stage, and notes where each pad's sprite is on the screen beside the memory of that frame."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from ...episodes.frames import Frames
 from ...episodes.game import Box
 from ...episodes.keys import PLAYERS, Key
-from ..checks.reactions import Moment, Sighting, bounds, differing, holding, scatter
-from .rig import Bytes, Rig
+from ..checks.reactions import Moment, Sighting, bounds, differing, holding, tour
+from .rig import Rig
+from .variables import Bytes
 
 Boxes = NDArray[np.float64]
 """[..., 4]: left, top, right and bottom."""
-_A_ROUND, _PUSHED_ONE_IN, _PUSH_ROWS, _PLATE_FRAMES = 60, 5, 6, 60
+_PUSHED_ONE_IN, _PUSH_ROWS, _PLATE_FRAMES, _SEED = 7, 6, 60, 4
 _SAME_SPRITE, _MOST_DRAWN = 0.6, 0.05
 _OPPOSITES = ((Key.LEFT, Key.RIGHT), (Key.JUMP, Key.CROUCH))
 
@@ -23,48 +24,55 @@ _OPPOSITES = ((Key.LEFT, Key.RIGHT), (Key.JUMP, Key.CROUCH))
 class Track:
     """One player's sightings."""
 
+    states: NDArray[np.int64]
+    """Which of the tour's states each comes from."""
     boxes: Boxes
-    reaches: Boxes
-    """Of all the pixels that the pad changed, those that the sprite would have moved onto included."""
     memory: Bytes
-    """[sightings, bytes]."""
-    frames: list[Frames] = field(repr=False)
-    pushed: NDArray[np.float64]
-    """[axes, bytes]: how steadily a byte goes one way under this pad's keys for that axis, less under the other's."""
+    frames: Frames = field(repr=False)
+
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Track":
+        return Track(self.states[chosen], self.boxes[chosen], self.memory[chosen], self.frames[chosen])
+
+    @property
+    def centres(self) -> NDArray[np.float64]:
+        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
 
 
-def survey(rig: Rig, count: int, keep_going: Callable[[float], bool], seed: int = 4) -> list[Track]:
-    """`keep_going` is told what share is done."""
-    seen: list[list[tuple[Sighting, Bytes, Frames]]] = [[] for _ in range(PLAYERS)]
-    pushes = np.zeros((PLAYERS, len(_OPPOSITES), len(rig.memory())))
-    memories: list[Bytes] = []
-    for index, _ in enumerate(scatter(rig, count, _A_ROUND, seed)):
+def survey(rig: Rig, count: int, keep_going: Callable[[float], bool]) -> tuple[list[Track], Bytes]:
+    """With the memory [trials, pads, axes, 2, bytes] after a pad was held one way and the other along an axis.
+
+    `keep_going` is told what share is done.
+    """
+    seen: list[list[tuple[int, Sighting, Bytes, Frames]]] = [[] for _ in range(PLAYERS)]
+    pushes, memories = [], list[Bytes]()
+
+    def pushed(moment: Moment, player: int, key: Key) -> Bytes:
+        list(moment.hold(holding(player, key), _PUSH_ROWS))
+        return rig.memory()
+
+    for index, _ in enumerate(tour(rig, count, _SEED)):
         memories.clear()
         moment = Moment(rig, lambda: memories.append(rig.memory()))
         for player in range(PLAYERS):
             if sprite := moment.sighting(player):
-                seen[player].append((sprite, memories[sprite.row], moment.frames[sprite.row]))
-            if not index % _PUSHED_ONE_IN:
-                pushes[player] += [_push(rig, moment, player, keys) for keys in _OPPOSITES]
+                seen[player].append((index, sprite, memories[sprite.row], moment.frames[sprite.row]))
+        if not index % _PUSHED_ONE_IN:
+            pushes.append(
+                [[[pushed(moment, pad, key) for key in keys] for keys in _OPPOSITES] for pad in range(PLAYERS)]
+            )
         if not keep_going((index + 1) / count):
             break
-    steady = np.abs(pushes) - np.abs(pushes[::-1])
-    frames = [frame for sightings in seen for _, _, frame in sightings]
-    plate = (
-        np.median(frames[:: len(frames) // _PLATE_FRAMES + 1], axis=0).astype(np.uint8)
-        if frames
-        else np.zeros(0, np.uint8)
-    )
+    frames = [frame for sightings in seen for *_, frame in sightings] or moment.frames
+    plate = np.median(frames[:: len(frames) // _PLATE_FRAMES + 1], axis=0).astype(np.uint8)
     return [
         Track(
-            np.array([_trimmed(sprite, frame, plate) for sprite, _, frame in sightings], float).reshape(-1, 4),
-            np.array([sprite.reach for sprite, _, _ in sightings], float).reshape(-1, 4),
-            np.array([memory for _, memory, _ in sightings], np.uint8).reshape(len(sightings), pushes.shape[-1]),
-            [frame for _, _, frame in sightings],
-            steady[player],
+            np.array([index for index, *_ in sightings], int),
+            np.array([_trimmed(sprite, frame, plate) for _, sprite, _, frame in sightings], float).reshape(-1, 4),
+            np.array([memory for _, _, memory, _ in sightings], np.uint8).reshape(len(sightings), len(memories[0])),
+            np.array([frame for *_, frame in sightings], np.uint8),
         )
-        for player, sightings in enumerate(seen)
-    ]
+        for sightings in seen
+    ], np.array(pushes)
 
 
 def _trimmed(sprite: Sighting, frame: Frames, plate: Frames) -> Box:
@@ -84,14 +92,6 @@ def _trimmed(sprite: Sighting, frame: Frames, plate: Frames) -> Box:
     changed[top:bottom, left:right] = sprite.changed[top:bottom, left:right]
     drawn &= changed
     return bounds(drawn) if 5 * drawn.sum() > changed.sum() else sprite.box
-
-
-def _push(rig: Rig, moment: Moment, player: int, keys: tuple[Key, Key]) -> NDArray[np.int8]:
-    ends = []
-    for key in keys:
-        list(moment.hold(holding(player, key), _PUSH_ROWS))
-        ends.append(rig.memory())
-    return np.sign((ends[1] - ends[0]).view(np.int8))
 
 
 def overlap(one: Boxes, other: Boxes) -> NDArray[np.float64]:

@@ -29,7 +29,7 @@ def read_cartridge(path: Path, core: str, extensions: Collection[str]) -> Cartri
     if "zip" in extensions or extension in ("cue", "ccd", "chd", "iso", "m3u"):
         return Cartridge(name, data)
     body = without_header(data)
-    if (console := _console_of(body)) is None:
+    if (console := console_of(body)) is None:
         if _is_no_cartridge(body, extension, extensions):
             raise WanToFightError(f"{path} is cut short, or is no ROM that {core} plays. Check the file and the core.")
         return Cartridge(name, body if "a26" in extensions else data)
@@ -65,7 +65,7 @@ def unpacked(path: Path, extensions: Collection[str] = ()) -> Cartridge:
 
 def without_header(data: bytes) -> bytes:
     """A Super Magic Drive copier also kept each block's odd bytes apart from its even ones."""
-    if len(data) % 1024 != _COPIER_HEADER or len(data) < 2048 or _console_of(data) in ("nes", "md"):
+    if len(data) % 1024 != _COPIER_HEADER or len(data) < 2048 or console_of(data) in ("nes", "md"):
         return data
     body = bytearray(data[_COPIER_HEADER:])
     if data[8:10] == b"\xaa\xbb" and not len(body) % _SMD_BLOCK:
@@ -88,7 +88,7 @@ def _member(path: Path, archive: ZipFile, extensions: Collection[str]) -> str:
     return roms[0]
 
 
-def _console_of(body: bytes) -> str | None:
+def console_of(body: bytes) -> str | None:
     """By the mark that the console's cartridges carry. An Atari 2600's carry none."""
     marks = {
         "nes": body.startswith(b"NES\x1a"),

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS
-from .cartridge import read_cartridge
+from .cartridge import console_of, read_cartridge
 from .machine import BUTTONS, Machine, Pads
 
 _GET_CAN_DUPE, _GET_SYSTEM_DIRECTORY, _SET_PIXEL_FORMAT = 3, 9, 10
@@ -168,7 +168,7 @@ class Core(Machine):
     def _insert(self, rom: Path, core: str, system: Path) -> Path:
         self._api.retro_get_system_info(C.byref(about := _System()))
         name, data = read_cartridge(rom, core, (about.extensions or b"").decode().lower().split("|"))
-        content = rom
+        content, self.is_mega_drive = rom, console_of(data) == "md"
         # Many cores read the file for themselves.
         if (name, len(data)) != (rom.name, rom.stat().st_size):
             (content := Path(self._folder.name, "content", name)).parent.mkdir()

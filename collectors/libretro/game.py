@@ -47,7 +47,7 @@ class LibretroGame(Game):
 
     def __init__(self, spec: LibretroSpec, folder: Path, size: Size | None = None) -> None:
         """`size` None keeps the core's own pixels."""
-        self._spec, self._folder, self._console = spec, folder, Console(spec, folder)
+        self.spec, self._folder, self._console = spec, folder, Console(spec, folder)
         self._machine: Machine = self._console.core
         self.info, self.overhead, self.forbidden = self._console.info, spec.overhead, spec.forbidden
         self.keys, self.matchups = tuple(sorted(spec.buttons)), len(spec.starts)
@@ -66,16 +66,16 @@ class LibretroGame(Game):
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy loads a core of its own, and goes on from the same frame."""
-        return type(self), (self._spec, self._folder.resolve(), self.size), self.save_state()
+        return type(self), (self.spec, self._folder.resolve(), self.size), self.save_state()
 
     def __setstate__(self, state: bytes) -> None:
         self._load(State.unpack(state, self.info))
 
     @cached_property
     def lag(self) -> int:
-        if "lag" in self._spec.model_fields_set or not self._saved:
-            return self._spec.lag
-        with TrialGame(self._spec, self._folder) as twin:
+        if "lag" in self.spec.model_fields_set or not self._saved:
+            return self.spec.lag
+        with TrialGame(self.spec, self._folder) as twin:
             return soonest_reaction(trial_moments(twin)) or 0
 
     @property
@@ -116,8 +116,8 @@ class LibretroGame(Game):
         for saved in self._saved:
             self._load(saved)
             for player, name in enumerate(saved.names):
-                if name in self._spec.portraits:
-                    portraits[name] = _read_portrait(locate(self._spec.portraits[name], self._folder))
+                if name in self.spec.portraits:
+                    portraits[name] = _read_portrait(locate(self.spec.portraits[name], self._folder))
                 elif name not in portraits:
                     picture = cut_out(saved.frame, self._fighters[player].box if self._fighters else (0, 0, 0, 0))
                     portraits[name] = picture if picture.size else self._moved_by(player, saved)
@@ -125,7 +125,7 @@ class LibretroGame(Game):
 
     def _moved_by(self, player: int, saved: State) -> Frames:
         """The sprite that a pad moves. If there is none, `verify` will say so, and the whole frame stands in."""
-        with TrialGame(self._spec, self._folder) as twin:
+        with TrialGame(self.spec, self._folder) as twin:
             twin.reset(state=saved.pack(self.info))
             moment = Moment(twin)
             sprite = moment.sighting(player)
@@ -146,14 +146,14 @@ class LibretroGame(Game):
 
     def _warm_up(self, index: int, cross: bool, random: np.random.Generator) -> None:
         """Scatter the fighters from a saved start, and keep the sides that it has."""
-        origin = self._cross(index) if cross and self._spec.cross else self._saved[index]
+        origin = self._cross(index) if cross and self.spec.cross else self._saved[index]
         for _ in range(_WARM_UP_TRIES):
             self._load(origin)
-            side, rows = self._side(), np.stack([wander(self._spec.warm_up, random) for _ in range(PLAYERS)], axis=1)
+            side, rows = self._side(), np.stack([wander(self.spec.warm_up, random) for _ in range(PLAYERS)], axis=1)
             self._hold([*rows, *np.zeros((_SETTLE_ROWS, *ROW), dtype=bool)])
             if self._side() == side and not self._round_over and self._rows_after_ko is None:
                 return
-        unmet = "".join(f" By `in_fight`, {reading}." for reading in self._spec.unmet(self._ram))
+        unmet = "".join(f" By `in_fight`, {reading}." for reading in self.spec.unmet(self._ram))
         raise WanToFightError(
             f"Start {index + 1} of {self.info.name} does not last through its warm-up.{unmet} Save it during a fight, "
             "and check `in_fight`, `round_over` and `players` in the game file, as `wantofight discover --check` does."
@@ -162,7 +162,7 @@ class LibretroGame(Game):
     def _cross(self, index: int) -> State:
         """`cross` as written, or else mirrored. In a ring, fighters who are in each other's way first step apart."""
         if index not in self._crossed:
-            rows = [np.array([chord(*hold.p1), chord(*hold.p2)]) for hold in self._spec.cross for _ in range(hold.rows)]
+            rows = [np.array([chord(*hold.p1), chord(*hold.p2)]) for hold in self.spec.cross for _ in range(hold.rows)]
             apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
             is_main = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
             ways = product(is_main, (rows, [row[:, MIRRORED] for row in rows]))
@@ -188,7 +188,7 @@ class LibretroGame(Game):
 
     def _state(self) -> State:
         core = self._machine.save()
-        for span in self._spec.junk:
+        for span in self.spec.junk:
             core = core[: span.offset] + bytes(span.bytes) + core[span.offset + span.bytes :]
         return State(core, self._frame, self._names, self._rows_after_ko, self._pads)
 
@@ -215,7 +215,7 @@ class LibretroGame(Game):
 
     @property
     def _knocked_out(self) -> bool:
-        return any(all(test.holds(self._spec.ram, self._ram) for test in group) for group in self._spec.round_over)
+        return any(all(test.holds(self.spec.ram, self._ram) for test in group) for group in self.spec.round_over)
 
     def _read_ram(self) -> None:
         self._ram = read_memory(self._machine, self._offsets)
@@ -225,14 +225,14 @@ class LibretroGame(Game):
     def _round_over(self) -> bool:
         """The fall after a KO belongs to its round, although the game may have left the fight by then."""
         if self._rows_after_ko is not None:
-            return self._rows_after_ko >= self._spec.ko_rows
-        return not all(condition.holds(self._spec.ram, self._ram) for condition in self._spec.in_fight)
+            return self._rows_after_ko >= self.spec.ko_rows
+        return not all(condition.holds(self.spec.ram, self._ram) for condition in self.spec.in_fight)
 
     @cached_property
     def _fighters(self) -> tuple[FighterTelemetry, ...]:
-        layout, across, down = self._spec.ram, self.size[0] / self._native[0], self.size[1] / self._native[1]
+        layout, across, down = self.spec.ram, self.size[0] / self._native[0], self.size[1] / self._native[1]
         fighters = []
-        for player in self._spec.players or ():
+        for player in self.spec.players or ():
             left, top, right, bottom = player.box(layout, self._ram)
             health = None if player.health is None else min(max(player.health.read(layout, self._ram), 0), 1)
             fighters.append(FighterTelemetry((left * across, top * down, right * across, bottom * down), health, None))

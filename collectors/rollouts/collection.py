@@ -29,14 +29,18 @@ from ...episodes.progress import Report, progress
 from ...episodes.stored import remove, remove_partials
 from ..bots.controllers import Controller, bot, idle, steered
 from ..bots.sight import Sight
+from ..checks.rounds import Rounds
 from ..checks.verification import verify
 from ..config import GameConfig, PlaybackConfig, RecordingConfig
 from ..game_file import ARENA, game_sources, is_desktop, load_native, load_on_backend
+from ..libretro.game import LibretroGame
 from .fight_end import fight_only
 
 _MOST_WORKERS = 16
 _ROWS_A_WORKER = 5000
 """Starting a process takes as long as playing about this many."""
+_LONG_TRIAL_ROWS = 20_000
+"""The long trials of `verify` cost about this many, so a smaller batch goes without."""
 _CHECK_ONE_IN, _CHECKED_ROWS = 20, 256
 
 
@@ -83,9 +87,10 @@ def playback_jobs(
     return jobs
 
 
-def verify_backend(config: GameConfig) -> list[Check]:
+def verify_backend(config: GameConfig, long_trials: bool = True) -> list[Check]:
     with load_on_backend(config) as game, load_native(config) if is_desktop(config) else nullcontext() as reference:
-        return verify(game, reference)
+        tried = reference or game
+        return verify(game, reference, Rounds(tried) if long_trials and isinstance(tried, LibretroGame) else None)
 
 
 def collect(
@@ -99,10 +104,11 @@ def collect(
         remove_partials(folder)
         with load_native(game) as opened:
             check_same_files(folder.parents[len(BATCHES.parts)], opened.info)
-        require(verify_backend(game), opened.info.name)
         jobs = plan()
         waiting = [job for job in jobs if not _episode_folder(folder, job).exists()]
-        worth = 1 + sum(job.rows for job in waiting) // _ROWS_A_WORKER
+        rows = sum(job.rows for job in waiting)
+        require(verify_backend(game, rows > _LONG_TRIAL_ROWS), opened.info.name)
+        worth = 1 + rows // _ROWS_A_WORKER
         workers = 1 if is_desktop(game) else min(os.cpu_count() or 1, _MOST_WORKERS, worth)
         with progress(kind, len(jobs), len(jobs) - len(waiting), "episode") as bar:
             for episode in play_all(game, folder, waiting, workers):

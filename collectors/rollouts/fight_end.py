@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from ...episodes.episode import Step
 from ...episodes.frames import Frames
 from ...episodes.game import Bookmark, Game
-from ...episodes.keys import PLAYERS, Key, chord
 from ...episodes.scene import Scene
-from ..checks.reactions import REACTION_ROWS
+from ..checks.reactions import pads_act
 
 _LONGEST_PAUSE_SECONDS = 4
 """A knock-down, or a pause between points, is over sooner."""
-_MARK_ROWS, _QUICK_ROWS = 10, 3
+_MARK_ROWS = 10
 
 Seen = tuple[Step, bool]
 """With whether its frame shows the scene of the fight."""
@@ -91,17 +88,6 @@ def _while_pads_act(game: Game, steps: Iterator[Seen]) -> Iterator[Seen]:
 
 def _last_live(game: Game, marks: Mapping[int, Bookmark]) -> int:
     back = game.bookmark()
-    live = next((rows for rows in sorted(marks, reverse=True) if _pads_act(game, marks[rows])), 0)
+    live = next((rows for rows in sorted(marks, reverse=True) if pads_act(game, marks[rows])), 0)
     back()
     return live
-
-
-def _pads_act(game: Game, moment: Bookmark) -> bool:
-    """Whether directions soon change the picture. Buttons are not tried, since they may skip a scene."""
-    for rows in (_QUICK_ROWS, REACTION_ROWS):
-        moment()
-        frames = [game.step([chord(Key.RIGHT)] * PLAYERS) for _ in range(rows)]
-        moment()
-        if any(not np.array_equal(game.step([chord(Key.LEFT, Key.JUMP)] * PLAYERS), frame) for frame in frames):
-            return True
-    return False

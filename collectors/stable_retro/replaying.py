@@ -72,7 +72,7 @@ class _Projector(LibretroGame):
     def fights(self, movie: Movie, path: Path, names: Sequence[str]) -> Iterator[tuple[Start, Telemetry, list[Step]]]:
         """Each episode's start, the telemetry there, and its steps. What lies between rounds is left out."""
         self._load(replace(self._console.enter(movie.state, path), names=tuple(names)))
-        skip = self._spec.frame_skip
+        skip = self.spec.frame_skip
         rows = (movie.frames[first : first + skip] for first in range(1, len(movie.frames) - skip + 1, skip))
         for row in rows:
             if self._round_over:
@@ -88,7 +88,7 @@ class _Projector(LibretroGame):
     def _play(self, frames: Sequence[Pads]) -> Step:
         """A key is down in a row if it is down in any of its frames. A button that has two keys is the first."""
         keys = np.zeros(ROW, dtype=bool)
-        key_of = {button: key for key, button in sorted(self._spec.buttons.items(), reverse=True)}
+        key_of = {button: key for key, button in sorted(self.spec.buttons.items(), reverse=True)}
         for pads in frames:
             self._machine.run(pads)
             self._pads = pads

@@ -11,6 +11,7 @@ from wantofight.collectors.checks.verification import verify
 from wantofight.collectors.game_file import game_file, read_spec
 from wantofight.collectors.libretro.files import locate, locate_core
 from wantofight.collectors.rollouts.collection import bot_jobs, collect, play, play_all
+from wantofight.episodes.game import Game
 from wantofight.episodes.yaml_file import read_yaml
 
 
@@ -26,6 +27,7 @@ def shift_frames(game):
         last[:] = [start.frame]
         return start
 
+    game.bookmark = lambda: Game.bookmark(game)
     game.reset, game.step = late_reset, lambda row: (last.append(step(row)), last.pop(0))[1]
 
 
@@ -160,3 +162,9 @@ def test_a_later_start_that_collection_would_stop_on_is_caught(boxing_file):
     starts = [{"players": ["white", "black"]}] * 3 + [{"players": ["white", "black"], "presses": [{"frames": 1500}]}]
     with open_game(boxing_file(starts=starts, in_fight=[{"address": 17, "at_least": 0x40}])) as game:
         assert "Start 4 of boxing does not last" in verify(game)[0].finding
+
+
+def test_a_later_start_in_which_the_pads_are_dead_is_caught(boxing_file):
+    starts = [{"players": ["white", "black"]}] * 3 + [{"players": ["white", "black"], "presses": [{"frames": 7200}]}]
+    with open_game(boxing_file(starts=starts, round_over=None, cross=None)) as game:
+        assert "The pads do nothing in start 4" in verify(game)[0].finding

@@ -1,6 +1,7 @@
 ; Duel: a small two-player fighting game for the NES, written for these tests. It is seen from the side, and has
 ; 16-bit positions, a camera, jumps, a punch on B, health and rounds. Start leaves the title screen.
 ; Build it with: cl65 -t none --start-addr 0xBFF0 -o duel.nes duel.s
+; With --asm-define DAMAGE, the byte `health` counts blows from 0 to a KO at 9 instead.
 
 PPU_CONTROL = $2000
 PPU_MASK    = $2001
@@ -25,7 +26,15 @@ punch    = $0405        ; frames left
 pad      = $0406
 on_screen = scratch + 2
 
+.ifdef DAMAGE
+FULL = 0
+EMPTY = 9
+BLOW = 1
+.else
 FULL = 12
+EMPTY = 0
+BLOW = <-1
+.endif
 FLOOR = 159
 UP = $08
 LEFT = $02
@@ -243,9 +252,10 @@ act:
     lda height,y
     bne @done
     lda health,y
-    sec
-    sbc #1
+    clc
+    adc #BLOW
     sta health,y
+    cmp #EMPTY
     bne @done
     lda #2
     sta phase

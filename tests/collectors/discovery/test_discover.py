@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +20,9 @@ BOXING = "package:ale_py/roms/boxing.bin"
 
 
 @pytest.fixture(scope="module")
-def duel(tmp_path_factory):
+def duel(tmp_path_factory, build_duel):
     folder = tmp_path_factory.mktemp("duel")
-    assert shutil.which("cl65"), "These tests need an assembler: apt-get install cc65"
-    source = shutil.copy(Path(__file__).with_name("duel.s"), folder)
-    subprocess.run(["cl65", "-t", "none", "--start-addr", "0xBFF0", "-o", folder / "duel.nes", source], check=True)
-    files = {"core": "fceumm", "rom": str(folder / "duel.nes")}
+    files = {"core": "fceumm", "rom": str(build_duel(folder))}
     found = discover({"name": "duel", **files}, effort=0.2)
     write_game(found, folder / "duel.yaml", files)
     return found, folder / "duel.yaml"
@@ -45,8 +41,8 @@ def test_health_and_the_end_of_a_round_are_found(duel):
         (0x404, 12),
         (0x424, 12),
     ]
-    assert [(test.address, test.equals) for test in spec.in_fight] == [(0x11, 1)]
     assert [(test.address, test.at_most) for (test,) in spec.round_over] == [(0x404, 0), (0x424, 0)]
+    assert {one.name for one in duel[0].findings if one.confidence == "sure"} >= {"health", "round_over"}
 
 
 def test_only_the_buttons_that_act_are_kept_and_the_view_is_from_the_side(duel):
@@ -60,11 +56,13 @@ def test_only_the_buttons_that_act_are_kept_and_the_view_is_from_the_side(duel):
         "pads",
         "positions",
         "health",
+        "walls",
+        "rounds",
     ]
 
 
 def test_the_file_says_how_sure_it_is_and_moves_with_its_folder(duel, tmp_path):
-    assert "# camera, sure: " in duel[1].read_text()
+    assert "# health, sure: " in duel[1].read_text()
     assert read_yaml(duel[1])["rom"] == "duel.nes"
     assert Image.open(duel[1].with_name("duel-boxes.png")).width > 1000
     with open_game(shutil.copytree(duel[1].parent, tmp_path / "moved") / "duel.yaml") as game:
