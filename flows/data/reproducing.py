@@ -74,7 +74,8 @@ def _repro(root: Path, stage: str, environment: dict[str, str]) -> None:
 
 def _run_here(command: str) -> None:
     """A failure leaves as SystemExit, since DVC would cut any other exception down to one line."""
-    sys.argv = command.split()
+    # DVC knows its own locks by the command line.
+    before, sys.argv = sys.argv, command.split()
     try:
         import_module(_CLI).main()
     except SystemExit as ended:
@@ -82,3 +83,5 @@ def _run_here(command: str) -> None:
             raise
     except Exception:
         sys.exit(traceback.format_exc())
+    finally:
+        sys.argv = before
