@@ -100,11 +100,15 @@ class Reader(nn.Module):
 
     @torch.inference_mode()
     def read(self, video: Frames, names: Sequence[str]) -> Track:
-        """`video` is [T, H, W, 3] at any size, and `names` are its players' identities."""
-        frames = torch.from_numpy(np.stack([resize(frame, READER_SIZE) for frame in video])).to(self.stage.device)
+        """`video` is [T, H, W, 3] at any size, and `names` are its players'. A repeated frame is read once."""
+        is_new = np.append(True, (video[1:] != video[:-1]).any(axis=(1, 2, 3)))
+        pictures = np.stack([resize(frame, READER_SIZE) for frame in video[is_new]])
+        frames, places = torch.from_numpy(pictures).to(self.stage.device), is_new.cumsum() - 1
         identities = torch.tensor([self.header.identities.index(name) for name in names], device=frames.device)
         parts = [self._read(batch, identities) for batch in torch.split(frames, _BATCH)]
-        whole, boxes, health, actions, *rest = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
+        whole, boxes, health, actions, *rest = (
+            torch.cat(column).cpu().numpy()[places] for column in zip(*parts, strict=True)
+        )
         health = np.full_like(health, np.nan) if self.header.least_loss is None else health
         return Track(whole, boxes, health, np.array(self.header.actions)[actions], *rest)
 

@@ -63,6 +63,7 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         self.backdrops = Backdrops(examples.frames, examples.telemetry.boxes)
         self.optimizers = {"loss": Optimizer(reader, config)}
         header, telemetry = reader.header, examples.telemetry
+        self._half_hit = (header.least_loss or 0) / 2
         self.identities, self.actions, self.boxes, self.health, self.projectiles = (
             torch.from_numpy(array).to(self.device)
             for array in (
@@ -115,13 +116,15 @@ class ReaderTraining(Objective[tuple[Tensor, ...]]):
         whole_loss = F.binary_cross_entropy_with_logits(found.whole, whole.float(), in_sight.float())
         box_loss = (((found.boxes - boxes) * grid.repeat(2)).abs().mean(dim=-1) * single).mean()
         action_loss = (F.cross_entropy(found.actions.mT, self.actions[index], reduction="none") * single).mean()
-        health_loss = F.l1_loss(reader.health(features), self.health[index])
+        # Only an error near half of a hit reads as one. Under L1, the many harmless errors drown the few that do, as
+        # when a fighter leaps up beside a bar.
+        health_loss = F.smooth_l1_loss(reader.health(features), self.health[index], beta=self._half_hit)
         if reader.thrown is not None:
             flying = _peak(reader.cells - (self.projectiles[index] * grid)[..., None, :]).nan_to_num().amax(dim=1)
             # Spoiling a fighter may take a projectile with it.
             missed = F.binary_cross_entropy_with_logits(reader.thrown(features)[..., 0], flying, reduction="none")
             map_loss = map_loss + _PROJECTILE_WEIGHT * (missed.sum(dim=1) * whole.all(dim=1)).mean()
-        return 0.1 * map_loss + 2 * whole_loss + box_loss + action_loss + 10 * health_loss
+        return 0.1 * map_loss + 2 * whole_loss + box_loss + action_loss + 20 * health_loss
 
 
 def _peak(offsets: Tensor) -> Tensor:

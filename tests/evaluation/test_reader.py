@@ -1,4 +1,4 @@
-"""A reader with half of the default training. The faults here are drawn by Arena, and not as it learnt them."""
+"""A reader with a third of the default training. The faults here are drawn by Arena, and not as it learnt them."""
 
 import cv2
 import numpy as np
@@ -37,7 +37,7 @@ def folder(tmp_path_factory, arena):
     render_examples(arena, 12000, folder / "examples.npz")
     examples = Examples.load(folder / "examples.npz")
     reader = new_reader(examples, list(arena.portraits), 48)
-    config = ReaderConfig(width=48, steps=1250, batch=48, optimizer="muon", rate=0.006)
+    config = ReaderConfig(width=48, steps=900, batch=48, optimizer="muon", rate=0.006)
     training = ReaderTraining(reader, examples, config)
     train(training, folder / "work", lambda *_: None)
     training.backdrops.save(folder)
@@ -55,9 +55,7 @@ def test_it_passes_real_video_and_fails_exchanged_or_ignored_keys(scores):
     assert scores["real"]["binding/reader"] >= 0.99
     assert {f"binding/reader/{kind}" for kind in (*SCENARIOS, "long")} < set(scores["real"])
     for subject in ("swapped", "floor"):
-        # Training rounds differently on each kind of CPU, and on some this reader passes one sequence in 106.
-        assert scores[subject]["binding/reader"] < 0.02
-        assert scores[subject]["control/action"] == 0
+        assert scores[subject]["binding/reader"] == scores[subject]["control/action"] == 0
 
 
 def test_a_blur_passes_swap_test_and_psnr_but_has_no_fighters(folder, suite, figures):
@@ -80,8 +78,7 @@ def test_it_reads_place_action_and_health(scores):
     assert real["control/position_error"] < 0.6 < 2 < scores["floor"]["control/position_error"]
     assert min(real[name] for name in ("control/both_whole", "control/same_action", "drift/whole")) > 0.96
     assert min(real[f"combat/{name}"] for name in ("hits_land", "knockback", "knockouts", "new_rounds")) > 0.95
-    # The limit at which the measure fails its control. With half of its training, the reader sees up to 3 in 43.
-    assert real["combat/false_drops"] < 0.1
+    assert real["combat/false_drops"] < 0.05
     assert (real["combat/assaults"], real["combat/health_rises"]) == (1, 0)
     assert real["reader/rejects"] > 0.97
 
