@@ -23,7 +23,7 @@ class Search:
 
     def __init__(self, source: Path, state: bytes) -> None:
         self._source, self._read = source, LibretroSpec.parse(read_yaml(source), source)
-        self._doing, self._share, self._abandoned = "starting", 0.0, Event()
+        self._doing, self._share, self._abandoned = "Switching a second console on", 0.0, Event()
         self._audit: Audit | None = None
         self._problem: str | None = None
         self.proposed: LibretroSpec | None = None
@@ -42,14 +42,17 @@ class Search:
     def describe(self) -> dict[str, object]:
         if self.is_running:
             return {"running": True, "doing": self._doing, "share": self._share}
-        lines = [] if self._audit is None else [str(finding) for finding in self._audit.found.findings]
-        faults = (
-            [f"The file's {name}: {finding}" for name, ok, finding in self._audit.checks if not ok]
-            if self._audit
-            else []
-        )
-        changes = list(self._audit.corrections) if self._audit and self.proposed else []
-        return {"running": False, "problem": self._problem, "findings": faults + lines, "changes": changes}
+        if (done := self._audit) is None:
+            return {"running": False, "problem": self._problem}
+        faults = [f"The file's {name}: {finding}" for name, passed, finding in done.checks if not passed]
+        faults += [f"The proposal's {name}: {finding}" for name, passed, finding in done.found.checks if not passed]
+        return {
+            "running": False,
+            "problem": self._problem,
+            "doubts": faults + [str(finding) for finding in done.found.findings if finding.confidence != "sure"],
+            "sure": [str(finding) for finding in done.found.findings if finding.confidence == "sure"],
+            "changes": list(done.corrections) if self.proposed else [],
+        }
 
     def apply(self, source: Path, target: Path) -> None:
         """Write the proposal to `target`, and keep a copy of what was there."""

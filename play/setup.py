@@ -38,7 +38,7 @@ class Setup:
         """If `game_file` does not exist yet, the first change makes it from `built_in`."""
         self._path, self._built_in, self._lock = game_file, built_in, Lock()
         self._presses: dict[tuple[int, Button], int] = {}
-        self._match = ""
+        self._match = self._paused_match = ""
         self._shown: Shown | None = None
         self._moment = ""
         """Names the files of the frame that is on screen."""
@@ -97,8 +97,10 @@ class Setup:
             self._console.core.load(self._console.booted.core)
             self._presses, self._shown = {}, None
 
-    def advance(self, row: Keys, shown: Shown) -> Frames:
+    def advance(self, row: Keys, shown: Shown) -> list[Frames]:
         with self._lock:
+            if shown[0] == self._paused_match:
+                return []
             if shown[0] != self._match:
                 raise WanToFightError("Another tab is playing the console now. Resume takes it back.")
             pads = self._console.pads(row)
@@ -107,7 +109,13 @@ class Setup:
             self._presses = {place: rows - 1 for place, rows in self._presses.items() if rows > 1}
             self._console.run_row(pads)
             self._shown, self._moment, self._frame = shown, secrets.token_hex(4), self._console.core.frame()
-            return self._frame
+            return [self._frame]
+
+    def pause(self, match: str) -> Shown | None:
+        """That match draws no more. Gives the console's last frame, which may still be on its way to the page."""
+        with self._lock:
+            self._paused_match = match
+            return self._shown
 
     def keep(self, shown: Shown, fighters: Sequence[Fighter]) -> None:
         """The game file is read again, so that a correction to it needs no new boot."""
@@ -171,7 +179,7 @@ class _ConsoleScreen(Screen):
         self._setup, self._match, self._numbers, self.rate = setup, match, count(1), rate
 
     def advance(self, row: Keys) -> list[Frames]:
-        return [self._setup.advance(row, (self._match, next(self._numbers)))]
+        return self._setup.advance(row, (self._match, next(self._numbers)))
 
     def close(self) -> None:
         """The console stays on."""

@@ -18,6 +18,10 @@ def setup_routes(environment: Environment, setup: Setup) -> APIRouter:
     def press(player: Annotated[Literal[0, 1], Body()], button: Annotated[Button, Body()]) -> None:
         setup.press(player, button)
 
+    @routes.post("/pause")
+    def pause(match: Annotated[str, Body(embed=True)]) -> Shown | None:
+        return setup.pause(match)
+
     @routes.get("/starts")
     def starts() -> dict[str, object]:
         """Also brings the page that records up to date with the game file."""

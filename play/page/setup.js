@@ -1,9 +1,9 @@
 // Sets a game up: plays it from power-on, and saves a start with each fighter's name and portrait.
 
 import { Controls } from "./controls.js";
-import { $, ask, inDialog, make, stamp } from "./dom.js";
+import { $, ask, inDialog, make, openDialog, stamp } from "./dom.js";
 import { Link } from "./link.js";
-import { light, makePad } from "./pads.js";
+import { light, makePad, setUpDialog } from "./pads.js";
 import { insist, request } from "./server.js";
 import { draw, mark } from "./stage.js";
 
@@ -12,7 +12,7 @@ const FOLLOW_MS = 1000;
 if (!(await insist("cast.json")).has_setup) await new Promise(() => location.replace("./"));
 const controls = new Controls(), screen = $("figure canvas"), crops = [null, null];
 let state = "offline", busy = false, unsavedCrops = false, boxesWanted = 0, listed = null;
-// The name of this page's match, and the frame on screen as that name and its number. Another tab may move the console on.
+// The name of this page's match, and the frame on screen as that name and its number. Another tab may play on.
 let match = null, shown = null;
 
 // Nothing is ever written over the picture, from which the portraits are cut.
@@ -52,6 +52,17 @@ function run() {
   enter("playing");
 }
 
+// Frames may still be on their way, and a box must be drawn on the last.
+async function pause() {
+  link.pause(true);
+  enter("pausing");
+  const { content: last } = await request("setup/pause", "POST", { match });
+  while (state === "pausing" && last?.[0] === match && String(shown) !== String(last)) {
+    await new Promise((wake) => setTimeout(wake, 10));
+  }
+  if (state === "pausing") enter("paused");
+}
+
 function enter(next, message) {
   state = document.body.dataset.state = next;
   tell(message);
@@ -64,7 +75,7 @@ function enter(next, message) {
 }
 
 function showButtons() {
-  const idle = state !== "offline" && !busy;
+  const idle = state !== "offline" && state !== "pausing" && !busy;
   $("#pause").disabled = $("#reset").disabled = $("#saved-starts").disabled = !idle;
   $("#keep").disabled = $("#discover").disabled = !idle || state !== "paused";
   for (const field of document.querySelectorAll("[type=text]")) field.disabled = state !== "paused";
@@ -140,13 +151,17 @@ async function showDiscovery() {
   $("#steps").hidden = Boolean(search);
   showBoxes();
   if (!search) return;
-  const { running, doing, share, problem, findings = [], changes = [] } = search;
+  const { running, doing, share, problem, doubts = [], sure = [], changes = [] } = search;
   const outcome = changes.length ? `Proposed: ${changes.join(", ")}. Play on to try the boxes.` : "Nothing to change.";
-  $("[role=status]", panel).textContent = running ? `This takes a few minutes: ${doing}` : (problem ?? outcome);
+  $("[role=status]", panel).textContent = running ? `${doing}. The whole search takes a few minutes.` : (problem ?? outcome);
   Object.assign($("progress", panel), { hidden: !running, value: share ?? 0 });
   $("#take").hidden = !changes.length;
   $("#drop").textContent = running ? "Stop" : changes.length ? "Discard" : "Close";
-  $("ul", panel).replaceChildren(...findings.map((line) => make("li", {}, line)));
+  $("#take").textContent = doubts.length ? "Write to the game file all the same" : "Write to the game file";
+  for (const [id, lines] of Object.entries({ doubts, sure })) {
+    $(`#${id}`).hidden = !lines.length;
+    $(`#${id} ul`).replaceChildren(...lines.map((line) => make("li", {}, line)));
+  }
   if (running) setTimeout(showDiscovery, 500);
 }
 
@@ -181,10 +196,7 @@ $("#take").onclick = async () => {
   showDiscovery();
 };
 $("#pause").onclick = async () => {
-  if (state === "playing") {
-    link.pause(true);
-    return enter("paused");
-  }
+  if (state === "playing") return pause();
   const question = ["Resume without saving?", "The boxes that you drew belong to this frame.", "Resume", "Stay"];
   if ((!unsavedCrops || (await ask(...question))) && link.isOpen) run();
 };
@@ -194,6 +206,11 @@ $("#reset").onclick = async () => {
   if (problem) tell(problem);
   else run();
 };
+$("#open-controls").onclick = () => {
+  if (state === "playing") pause();
+  openDialog($("#controls"));
+};
+setUpDialog(controls);
 addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || event.repeat || inDialog()) return;
   // Or this same Escape would close the question that it raises.

@@ -113,13 +113,14 @@ def test_only_the_frame_that_a_page_shows_is_saved_and_only_once(boxing_file):
     for act in (lambda: setup.keep(first, FIGHTERS), lambda: setup.discover(first)):
         with pytest.raises(WanToFightError, match="another tab has played on"):
             act()
+    assert setup.pause("second") == ("second", 1) and screen.advance(np.zeros((2, 8), bool)) == []
     setup.keep(("second", 1), FIGHTERS)
     saved = path.read_bytes()
     with pytest.raises(WanToFightError, match="saved already, as one v two"):
         setup.keep(("second", 1), FIGHTERS[::-1])
     setup.cast()
     assert path.read_bytes() == saved and np.array_equal(setup.frame_of(*setup.starts()), frame)
-    setup.screen("third")
+    screen, _ = setup.screen("third"), setup.screen("fourth")
     with pytest.raises(WanToFightError, match="Another tab is playing"):
         screen.advance(np.zeros((2, 8), bool))
 

@@ -1,11 +1,15 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from wantofight import open_game
+from wantofight.collectors.discovery.audit import Audit
+from wantofight.collectors.discovery.findings import Finding
 from wantofight.collectors.game_file import BUILT_IN, read_spec
 from wantofight.collectors.rollouts.recording import unsaved_rounds
+from wantofight.episodes.checks import Check
 from wantofight.episodes.dataset import finished_batches
 
 from .acts import answer, frames, reach, visit
@@ -105,7 +109,7 @@ def test_a_start_that_does_not_work_leads_to_the_page_that_removes_it(page, reco
     assert read_spec(path).starts == ()
     server.stop()
     reach(page, "offline")
-    expect(page.locator("nav button:enabled, aside button:enabled")).to_have_count(0)
+    expect(page.locator("nav button:enabled, aside button:enabled")).to_have_text(["Controls"])
 
 
 def test_a_typo_in_the_game_file_is_shown_until_it_is_mended(page, recording, boxing_file):
@@ -135,6 +139,33 @@ def test_a_second_tab_takes_the_console_and_the_first_saves_nothing_that_it_did_
     page.click("#keep")
     expect(page.locator("#notice")).to_contain_text("no longer at this frame")
     assert read_spec(path).starts == ()
+
+
+def test_controls_gives_the_second_player_another_key(page, recording, boxing_file):
+    page.goto(f"{recording(boxing_file(starts=None)).link}setup.html")
+    frames(page, 1)
+    page.click("#open-controls")
+    reach(page, "paused")
+    page.locator("#bindings .pad.side-1").get_by_text("light punch").click()
+    page.keyboard.press("KeyM")
+    page.get_by_role("button", name="Done").click()
+    page.click("#pause")
+    page.keyboard.down("KeyM")
+    expect(page.locator("aside.side-1 .held")).to_have_text("Mlight punch")
+
+
+def test_doubtful_findings_are_in_sight_above_the_button_that_writes_them(page, recording, boxing_file, monkeypatch):
+    findings = [Finding(f"thing {n}", "likely" if n > 8 else "sure", "as some trials showed " * 5) for n in range(12)]
+    found = SimpleNamespace(findings=findings, checks=[Check("health", False, "it never falls")])
+    monkeypatch.setattr("wantofight.play.discovery.audit", lambda *_: Audit([], {"lag": 3}, found))
+    page.goto(f"{recording(boxing_file(starts=None)).link}setup.html")
+    frames(page, 1)
+    page.click("#pause")
+    page.click("#discover")
+    expect(doubts := page.locator("#doubts li")).to_contain_text(["it never falls", "thing 9", "thing 10", "thing 11"])
+    for doubt in doubts.all():
+        expect(doubt).to_be_in_viewport(ratio=0.99)
+        assert doubt.bounding_box()["y"] < page.locator("#take").bounding_box()["y"]
 
 
 @pytest.mark.slow
