@@ -133,6 +133,10 @@ class StreamingEngine:
         copies = [match] * count if seeds is None else [match._replace(seed=seed) for seed in seeds]
         return Match(self, snapshot._replace(state=tuple(copies)), batched=True)
 
+    def unchecked(self) -> "StreamingEngine":
+        """The same engine for scoring, which refuses no start."""
+        return StreamingEngine(self.bundle, self._backend)
+
     def _made(self, snapshot: Snapshot) -> bool:
         return isinstance(snapshot, Snapshot) and snapshot.made_by == self._id
 

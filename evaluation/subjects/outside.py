@@ -12,6 +12,7 @@ import torch
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Frames
 from ...episodes.keys import CHUNK_FRAMES, Keys
+from ...models.engine import StreamingEngine
 from ..suites.matches import PROBE_KEYS, REST_KEYS
 from ..suites.suite import Segment
 from .subject import Subject
@@ -26,6 +27,8 @@ def model_subject(model: Any) -> Subject:
             f"A {type(model).__name__} is no model: it needs `start(start, seed)`, which gives a match with "
             "`step(keys)`. docs/models.md has an example."
         )
+    if getattr(type(model), "start", None) is StreamingEngine.start:
+        model = model.unchecked()
     # Nothing tells whether its weights have changed, so no score of it is ever used again.
     return Subject(secrets.token_hex(6), _Rollout(model))
 

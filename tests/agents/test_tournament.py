@@ -55,7 +55,8 @@ def test_the_documented_win_rates_are_those_of_this_opponent(bundle):
         assert re.findall(r"([\d.]+)%", cells) == [f"{100 * score.wins.value:g}" for score in row.values()]
 
 
-def test_the_example_runs():
+def test_the_examples_run():
     names = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
+    exec("".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
+    assert names["reward"] == names["rewards"].max()
     assert names["truncated"] == {"player_0": True, "player_1": True}
