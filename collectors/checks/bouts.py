@@ -39,13 +39,14 @@ class Bout:
 
 
 def play_bout(game: Game, sparrers: tuple[int, ...], seed: int, seconds: float, go_on: Callable[[], bool]) -> Bout:
-    """For up to `seconds` of the game's time. `go_on` is asked at every frame, the start included."""
+    """For up to `seconds` of the game's time. `go_on` is called at the start, and asked at every frame."""
     shown = game.reset(2 * seed).frame
     scene, in_scene, fps = Scene(shown), [True], game.info.fps
     rows = spar(game, sparrers, np.random.default_rng(seed)) if sparrers else repeat(np.zeros(ROW, dtype=bool))
     keys, told, paused = list[Keys](), [game.telemetry], list[int]()
     live, due, silent_since, ended = 0, _PROBE_SECONDS * fps, 0, False
-    for number, row in enumerate(islice(rows, round(seconds * fps) * go_on()), start=1):
+    go_on()
+    for number, row in enumerate(islice(rows, round(seconds * fps)), start=1):
         frame = game.step(row)
         keys.append(row)
         told.append(game.telemetry)

@@ -198,15 +198,18 @@ def pads_act(game: Game, moment: Bookmark) -> bool:
     return False
 
 
-def soonest_reaction(moments: Sequence[Moment]) -> int | None:
-    """A game's lag. Keys show later than that while a fighter is busy, or the game is not reading its pads."""
+def soonest_reaction(moments: Sequence[Moment], scrolls: bool = False) -> int | None:
+    """A game's lag. Keys show later than that while a fighter is busy, or the game is not reading its pads.
+
+    A stage may scroll a frame sooner than a fighter moves, in the few states where it does. `scrolls` counts that.
+    """
     within, soonest = REACTION_ROWS, None
     for moment in moments:
         for player in range(PLAYERS):
             for key in moment.game.keys:
-                if reaction := moment.reaction(player, key, within):
+                if (reaction := moment.reaction(player, key, within)) and (scrolls or not _scrolled(reaction.changed)):
                     within = soonest = reaction.row
-    return soonest
+    return soonest_reaction(moments, scrolls=True) if soonest is None and not scrolls else soonest
 
 
 def trial_moments(game: Game) -> list[Moment]:

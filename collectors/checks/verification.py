@@ -142,9 +142,9 @@ def _check_keys(moments: Sequence[Moment]) -> str:
 def _check_lag(moments: Sequence[Moment], stated: int) -> str:
     if (lag := soonest_reaction(moments)) is None:
         raise WanToFightError("No key shows at all. Check `buttons`, and that the start is in a fight.")
-    if lag != stated:
+    if lag != stated and soonest_reaction(moments, scrolls=True) != stated:
         raise WanToFightError(
             f"Keys show {lag} frames late, and the game file says `lag: {stated}`. If this game never passed on "
             f"`backend: libretro`, write `lag: {lag}`. Otherwise frames and keys have shifted."
         )
-    return f"keys show as soon as {lag} frames after the one that their row produces"
+    return f"keys show as soon as {stated} frames after the one that their row produces"

@@ -52,6 +52,6 @@ def _sample(rig: Rig, index: int, seconds: float, keep_going: Callable[[float], 
         if frame % BOOKMARK_ROWS:
             return True
         bookmarks.append(rig.bookmark())
-        return keep_going((index + frame / (seconds * rig.info.fps)) / len(_PLAN)) or not frame
+        return keep_going((index + frame / (seconds * rig.info.fps)) / len(_PLAN))
 
     return Sampled(play_bout(rig, _PLAN[index][0], index, seconds, go_on), np.array(ram), gaps, bookmarks)

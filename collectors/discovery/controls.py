@@ -114,4 +114,4 @@ def find_overhead(rig: Rig) -> Finding:
             stayed += (apart[-1] > 1)[apart.max(axis=0) > 1].tolist()
     share = float(np.mean(stayed)) if stayed else 0
     evidence = f"up or down moved a player for good in {sum(stayed)} of the {len(stayed)} trials where it moved one"
-    return Finding("overhead", sure_if(abs(share - 0.5) > 0.3), evidence, {"overhead": share > 0.5})
+    return Finding("overhead", sure_if(stayed and abs(share - 0.5) > 0.3), evidence, {"overhead": share > 0.5})

@@ -58,8 +58,11 @@ def find_health(rig: Rig, bouts: Sequence[Sampled]) -> Finding:
     extremes = np.array([find(one.ram[: one.live], axis=0) for one in bouts for find in (np.min, np.max)])
     spent, counters = _spent_by_keys(rig), dict[int, _Counter]()
     for variable in variables_in(extremes, rig.ram_bytes, rig.spec.ram):
-        if (low := variable.offsets[0]) not in counters and not spent[low] and (found := _as_counter(variable, bouts)):
-            counters[low] = found
+        if not spent[low := variable.offsets[0]] and (found := _as_counter(variable, bouts)):
+            kept = counters.setdefault(low, found)
+            # Read with the wrong sign, it would leap across all that its bytes can hold.
+            if kept.variable.offsets == variable.offsets and np.ptp(found.values) < np.ptp(kept.values):
+                counters[low] = found
     # The high byte of a word that counts is not another counter.
     high = {offset for one in counters.values() for offset in one.variable.offsets[1:]}
     ranked = sorted(counters.values(), key=lambda one: (not one.is_by_contact, -len(one.steps)))

@@ -100,10 +100,12 @@ def _closeness(errors: Numbers, tolerance: float) -> Numbers:
 def _fits(values: Numbers, target: Numbers, tolerance: float, count: int) -> list[tuple[int, float, float]]:
     """The column, scale and offset with which `values` [samples, columns] best give `target`."""
     fits = []
-    spans = np.ptp(values, axis=0)
+    spans, is_long = np.ptp(values, axis=0), np.abs(values).max(axis=0) >= _BYTE**2
     for scale in _SCALES:
         # A variable that hardly moves the box, or would throw it far off any screen, is not worth fitting.
-        columns = np.flatnonzero((abs(scale) * spans > tolerance) & (abs(scale) * spans < 4096))
+        is_worth = (abs(scale) * spans > tolerance) & (abs(scale) * spans < 4096)
+        # Nor is a word of which only the high byte would count, since the low one may be anything.
+        columns = np.flatnonzero(is_worth & (is_long | (abs(scale) > 1 / _BYTE)))
         errors = target[:, None].astype(np.float32) - values[:, columns] * np.float32(scale)
         offsets = np.median(errors, axis=0)
         scores = _closeness(errors - offsets, tolerance) - _ODDITY_COST * (abs(scale) != 1)

@@ -116,6 +116,10 @@ class Core(Machine):
         import cv2
 
         data, width, height, pitch = self._picture
+        if not data:
+            raise WanToFightError(
+                "The core has drawn no picture. Let `boot` run longer, or choose a software renderer in `options`."
+            )
         if self._pixel_format == _XRGB8888:
             pixels = np.ndarray((height, width, 4), np.uint8, data, strides=(pitch, 4, 1))
             return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB), np.uint8)

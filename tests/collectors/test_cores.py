@@ -58,6 +58,11 @@ def pc_engine():
     return b"\x78\x80\xfe".ljust(0x1FF6, b"\0") + b"\x00\xe0" * 5
 
 
+def nintendo_64():
+    header = bytes.fromhex("80371240 0000000f 80000400 00001444").ljust(0x20, b"\0") + b"LOOP".ljust(0x1B) + b"NLPE\0"
+    return (header + bytes.fromhex("1000ffff")).ljust(0x101000, b"\0")
+
+
 def smd(rom):
     blocks = (rom[at : at + 0x4000] for at in range(0, len(rom), 0x4000))
     return (bytes(8) + b"\xaa\xbb").ljust(512, b"\0") + b"".join(block[1::2] + block[::2] for block in blocks)
@@ -136,6 +141,22 @@ def test_a_cut_rom_or_another_consoles_is_refused(tmp_path, core, data, cause):
     (tmp_path / "game.bin").write_bytes(data())
     with pytest.raises(WanToFightError, match=rf"game\.bin.*{cause}"):
         core_of(core, tmp_path / "game.bin")
+
+
+def test_the_saturn_asks_for_its_bios(tmp_path, game_of):
+    (tmp_path / "disc.bin").write_bytes(b"SEGA SEGASATURN ".ljust(0x40).ljust(0x41, b"U").ljust(300 * 2048, b"\0"))
+    with pytest.raises(WanToFightError, match=r"did not load .*game\.cue.*BIOS"):
+        open_game(
+            game_of("mednafen_saturn", "game.cue", b'FILE "disc.bin" BINARY\nTRACK 01 MODE1/2048\nINDEX 01 00:00:00\n')
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({}, r"crashed.*game\.z64"), ({"parallel-n64-gfxplugin": "angrylion"}, "drawn no picture")]
+)
+def test_the_nintendo_64_says_why_it_shows_nothing(game_of, options, cause):
+    with pytest.raises(WanToFightError, match=cause):
+        open_game(game_of("parallel_n64", "game.z64", nintendo_64(), options=options, boot=[{"frames": 2}]))
 
 
 def test_a_core_that_crashes_is_named_with_the_rom(tmp_path, game_of):
