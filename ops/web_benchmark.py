@@ -1,20 +1,17 @@
 """Exports an engine for the web, and measures the page in Chromium. docs/web.md says what each figure means.
 
 python ops/web_benchmark.py [ENGINE] [--seconds 60]
+python ops/web_benchmark.py [ENGINE] --online 20 [--guest firefox]
 """
 
 import argparse
 import base64
-import shutil
-import threading
+import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
@@ -22,25 +19,32 @@ from playwright.sync_api import Page, sync_playwright
 from wantofight.api import Engine
 from wantofight.cli.printing import print_json
 from wantofight.episodes.forbidden import Forbidden
-from wantofight.episodes.keys import CHUNK_FRAMES, PLAYERS, ROW, Key, Keys, cancel_opposites
+from wantofight.episodes.keys import ATTACK_KEYS, CHUNK_FRAMES, PLAYERS, ROW, Key, Keys, cancel_opposites
+from wantofight.ops.browsers import BROWSERS, Relay, hosting, launch
 from wantofight.play.bench import HOLD_SECONDS, REST_SECONDS, Log, figures
 from wantofight.play.delay import EngineRedraw
 from wantofight.play.protocol import FrameHeader, KeyEvent
 from wantofight.play.web import export_web
 from wantofight.policy.corpus import to_chords
 
-_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 _CODES = (
-    ("KeyW", "KeyA", "KeyS", "KeyD", "KeyU", "KeyI", "KeyJ", "KeyK"),
-    ("ArrowUp", "ArrowLeft", "ArrowDown", "ArrowRight", "Numpad7", "Numpad8", "Numpad4", "Numpad5"),
+    ("KeyW", "KeyA", "KeyS", "KeyD", "KeyR", "KeyT", "KeyF", "KeyG"),
+    ("ArrowUp", "ArrowLeft", "ArrowDown", "ArrowRight", "KeyI", "KeyO", "KeyK", "KeyL"),
 )
+# Each way.
+_DELAY_SECONDS, _LOSS = 0.1, 0.02
+# People take a while to pass a reply, by when the guest's browser has stopped trying.
+_REPLY_SECONDS = 60
+# With no GPU, two browsers that paint large windows leave the engine too little of two cores.
+_WINDOW = {"width": 480, "height": 600}
 _MASHING_SECONDS = (0.08, 0.17)
 _SETTLING_SECONDS, _COMPARED_CHUNKS = 8, 60
 
-# A frame counts as shown at the browser's next paint.
+# A frame counts as shown at the browser's next paint. No knockout cuts the match short.
 _WATCH = """async () => {
     const [{ Stage }, { LocalHost }] = await Promise.all([import("./stage.js"), import("./local/host.js")]);
     const { showFrame } = Stage.prototype, { send } = LocalHost.prototype;
+    (await import("./referee.js")).Referee.prototype.see = () => {};
     let pressedAt;
     addEventListener("keydown", (event) => (pressedAt = event.timeStamp), { capture: true });
     Stage.prototype.showFrame = function (header, pictures) {
@@ -57,11 +61,25 @@ _WATCH = """async () => {
         send.call(this, message);
     };
 }"""
+_WATCH_ROUNDS = """async () => {
+    const [{ Referee }, { Match, TIMES }] = await Promise.all([import("./referee.js"), import("./match.js")]);
+    const { see } = Referee.prototype, seeFrame = Match.prototype.see;
+    window.rounds = [];
+    Object.assign(TIMES, { count: 50, fight: 50, result: 50 });
+    Match.prototype.see = function (header) {
+        if (header.frame === 1) rounds.push({ times: [], result: null });
+        rounds.at(-1).times.push(performance.now());
+        seeFrame.call(this, header);
+    };
+    Referee.prototype.see = function (standing) {
+        see.call(this, standing);
+        if (rounds.length) rounds.at(-1).result = this.result;
+    };
+}"""
 _FIRST_FRAME = """() => new Promise((resolve, reject) => {
     const poll = setInterval(() => {
-        if (document.body.dataset.state === "ready") document.querySelector("#begin").click();
         const banner = document.querySelector("#banner").innerText;
-        if (performance.now() > 60_000 || banner.includes("cannot run")) reject(Error(banner));
+        if (performance.now() > 60_000 || banner.includes("cannot")) reject(Error(banner));
         if (!document.querySelector("#stage").dataset.frame) return;
         clearInterval(poll);
         requestAnimationFrame(() => resolve(performance.now()));
@@ -84,24 +102,6 @@ _DRAW = """async ({ start, seed, chunk, tensors, rows }) => {
 }"""
 
 
-@contextmanager
-def hosting(folder: Path) -> Iterator[tuple[str, list[Path]]]:
-    """A static host on loopback that compresses nothing. Gives its link, and the files that it is asked for."""
-    asked: list[Path] = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_: Any) -> None:
-            path = Path(self.translate_path(self.path))
-            asked.append(path / "index.html" if path.is_dir() else path)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=str(folder))) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/", asked
-        finally:
-            server.shutdown()
-
-
 def levels_apart(page: Page, engine: Engine, keys: Keys, start: int = 1, seed: int = 3) -> list[int]:
     """For each chunk of `keys` [chunks, 8, players, 8], the most that a pixel differs. `page` is in the folder."""
     match, differences = engine.start(engine.starts[start], seed), []
@@ -114,31 +114,37 @@ def levels_apart(page: Page, engine: Engine, keys: Keys, start: int = 1, seed: i
     return differences
 
 
-def _key_events(seconds: int, rest: tuple[float, float], hold: tuple[float, float]) -> list[tuple[float, str, bool]]:
+def _key_events(
+    seconds: int, rest: tuple[float, float], hold: tuple[float, float], keys: Sequence[Key] = tuple(Key), seed: int = 0
+) -> list[tuple[float, int, str, bool]]:
     events = []
     for player in range(PLAYERS):
-        random, now = np.random.default_rng(player), 0.0
+        random, now = np.random.default_rng(PLAYERS * seed + player), 0.0
         while now < seconds:
-            code = _CODES[player][random.integers(len(Key))]
+            code = _CODES[player][keys[random.integers(len(keys))]]
             for down, wait in ((True, rest), (False, hold)):
-                events.append((now := now + random.uniform(*wait), code, down))
+                events.append((now := now + random.uniform(*wait), player, code, down))
     return sorted(events)
 
 
-def _play(page: Page, link: str, engine: Engine, events: list[tuple[float, str, bool]]) -> dict[str, object]:
-    page.goto(link)
-    page.wait_for_selector("[data-state=ready]")
-    page.evaluate(_WATCH)
-    # As while people choose their characters. The browser is still compiling.
-    time.sleep(_SETTLING_SECONDS)
-    page.keyboard.press("Enter")
+def _press(pages: Sequence[Page], events: list[tuple[float, int, str, bool]], done: Callable[[], bool]) -> None:
+    """Each player's keys go to that player's page."""
     began = time.monotonic()
-    for moment, code, down in events:
+    for number, (moment, player, code, down) in enumerate(events):
         time.sleep(max(began + moment - time.monotonic(), 0))
-        (page.keyboard.down if down else page.keyboard.up)(code)
+        (pages[player].keyboard.down if down else pages[player].keyboard.up)(code)
+        if number % 16 == 0 and done():
+            break
+
+
+def _play(page: Page, query: str, engine: Engine, events: list[tuple[float, int, str, bool]]) -> dict[str, object]:
+    page.evaluate("(query) => history.replaceState(null, '', `?${query}`)", query)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("[data-state=playing]")
+    _press([page, page], events, lambda: False)
     mode = page.inner_text("#mode")
-    page.keyboard.press("Escape")
-    time.sleep(1)
+    page.click("#end")
+    page.get_by_role("dialog").get_by_role("button", name="End match").click()
     with page.expect_download() as download:
         page.evaluate(_DOWNLOAD)
     width, height = engine.size
@@ -155,27 +161,77 @@ def _play(page: Page, link: str, engine: Engine, events: list[tuple[float, str, 
     return {"mode": mode, **figures(log, EngineRedraw(log.rows(), match, mode == "Rollback", rate))}
 
 
-def measure(engine: Engine, folder: Path, seconds: int) -> dict[str, object]:
-    export_web(engine.bundle, Forbidden(), folder)
-    with hosting(folder) as (link, asked), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
-        (page := browser.new_page()).goto(link)
-        results = {"chromium": browser.version, "first_frame_ms": page.evaluate(_FIRST_FRAME)}
-        results["fetched_mb"] = sum(path.stat().st_size for path in asked) / 1e6
-        calm, mashing = _key_events(seconds, REST_SECONDS, HOLD_SECONDS), _key_events(seconds, *[_MASHING_SECONDS] * 2)
-        for name, query, events in (("default", "", calm), ("mashing", "", mashing), ("plain", "?chunks=plain", calm)):
-            results[name] = _play(page, link + query, engine, events)
-        page.goto(f"{link}cast.json")
-        held = cancel_opposites(np.random.default_rng(0).random((2 * _COMPARED_CHUNKS, PLAYERS, len(Key))) < 0.2)
-        levels = levels_apart(page, engine, held.repeat(CHUNK_FRAMES // 2, axis=0).reshape(-1, CHUNK_FRAMES, *ROW))
-        results["chunk_ms"] = page.evaluate("engine.cost")
+def measure(page: Page, engine: Engine, link: str, asked: list[Path], seconds: int) -> dict[str, object]:
+    page.goto(link)
+    results = {"first_frame_ms": page.evaluate(_FIRST_FRAME)}
+    results["fetched_mb"] = sum(path.stat().st_size for path in asked) / 1e6
+    time.sleep(_SETTLING_SECONDS)
+    page.get_by_role("button", name="two players").click()
+    page.evaluate(_WATCH)
+    calm, mashing = _key_events(seconds, REST_SECONDS, HOLD_SECONDS), _key_events(seconds, *[_MASHING_SECONDS] * 2)
+    for name, query, events in (("default", "", calm), ("mashing", "", mashing), ("plain", "chunks=plain", calm)):
+        results[name] = _play(page, query, engine, events)
+    page.goto(f"{link}icon.svg")
+    held = cancel_opposites(np.random.default_rng(0).random((2 * _COMPARED_CHUNKS, PLAYERS, len(Key))) < 0.2)
+    levels = levels_apart(page, engine, held.repeat(CHUNK_FRAMES // 2, axis=0).reshape(-1, CHUNK_FRAMES, *ROW))
+    results["chunk_ms"] = page.evaluate("engine.cost")
     return {**results, "chunks_by_levels_apart": {level: levels.count(level) for level in sorted(set(levels))}}
+
+
+def measure_online(pages: Sequence[Page], link: str, count: int) -> dict[str, object]:
+    """Each side's own referee is asked for the winner, so the host's word does not make them agree."""
+    pages[0].goto(link)
+
+    def decided() -> int:
+        return int(pages[1].evaluate("rounds.filter(({ result }) => result).length"))
+
+    with closing(Relay(_DELAY_SECONDS, _LOSS)) as relay:
+        relay.connect(*pages, link, _REPLY_SECONDS)
+        for page in pages:
+            page.set_viewport_size(_WINDOW)
+            page.evaluate(_WATCH_ROUNDS)
+        while (before := decided()) < count:
+            if pages[0].get_attribute("body", "data-state") in ("ready", "over"):
+                pages[0].keyboard.press("Enter")
+            # They walk into each other, and mash.
+            for page, code in zip(pages, ("KeyD", "KeyA"), strict=True):
+                page.keyboard.down(code)
+            events = _key_events(70, _MASHING_SECONDS, _MASHING_SECONDS, ATTACK_KEYS, before)
+            _press(pages, events, lambda: decided() > before)
+            if decided() == before:
+                raise TimeoutError(f"A round did not end: {pages[0].inner_text('#stage')}")
+            for page, codes in zip(pages, _CODES, strict=True):
+                for key in ATTACK_KEYS:
+                    page.keyboard.up(codes[key])
+        sides = [page.evaluate("rounds")[:count] for page in pages]
+    gaps = [np.concatenate([np.diff(each["times"]) for each in side]) for side in sides]
+    return {
+        "rounds": count,
+        "same_winner_and_last_frame": sum(one["result"] == other["result"] for one, other in zip(*sides, strict=True)),
+        "won_by_host": sum(each["result"]["winner"] == 0 for each in sides[0]),
+        "frames_per_second": [1000 / each.mean() for each in gaps],
+        "gap_p99_ms": [np.percentile(each, 99) for each in gaps],
+        "seconds": gaps[0].sum() / 1000,
+        "packets": relay.packets,
+        "dropped": relay.dropped,
+    }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", nargs="?", default="shipped")
+    parser.add_argument("engine", nargs="?", default="tournament")
     parser.add_argument("--seconds", type=int, default=60, help="how long each of three matches lasts")
+    parser.add_argument("--online", type=int, metavar="ROUNDS", help="play this many between two browsers instead")
+    parser.add_argument("--guest", choices=BROWSERS, default="chromium")
     options = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        print_json(measure(Engine.load(options.engine, backend="onnx"), Path(scratch), options.seconds))
+    loaded = Engine.load(options.engine, backend="onnx")
+    with ExitStack() as stack:
+        export_web(loaded.bundle, Forbidden(), site := Path(stack.enter_context(TemporaryDirectory())))
+        (address, files), driver = stack.enter_context(hosting(site)), stack.enter_context(sync_playwright())
+        open_page = stack.enter_context(launch(driver, "chromium"))
+        if options.online:
+            both = [open_page(), stack.enter_context(launch(driver, options.guest))()]
+            found = measure_online(both, address, options.online)
+        else:
+            found = measure(open_page(reduced_motion="no-preference"), loaded, address, files, options.seconds)
+    print_json({**found, "load": os.getloadavg()[0]})

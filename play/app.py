@@ -1,6 +1,7 @@
 """The routes: the page, what it shows, its WebSocket, saved matches and recorded rounds."""
 
 import asyncio
+import mimetypes
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -26,6 +27,7 @@ from .setup_routes import setup_routes
 
 MOST_MATCHES = 4
 _KEPT_MATCHES, _LISTED_ROUNDS = 32, 100
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -48,7 +50,10 @@ def make_app(environment: Environment, access: Access, menu: Menu | None = None)
 
     for name in offered.others:
         app.mount(offered.path(name), OnDemand(partial(load, name)))
-    app.mount("/", _page_app(environment, places, offered.seen_from(offered.first)))
+    first = _page_app(environment, places, offered.seen_from(offered.first))
+    # A page may have been left open at the address of an engine that an earlier server offered.
+    app.mount(offered.path("{name}"), first)
+    app.mount("/", first)
     app.add_middleware(Guard, access=access)
     return app
 
@@ -78,6 +83,9 @@ def _page_app(environment: Environment, places: asyncio.Semaphore, engines: list
         app.include_router(_round_routes(environment.recorder))
     if environment.setup is not None:
         app.include_router(setup_routes(environment, environment.setup))
+    # Windows takes these from its registry, where any program may have changed them.
+    for ending, kind in _TYPES.items():
+        mimetypes.add_type(kind, ending)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     return app
 

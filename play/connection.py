@@ -57,6 +57,8 @@ class Connection:
                 case Begin():
                     await self._end_match()
                     self._session = Session(self._environment, message)
+                    if not message.demo:
+                        self._keep(self._session.trace)
                     self._playing = asyncio.create_task(self._play(self._session))
                 case End():
                     await self._end_match()
@@ -78,7 +80,6 @@ class Connection:
         return self._allowance >= 0
 
     async def _play(self, session: Session) -> None:
-        self._keep(session.trace)
         try:
             await session.run(self._show)
         except Exception as error:

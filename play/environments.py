@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ..agents.opponent import Opponent
+from ..agents.reward_reader import RewardReader
 from ..episodes.cast import Cast
 from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import Forbidden
 from ..episodes.game import Game, Start
 from ..episodes.keys import CHUNK_FRAMES, ROW
 from ..policy.sampler import Sampler
-from .computer import Computer, blind, seeing
-from .description import describe
+from .computer import Computer, Difficulty, blind, seeing
+from .description import describe, reader_of
 from .protocol import Begin
 from .recorder import Recorder
 from .rollback import NeuralScreen
@@ -44,6 +45,7 @@ class Environment:
     """Those that give `generate` this engine and, if there is one, `render` this game."""
     recorder: Recorder | None = None
     setup: Setup | None = None
+    reader: RewardReader | None = None
 
     @classmethod
     def of_engine(
@@ -51,11 +53,13 @@ class Environment:
     ) -> Self:
         bundle = engine.bundle
         cast = replace(bundle.cast, forbidden=forbidden_moves(bundle.cast, open_game))
-        return cls(cast, open_game, bundle.policy, Opponent.of(bundle), engine, _time_a_chunk(engine), options)
+        opponent, reader = Opponent.of(bundle), reader_of(bundle)
+        return cls(cast, open_game, bundle.policy, opponent, engine, _time_a_chunk(engine), options, reader=reader)
 
     def describe(self) -> dict[str, object]:
         return describe(
             self.cast,
+            self.reader,
             neural=self.engine is not None,
             has_game=self.open_game is not None,
             has_policy=self.policy is not None,
@@ -63,9 +67,10 @@ class Environment:
             has_setup=self.setup is not None,
         )
 
-    def computer(self, start: Start, player: int, seed: int) -> Computer:
+    def computer(self, start: Start, player: int, seed: int, difficulty: Difficulty) -> Computer:
         if self.opponent is not None:
-            return seeing(self.opponent.seat(start.players[player].name, start.players[1 - player].name, seed))
+            seat = self.opponent.seat(start.players[player].name, start.players[1 - player].name, seed)
+            return seeing(seat, difficulty, seed)
         if self.policy is None:
             raise WanToFightError("There is no keyboard policy yet. Train one with `wantofight run --until policy`.")
         return blind(self.policy, seed)

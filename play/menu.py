@@ -20,7 +20,7 @@ class Menu:
     others: Mapping[str, Callable[[], Environment]]
 
     def path(self, name: str) -> str:
-        return "/" if name == self.first else f"/engines/{name}/"
+        return f"/engines/{name}/"
 
     def seen_from(self, current: str) -> list[dict[str, object]]:
         names = [self.first, *self.others] if self.others else []

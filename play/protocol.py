@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, NonNegativeInt, TypeAdapter
 from ..episodes.frames import Frames
 from ..episodes.keys import PLAYERS, Key
 from ..episodes.stored import Config
+from .computer import Difficulty
 from .rollback import Chunks
 from .screens import Mode
 
@@ -29,6 +30,9 @@ class Begin(_Message):
     type: Literal["begin"] = "begin"
     start: NonNegativeInt
     seats: tuple[Seat, Seat]
+    difficulty: Difficulty = "hard"
+    demo: bool = False
+    """The opening fight, which is not kept for saving."""
     beside: bool = False
     chunks: Chunks = "auto"
     setup: str | None = None
@@ -72,6 +76,14 @@ Message = Begin | End | Beside | KeyEvent | Pause | Seen
 MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])
 
 
+class Reading(Config):
+    """What the reward reader sees in a chunk's last frame."""
+
+    frame: int
+    health: list[float]
+    time_up: bool
+
+
 class FrameHeader(Config):
     match: str
     serial: int
@@ -83,6 +95,8 @@ class FrameHeader(Config):
     """The row that produced this frame."""
     events: list[int]
     """The numbers of the key events that this frame is the first to follow."""
+    standing: Reading | None
+    """The latest, since a page that falls behind is not sent every frame."""
     sizes: list[int]
     """The bytes of each picture. If there are two, the real game's is the first."""
 

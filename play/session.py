@@ -13,12 +13,12 @@ from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import KeyFilter
 from ..episodes.frames import Frames
 from ..episodes.game import Game
-from ..episodes.keys import PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
+from ..episodes.keys import CHUNK_FRAMES, PLAYERS, Keys, cancel_opposites, pack_rows, unpack_rows
 from ..episodes.trace import MAX_ROWS
 from .computer import Computer
 from .environments import Environment
 from .latch import KeyLatch
-from .protocol import Begin, FrameHeader, encode_picture, pack_frame
+from .protocol import Begin, FrameHeader, Reading, encode_picture, pack_frame
 from .screens import Screen
 
 _MOST_DEBT = 0.1
@@ -53,6 +53,7 @@ class Session:
         self._frame: Frames
         self._allowed = KeyFilter(environment.cast.forbidden)
         self._unshown: deque[tuple[Keys, list[int]]] = deque()
+        self._standing: Reading | None = None
         self._picture = b""
         """The screen's latest."""
 
@@ -109,7 +110,8 @@ class Session:
         for player, seat in enumerate(self._request.seats):
             if seat == "policy":
                 start = self._environment.start(self._request.start)
-                self._computers[player] = self._environment.computer(start, player, secrets.randbits(32))
+                seed, difficulty = secrets.randbits(32), self._request.difficulty
+                self._computers[player] = self._environment.computer(start, player, seed, difficulty)
                 self._frame = start.frame
         self._screen = self._environment.open(self._request)
         return self._screen
@@ -132,6 +134,9 @@ class Session:
         if not (frames := screen.advance(row)):
             return None
         (row, events), (self._frame,) = self._unshown.popleft(), frames
+        if (reader := self._environment.reader) is not None and self._shown % CHUNK_FRAMES == 0:
+            health, time_up = reader.read(self._frame[None])
+            self._standing = Reading(frame=self._shown, health=health[0].tolist(), time_up=bool(time_up[0]))
         self._picture = encode_picture(self._frame)
         real = [] if self._real is None else [encode_picture(self._real.step(row))]
         return self._pack(screen, row, events, [*real, self._picture])
@@ -145,6 +150,7 @@ class Session:
             over=screen.over,
             held=row.tolist(),
             events=events,
+            standing=self._standing,
             sizes=[len(picture) for picture in pictures],
         )
         return pack_frame(header, pictures)

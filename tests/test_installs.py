@@ -15,7 +15,7 @@ from wantofight.episodes.trace import write_trace
 from wantofight.flows.workspace.params import TEMPLATES as ROOT
 from wantofight.models.engine import play_trace
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 
 
 class Environment:
@@ -58,7 +58,7 @@ def test_the_light_install_plays_and_the_emulator_host_s_then_collects(tmp_path,
     server = light.start("play", "--port", "0")
     try:
         page.goto(next(word for word in server.stdout.readline().split() if word.startswith("http")))
-        expect(page.locator("body")).to_have_attribute("data-state", "ready")
+        expect(page.locator("body")).to_have_attribute("data-state", "demo")
         page.keyboard.press("Enter")
         expect(page.locator("#stage")).to_have_attribute("data-frame", re.compile(r"\d\d"))
     finally:

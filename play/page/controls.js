@@ -1,4 +1,4 @@
-// What the two players hold, from physical key codes and gamepads. Keys are in the engine's order.
+// What the two players hold, from physical key codes, gamepads and a touch screen. Keys are in the engine's order.
 
 import { Bindings } from "./bindings.js";
 
@@ -6,13 +6,23 @@ import { Bindings } from "./bindings.js";
 const BUTTONS = [12, 14, 13, 15, 2, 0, 3, 1, 9], START = 8;
 const STICK = [[1, -1], [0, -1], [1, 1], [0, 1]];
 
+// A page with no HTTPS has none, and a frame may be refused them.
+function gamepads() {
+  try {
+    return [...navigator.getGamepads()].filter(Boolean);
+  } catch {
+    return [];
+  }
+}
+
 export class Controls extends EventTarget {
   // Fires "change" with the time of the input as its `detail`, and "start" for a gamepad's Start button.
   bindings = new Bindings();
   down = new Set();
-  // Gamepads go to these players, in order.
+  // Gamepads go to these players, in order, and touches to the first. One who plays alone has both players' keys.
   people = [0, 1];
   #pads = [];
+  #touched = new Set();
 
   constructor() {
     super();
@@ -24,7 +34,15 @@ export class Controls extends EventTarget {
   }
 
   held(player, key) {
-    return this.down.has(this.bindings.codes[player][key]) || Boolean(this.#pads[this.people.indexOf(player)]?.[key]);
+    const place = this.people.indexOf(player), { codes } = this.bindings;
+    const own = this.people.length === 1 && place === 0 ? codes : [codes[player]];
+    const touched = place === 0 && this.#touched.has(key);
+    return own.some((keys) => this.down.has(keys[key])) || touched || Boolean(this.#pads[place]?.[key]);
+  }
+
+  touch(keys, time) {
+    this.#touched = keys;
+    this.#changed(time);
   }
 
   #key(event, down) {
@@ -45,7 +63,7 @@ export class Controls extends EventTarget {
   }
 
   #poll() {
-    const pads = document.hasFocus() ? [...(navigator.getGamepads?.() ?? [])].filter(Boolean) : [];
+    const pads = document.hasFocus() ? gamepads() : [];
     const tilted = (pad, key) => key < STICK.length && pad.axes[STICK[key][0]] * STICK[key][1] > 0.5;
     const state = pads.map((pad) => BUTTONS.map((button, key) => pad.buttons[button]?.pressed || tilted(pad, key)));
     if (String(state) === String(this.#pads)) return;

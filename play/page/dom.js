@@ -53,12 +53,17 @@ export function ask(question, detail, yes, no) {
 // Whether a key is meant for a control that was reached with Tab. A closed dialog keeps the focus until the next paint.
 export const isForControl = ({ target }) => target.matches?.("button, a") && !target.closest("dialog");
 
-// A clicked control never takes the focus, or Enter and Space would press it again.
+// A clicked control never keeps the focus, or Enter and Space would press it again.
+let clicked = false;
+addEventListener("keydown", () => (clicked = false), { capture: true });
 addEventListener("mousedown", (event) => {
+  clicked = true;
   if (!event.target.closest("button, a, summary, label")) return;
   event.preventDefault();
   if (!inDialog()) document.activeElement.blur();
 });
+// A label hands its box the focus even so.
+addEventListener("focusin", ({ target }) => clicked && target.matches?.("[type=checkbox], [type=radio]") && target.blur());
 // The second half of a double click would undo or repeat the first, or land on whatever the first put there. Only
 // a console's own buttons, such as Coin, are meant to be pressed twice.
 addEventListener("click", (event) => {

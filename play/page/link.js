@@ -2,7 +2,7 @@
 
 import { ServerHost } from "./socket.js";
 
-const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21;
+const RATE_WINDOW_MS = 2000, DELAY_SAMPLES = 21, STALLED_MS = 1000;
 
 export class Link {
   // `on` has open(), close(reason), error(message) and frame(header, pictures).
@@ -13,6 +13,7 @@ export class Link {
   #sentAt = new Map();
   #delays = [];
   #arrivals = [];
+  #ranAt = 0;
 
   constructor(controls, on, openHost = (handlers) => new ServerHost(handlers)) {
     this.controls = controls;
@@ -64,12 +65,17 @@ export class Link {
     return last - first > RATE_WINDOW_MS / 2 ? (1000 * (this.#arrivals.length - 1)) / (last - first) : null;
   }
 
+  get isStalled() {
+    return this.running && performance.now() - (this.#arrivals.at(-1) ?? this.#ranAt) > STALLED_MS;
+  }
+
   get delay() {
     return this.#delays.toSorted((a, b) => a - b)[this.#delays.length >> 1] ?? null;
   }
 
   #run(running) {
     this.running = running;
+    this.#ranAt = performance.now();
     this.#arrivals = [];
     this.#sendKeys(performance.now());
   }

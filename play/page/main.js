@@ -1,55 +1,67 @@
-// Ties the page together: the choices, the match's state, and what may end a match.
+// Ties the page together: the choices, the opening demo, the match, and what may end a match.
 
 import { Controls } from "./controls.js";
 import { $, ask, inDialog, isForControl, make, openDialog } from "./dom.js";
 import { Link } from "./link.js";
-import { light, makePad, setUpDialog } from "./pads.js";
+import { Match } from "./match.js";
+import { light, makeLegend, makePad, setUpDialog } from "./pads.js";
 import { Picker } from "./picker.js";
+import { Referee } from "./referee.js";
 import { showRounds } from "./rounds.js";
-import { insist } from "./server.js";
-import { Stage } from "./stage.js";
+import { insist, request } from "./server.js";
+import { say, Stage } from "./stage.js";
+import { load, store } from "./storage.js";
+import { setUpTouch } from "./touch.js";
 
-const MODES = { rollback: "Rollback", plain: "Plain chunks", real: "Real game" };
 const BANNERS = {
-  ready: ["Ready?", "Press Enter to fight"],
-  playing: ["Fight!"],
-  paused: ["Paused", "Press Enter to go on"],
-  over: ["Round over", "Press Enter for the next"],
+  demo: ["", "A neural network draws every frame of this fight."],
+  ready: ["Ready?"],
+  paused: ["Paused"],
 };
 const COMPUTERS = {
   sees: "A trained opponent, which watches the screen.",
   blind: "It presses keys as people do, but cannot see the screen.",
   none: "The computer learns to play in the first `wantofight run`.",
 };
-const SLOW_BELOW = 0.9, STORED = "wantofight.choices.2";
+const CHOICES = "wantofight.choices.3", LATEST = "wantofight.latest-match.1", DEMO_SECONDS = 60;
 
-const cast = await insist("cast.json");
+const cast = await insist("cast.json", (problem) => say("", `cast.json could not be fetched: ${problem}`));
 if (!cast.starts.length) await new Promise(() => location.replace("setup.html"));
 // An exported folder has no server.
-const { LocalHost } = cast.local ? await import("./local/host.js") : {};
-const controls = new Controls(), stage = new Stage(cast);
-const picker = new Picker(cast, (start) => endMatchFor(() => choose({ start })));
+const [{ LocalHost }, { setUpInvitations }] = cast.local
+  ? await Promise.all([import("./local/host.js"), import("./invitation.js")])
+  : [{}, {}];
+const controls = new Controls(), stage = new Stage(cast), difficulties = Object.keys(cast.difficulties);
+const picker = new Picker(cast, (start) => endMatchFor(() => pick(start)));
 const pads = picker.panels.map((panel, player) => panel.appendChild(makePad(controls, player)));
+const legends = [0, 1].map((player) => $("#keys").appendChild(makeLegend(controls, player)));
 const computerBoxes = picker.panels.map((panel) => $("input", panel));
-// A start's number, and a match's, mean nothing to a server with another cast.
-const stored = JSON.parse(sessionStorage.getItem(STORED));
+// A start's number means nothing to a server with another cast.
+const stored = load("sessionStorage", CHOICES);
 const choices = stored?.cast === cast.id
   ? stored
-  : { cast: cast.id, start: picker.order[0], computers: [false, false], beside: false, match: null };
-// Nor does a match outlive the page that hosted it.
-if (cast.local) choices.match = null;
-let state = "offline", mode = null, saving = false;
+  : { cast: cast.id, start: picker.order[0], computers: [false, cast.neural], difficulty: difficulties[0], beside: false };
+// The match that can be saved, which may be another engine's. None outlives the page or the cast that hosted it.
+let latest = cast.local ? null : load("sessionStorage", LATEST);
+if (latest?.path === location.pathname && latest.cast !== cast.id) latest = null;
+let state = "offline", match = null, demo = null, peer = null, matches = 0, saving = false;
+let invite, wantsDemo = cast.neural && !matchMedia("(prefers-reduced-motion)").matches;
 
-const inMatch = () => state === "playing" || state === "paused";
 const tell = (text) => ($("#notice").textContent = text ?? "");
 
 const link = new Link(controls, {
+  start: () => choices.start,
   async open() {
     await checkCast();
-    if (link.isOpen) getReady();
+    if (link.isOpen) (wantsDemo ? showDemo : getReady)();
+    invite ??= setUpInvitations?.(cast, { open: meet, close: part });
   },
-  close: (reason) => enter("offline", ["", reason]),
+  close(reason) {
+    stop();
+    enter("offline", "", reason);
+  },
   error(message) {
+    peer?.close(message);
     getReady();
     tell(message);
     checkCast();
@@ -57,129 +69,221 @@ const link = new Link(controls, {
   notice: tell,
   frame(header, pictures) {
     stage.showFrame(header, pictures);
-    pads.forEach((pad, player) => choices.computers[player] && light(pad, (key) => header.held[player][key]));
-    mode = MODES[header.mode];
-    if (header.match !== choices.match) remember({ match: header.match });
-    if (!header.over) return;
-    link.end();
-    enter("over");
+    pads.forEach((pad, player) => controls.people.includes(player) || light(pad, (key) => header.held[player][key]));
+    match?.see(header);
+    if (match && header.match !== latest?.rounds.at(-1)) {
+      latest = { cast: cast.id, path: location.pathname, rounds: match.played.slice() };
+      store("sessionStorage", LATEST, latest);
+      showButtons();
+    }
+    demo?.see(header.standing);
+    if (demo && (demo.result || header.frame > DEMO_SECONDS * cast.rate)) showDemo();
   },
 }, LocalHost && ((handlers) => new LocalHost(cast, handlers)));
 
 async function checkCast() {
-  if (!cast.local && (await insist("cast.json")).id !== cast.id) await new Promise(() => location.reload());
+  if (cast.local || JSON.stringify(await insist("cast.json")) === JSON.stringify(cast)) return;
+  await new Promise(() => location.reload());
 }
 
-function enter(next, banner = BANNERS[next]) {
+// Who holds each player's keys. A browser that a program drives is never recorded as a person.
+function seats() {
+  const person = navigator.webdriver ? "bot" : "human";
+  if (peer) return peer.isHost ? [person, "remote"] : ["remote", person];
+  return choices.computers.map((computer) => (computer || demo ? "policy" : person));
+}
+
+function enter(next, ...banner) {
+  if (next === "counting" && state !== "counting") stage.showStart(choices.start);
   state = document.body.dataset.state = next;
-  stage.say(...banner);
-  if (!inMatch()) mode = null;
-  $("#begin span").textContent = { playing: "Pause", paused: "Resume" }[state] ?? "Fight";
+  say(...(BANNERS[next] ?? banner));
+  if (state !== "playing") pads.forEach((pad) => light(pad, () => false));
+  stage.showWins(cast.referee && !demo ? (match?.wins ?? [0, 0]) : null);
+  $("#begin span").textContent = match
+    ? (match.paused ? "Resume" : "Pause")
+    : (state === "over" && cast.referee ? "Rematch" : "Fight");
   showButtons();
-  showFigures();
 }
 
 function showButtons() {
-  $("#begin").disabled = state === "offline";
-  $("#end").disabled = !inMatch();
-  $("#save").disabled = state === "offline" || !choices.match || saving;
-  $("#rounds").disabled = state === "offline";
+  $("#begin").disabled = $("#invite").disabled = $("#rounds").disabled = state === "offline";
+  $("#end").disabled = !match;
+  $("#save").disabled = state === "offline" || !latest || saving;
 }
 
-function showFigures() {
-  const { rate, delay } = link, slow = rate !== null && rate < SLOW_BELOW * cast.rate;
-  $("#rate").textContent = rate?.toFixed(0) ?? "–";
-  $("#delay").textContent = delay === null ? "–" : `${delay.toFixed(0)} ms`;
-  $("#mode").textContent = mode ?? "–";
-  $("#runtime").textContent = link.host.runsOn ? ` on ${link.host.runsOn}` : "";
-  $("#slow").hidden = !slow;
-  if (slow) $("#slow").textContent = `Slow motion: ${Math.round((100 * rate) / cast.rate)}% of full speed`;
+function choose(changes = {}) {
+  store("sessionStorage", CHOICES, Object.assign(choices, changes));
+  const { start, computers, difficulty } = choices, taken = seats();
+  const computer = demo || !difficulty ? "Computer" : `Computer, ${difficulty}`;
+  controls.people = [0, 1].filter((player) => !["policy", "remote"].includes(taken[player]));
+  const roles = { policy: computer, remote: "Your friend" }, you = controls.people.length === 1 ? "You" : "";
+  picker.show(start);
+  stage.showStart(start);
+  stage.showPlayers(start, taken.map((seat) => roles[seat] ?? you));
+  computerBoxes.forEach((box, player) => (box.checked = computers[player]));
+  for (const button of $("#rivals").children) {
+    button.ariaPressed = button.value === (computers.includes(true) ? (difficulty ?? "computer") : "two players");
+  }
+  const people = peer ? controls.people : [0, 1].filter((player) => !computers[player]);
+  legends.forEach((legend, player) => (legend.hidden = !people.includes(player)));
+  document.body.classList.toggle("online", Boolean(peer));
+  $("#invite").textContent = peer ? "Leave" : "Invite a friend";
 }
 
-function remember(changes) {
-  sessionStorage.setItem(STORED, JSON.stringify(Object.assign(choices, changes)));
-  showButtons();
+function pick(start) {
+  choose({ start });
+  peer?.send({ type: "pick", start });
 }
 
-function choose(changes) {
-  remember(changes);
-  picker.show(choices.start);
-  stage.showStart(choices.start, choices.computers);
-  controls.people = [0, 1].filter((player) => !choices.computers[player]);
-  computerBoxes.forEach((box, player) => (box.checked = choices.computers[player]));
-  pads.forEach((pad) => light(pad, () => false));
+function stop() {
+  (match ?? link).end();
+  match = demo = null;
 }
 
 function getReady() {
+  stop();
+  wantsDemo = false;
   tell("");
-  choose({});
-  enter("ready");
+  choose();
+  if (state !== "offline" || link.isOpen) enter("ready");
+}
+
+function showDemo() {
+  demo = new Referee(cast);
+  choose();
+  link.begin({ cast: cast.id, start: choices.start, seats: seats(), difficulty: difficulties[1], demo: true });
+  if (document.hidden) link.pause(true);
+  enter("demo");
 }
 
 // The one way in which a person ends a match. `change` is made only if they agree.
 async function endMatchFor(change) {
-  if (inMatch()) {
+  if (match) {
     pause(true);
     const question = cast.neural
       ? ["End this match?", "You can still save it until the next one begins.", "End match"]
       : ["End this round?", "What you have played is saved.", "End round"];
     if (!(await ask(...question, "Keep playing"))) return pause(false);
-    link.end();
+    peer?.send({ type: "end" });
   }
+  getReady();
   change();
-  if (state !== "offline") getReady();
 }
 
-function begin() {
-  // A browser that a program drives is never recorded as a person.
-  const seats = choices.computers.map((computer) => (computer ? "policy" : navigator.webdriver ? "bot" : "human"));
-  const asked = new URLSearchParams(location.search).get("chunks");
+async function begin(number = matches + 1) {
+  const asked = new URLSearchParams(location.search).get("chunks"), { start, difficulty, beside } = choices;
   const chunks = asked === "plain" || asked === "rollback" ? asked : "auto";
+  const name = (player) => cast.names[cast.starts[start].players[player]];
   getReady();
-  link.begin({ cast: cast.id, start: choices.start, seats, beside: choices.beside, chunks });
-  enter("playing");
+  if (peer?.isHost) peer.send({ type: "match", start, number });
+  const wanted = { cast: cast.id, start, seats: seats(), difficulty, beside, chunks, ...(peer && { peer }) };
+  match = new Match(cast, link, wanted, { show: enter, notice: tell, name }, (matches = number));
+  const playing = match.play(), { wins } = match, [person, other] = controls.people;
+  $("#cabinet").scrollIntoView({ block: "nearest" });
+  if (document.hidden || inDialog()) pause(true);
+  const winner = await playing, alone = person !== undefined && other === undefined;
+  match = null;
+  if (winner === null) return enter("over", "Round over");
+  const title = alone ? (winner === person ? "You win!" : "You lose") : `${winner + 1}P wins!`;
+  enter("over", title, `${name(winner)} takes the match, ${wins[winner]} to ${wins[1 - winner]}`);
+  stage.showWins(wins);
 }
 
 function pause(paused) {
-  if (state !== (paused ? "playing" : "paused")) return;
-  link.pause(paused);
-  enter(paused ? "paused" : "playing");
+  if (!match || match.paused === paused) return;
+  match.pause(paused);
+  peer?.send({ type: "pause", paused });
 }
 
 // What Enter does, as Start does on a console. It never ends a match.
 function pressStart() {
-  if (inMatch()) pause(state === "playing");
+  if (match) pause(!match.paused);
+  else if (peer?.isHost === false) peer.send({ type: "fight" });
   else if (state !== "offline") begin();
+}
+
+function meet(friend) {
+  const take = (start) => {
+    if (!Number.isInteger(start) || !cast.starts[start]) throw Error("there is no such start");
+    choices.start = start;
+  };
+  peer = friend;
+  Object.assign(peer.on, {
+    pick({ start }) {
+      // It may have crossed the host's word to begin.
+      if (match) return;
+      take(start);
+      getReady();
+    },
+    end: () => (getReady(), tell("Your friend ended the match.")),
+    pause({ paused }) {
+      match?.pause(Boolean(paused));
+      if (document.hidden || inDialog()) pause(true);
+    },
+  }, peer.isHost ? { fight: () => match || begin() } : {
+    match: ({ start, number }) => (take(start), begin(number)),
+    result: (result) => match?.hearResult(result),
+  });
+  getReady();
+  if (peer.isHost) pick(choices.start);
+  tell(`Connected. You are ${peer.isHost ? 1 : 2}P.`);
+}
+
+function part(reason) {
+  peer = null;
+  getReady();
+  if (reason) enter("over", "Disconnected", reason);
 }
 
 async function save() {
   pause(true);
   saving = true;
   showButtons();
-  const { content, name, problem } = await link.host.save(choices.match);
+  const { rounds, path } = latest;
+  for (const [index, round] of rounds.entries()) {
+    const { content, name, problem } = await link.host.save(round, path);
+    tell(problem);
+    if (!content) break;
+    const download = rounds.length > 1 ? `round-${index + 1}-${name}` : name;
+    make("a", { href: URL.createObjectURL(content), download }).click();
+  }
   saving = false;
   showButtons();
-  tell(problem);
-  if (content) make("a", { href: URL.createObjectURL(content), download: name }).click();
+}
+
+// The page stays where it is unless the other engine loads.
+async function switchTo(path) {
+  tell("Loading the engine");
+  const { problem } = await request(`${path}cast.json`);
+  if (problem) tell(problem);
+  else location.assign(path + location.search);
 }
 
 $("#title").prepend(cast.neural ? `${cast.game}, drawn by a neural network` : `Recording ${cast.game}`);
 $("#engines").append(...(cast.engines ?? []).map(({ name, path, current }) => make(
-  "button",
-  { ariaPressed: current, onclick: () => current || endMatchFor(() => location.assign(path + location.search)) },
-  name,
+  "button", { ariaPressed: current, onclick: () => current || endMatchFor(() => switchTo(path)) }, name,
 )));
-for (const panel of picker.panels) $(".move", panel).hidden = !cast.throws;
+$("#rivals").append(...(cast.neural ? [...(difficulties.length ? difficulties : ["computer"]), "two players"] : []).map((value) => {
+  const computers = () => (choices.computers.includes(true) ? choices.computers : [false, true]);
+  const changes = () => (value === "two players"
+    ? { computers: [false, false] }
+    : { computers: computers(), difficulty: difficulties.find((difficulty) => difficulty === value) });
+  return make("button", { value, onclick: () => endMatchFor(() => choose(changes())) }, value);
+}));
+$("#moves").append(...Object.entries(cast.moves).map(([move, how]) => make("span", {}, make("b", {}, move), how)));
 $("#end").textContent = cast.neural ? "End match" : "End round";
 $("#setup").hidden = !cast.has_setup;
 $("#save").hidden = !cast.neural;
 $("#save").textContent = cast.local ? "Save keys" : "Save match";
+$("#invite").hidden = !cast.local;
+$("#full-screen").hidden = !document.fullscreenEnabled;
 $("#beside-choice").hidden = !cast.neural || Boolean(cast.local);
 Object.assign($("#beside"), { checked: choices.beside, disabled: !cast.has_game });
-$("#beside").onchange = ({ target }) => {
-  remember({ beside: target.checked });
-  stage.showReal(choices.beside);
-  if (choices.beside && inMatch()) link.addRealGame();
+$("#beside").onchange = ({ target: { checked: beside } }) => {
+  store("sessionStorage", CHOICES, Object.assign(choices, { beside }));
+  stage.showReal(beside);
+  if (match) match.request.beside = beside;
+  if (beside && (match || demo)) link.addRealGame();
 };
 computerBoxes.forEach((box, player) => {
   box.disabled = !cast.has_policy;
@@ -190,11 +294,15 @@ computerBoxes.forEach((box, player) => {
     endMatchFor(() => choose({ computers }));
   };
 });
-$("#begin").onclick = pressStart;
+$("#invite").onclick = () => endMatchFor(() => (peer ? peer.close() : invite()));
+$("#begin").onclick = $("#pause").onclick = pressStart;
 $("#end").onclick = () => endMatchFor(() => {});
 $("#save").onclick = save;
 $("#setup").onclick = () => endMatchFor(() => location.assign("setup.html"));
-$("#full-screen").onclick = () => $("#stage").requestFullscreen().catch(() => tell("The browser refused full screen."));
+$("#full-screen").onclick = () => {
+  if (document.fullscreenElement) document.exitFullscreen();
+  else $("#cabinet").requestFullscreen().catch(() => tell("The browser refused full screen."));
+};
 $("#open-controls").onclick = () => {
   pause(true);
   openDialog($("#controls"));
@@ -206,13 +314,17 @@ controls.addEventListener("start", () => inDialog() || pressStart());
 addEventListener("keydown", (event) => {
   if (event.repeat || controls.bindings.has(event.code) || inDialog()) return;
   if (event.key === "Enter" && !isForControl(event)) pressStart();
-  if (event.key === "Escape") pause(state === "playing");
+  if (event.key === "Escape") demo ? getReady() : pause(!match?.paused);
 });
-document.addEventListener("visibilitychange", () => document.hidden && pause(true));
+document.addEventListener("visibilitychange", () => {
+  if (demo) link.pause(document.hidden);
+  else if (document.hidden) pause(true);
+});
 // The browser keeps for itself the Escape that leaves full screen.
 document.addEventListener("fullscreenchange", () => document.fullscreenElement || pause(true));
-setUpDialog($("#controls"), controls);
-setInterval(showFigures, 250);
+setUpDialog(controls);
+setUpTouch($("#touch"), controls);
+setInterval(() => stage.showFigures(link, Boolean(peer)), 250);
 if (!cast.neural) showRounds(tell);
 stage.showReal(choices.beside);
-choose({});
+choose();

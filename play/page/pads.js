@@ -22,26 +22,52 @@ export function makePad({ bindings }, player, tag = "span") {
   return pad;
 }
 
+// The same keys in one line.
+export function makeLegend({ bindings }, player) {
+  const legend = make("span", { className: `side-${player}` });
+  follow(bindings, () => {
+    const caps = bindings.codes[player].map((code, key) => make("kbd", { title: ACTIONS[key] }, label(code)));
+    legend.replaceChildren(
+      badge(player), ...caps.slice(0, 4), " move ", caps[4], caps[6], " punch ", caps[5], caps[7], " kick",
+    );
+  });
+  return legend;
+}
+
 export function light(pad, isHeld) {
   [...pad.children].forEach((cap, key) => cap.classList.toggle("held", isHeld(key)));
 }
 
-export function setUpDialog(dialog, controls) {
+// Adds it to the page, as #controls.
+export function setUpDialog(controls) {
   const { bindings } = controls;
+  const dialog = document.body.appendChild(make(
+    "dialog",
+    { id: "controls" },
+    make("h2", {}, "Controls"),
+    make("p", { id: "layouts", className: "row" }),
+    make("div", { id: "bindings", className: "row" }),
+    make("p", {}, "To change a key, click it and press the new one. Alone, you can use either player's keys. ",
+      "A gamepad works once you press one of its buttons."),
+    make("h3", {}, "Does your keyboard drop keys?"),
+    make("p", {}, "Many keyboards cannot report some sets of keys at once. Hold all six of a row together."),
+    make("ul", { id: "chords" }),
+    make("form", { method: "dialog" }, make("button", { id: "forget", type: "button" }, "Delete these keys"), " ",
+      make("button", { className: "primary", autofocus: true }, "Done")),
+  ));
   let listening = null;
   const listen = (next) => {
     listening?.cap.classList.remove("listening");
     listening = next;
     listening?.cap.classList.add("listening");
   };
-  for (const button of dialog.querySelectorAll("[data-preset]")) {
-    const { preset } = button.dataset;
-    button.onclick = () => bindings.choose(preset);
-    follow(bindings, () => {
-      button.ariaPressed = preset === bindings.preset;
-      button.disabled = preset === "custom" && !bindings.custom;
-    });
-  }
+  follow(bindings, () => {
+    $("#layouts", dialog).replaceChildren(...Object.keys(bindings.layouts).map(
+      (name) => make("button", { ariaPressed: name === bindings.layout, onclick: () => bindings.choose(name) }, name),
+    ));
+    $("#forget", dialog).hidden = !bindings.isOwn;
+  });
+  $("#forget", dialog).onclick = () => bindings.forget();
   for (const player of [0, 1]) {
     const pad = makePad(controls, player, "button");
     [...pad.children].forEach((cap, key) => (cap.onclick = () => listen({ cap, player, key })));

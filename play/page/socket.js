@@ -6,6 +6,7 @@ const RETRY_MS = 1000;
 
 export class ServerHost {
   #socket;
+  #refusal;
   #decoding = Promise.resolve();
 
   // `on` has open(), close(reason), error(message), notice(text) and frame(header, pictures).
@@ -22,18 +23,21 @@ export class ServerHost {
     this.#socket.send(JSON.stringify(message));
   }
 
-  // Gives a file's `content` and `name`, or a `problem`.
-  async save(match) {
+  // Gives a file's `content` and `name`, or a `problem`. `engine` is the path of the page that played the round.
+  async save(round, engine) {
     this.on.notice("Drawing the video");
-    return { ...(await request(`matches/${match}.zip`)), name: "match.zip" };
+    return { ...(await request(new URL(`matches/${round}.zip`, location.origin + engine).href)), name: "match.zip" };
   }
 
   #connect() {
     this.#socket = new WebSocket(new URL("match", location.href.replace(/^http/, "ws")));
     this.#socket.binaryType = "arraybuffer";
     this.#socket.onopen = () => this.on.open();
-    this.#socket.onclose = (event) => {
-      this.on.close(event.reason || `${OUT_OF_REACH}. Trying again`);
+    this.#socket.onclose = async (event) => {
+      this.on.close(event.reason || (this.#refusal ?? `${OUT_OF_REACH}. Trying again`));
+      // A socket is not told why it was refused.
+      const { problem, status } = await request("cast.json");
+      this.#refusal = status && problem;
       setTimeout(() => this.#connect(), RETRY_MS);
     };
     this.#socket.onmessage = ({ data }) => {

@@ -1,6 +1,14 @@
-// All that full screen shows: the game's picture, who is who, and the banner.
+// All that full screen shows: the game's picture, who is who, the score and the banner.
 
 import { $, badge, make, stamp } from "./dom.js";
+import { ROUNDS_TO_WIN } from "./match.js";
+
+const MODES = { rollback: "Rollback", plain: "Plain chunks", real: "Real game" };
+const SLOW_BELOW = 0.9;
+
+export function say(title = "", hint = "") {
+  $("#banner").replaceChildren(title && make("strong", {}, title), hint && make("span", {}, hint));
+}
 
 export function draw(canvas, picture) {
   if (canvas.width !== picture.width || canvas.height !== picture.height) {
@@ -20,6 +28,7 @@ export function mark(player, [left, top, right, bottom], className) {
 
 export class Stage {
   #preview = null;
+  #mode = null;
 
   constructor(cast) {
     this.cast = cast;
@@ -30,22 +39,44 @@ export class Stage {
     $("#generated").hidden = !cast.neural;
   }
 
-  say(title, hint = "") {
-    $("#banner").replaceChildren(title && make("strong", {}, title), hint && make("span", {}, hint));
-  }
-
   showReal(beside) {
     $("#real").hidden = this.cast.neural && !beside;
     $("#stage").classList.toggle("both", beside);
   }
 
-  showStart(index, computers) {
-    const { players, boxes } = this.cast.starts[index];
+  // `roles` say who holds each player's keys.
+  showPlayers(index, roles) {
     this.plates.forEach(({ plate, player }) => {
-      $("img", plate).src = `portraits/${players[player]}.png`;
-      $("span", plate).textContent = this.cast.names[players[player]];
-      $("small", plate).hidden = !computers[player];
+      const identity = this.cast.starts[index].players[player], name = this.cast.names[identity];
+      $("img", plate).src = `portraits/${identity}.png`;
+      $("span", plate).textContent = name;
+      $("small", plate).textContent = roles[player];
+      plate.style.setProperty("--letters", name.length);
     });
+  }
+
+  // Null shows no score.
+  showWins(wins) {
+    this.plates.forEach(({ plate, player }) => $(".wins", plate).replaceChildren(...Array.from(
+      { length: wins ? ROUNDS_TO_WIN : 0 }, (_, index) => make("i", { className: index < wins[player] ? "won" : "" }),
+    )));
+  }
+
+  showFigures({ rate, delay, running, isStalled, host }, online) {
+    const slow = rate !== null && rate < SLOW_BELOW * this.cast.rate;
+    const slowness = slow ? `Slow motion: ${Math.round((100 * rate) / this.cast.rate)}% of full speed` : "";
+    const texts = {
+      rate: rate?.toFixed(0) ?? "–",
+      delay: delay === null ? "–" : `${delay.toFixed(0)} ms`,
+      mode: (running && this.#mode) || "–",
+      runtime: host.runsOn ? ` on ${host.runsOn}` : "",
+      slow: online && isStalled ? "Waiting for your friend's keys" : slowness,
+    };
+    for (const [id, text] of Object.entries(texts)) if ($(`#${id}`).textContent !== text) $(`#${id}`).textContent = text;
+  }
+
+  showStart(index) {
+    const { boxes } = this.cast.starts[index];
     for (const marks of document.querySelectorAll(".marks")) {
       marks.replaceChildren(...(boxes ?? []).map((box, player) => mark(player, box, "pointer")));
     }
@@ -60,6 +91,7 @@ export class Stage {
   // The match's own picture is the last, after the real game's.
   showFrame(header, pictures) {
     this.#preview = null;
+    this.#mode = MODES[header.mode];
     draw($("canvas", this.main), pictures.at(-1));
     if (pictures.length > 1) draw($("#real canvas"), pictures[0]);
     Object.assign($("#stage").dataset, { frame: header.frame, pictures: pictures.length });

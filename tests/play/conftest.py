@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 import onnx
 import pytest
+from safetensors.numpy import save_file
 from websockets.sync.client import connect
 
 from wantofight import Engine
 from wantofight.agents.additions import origin_of
 from wantofight.agents.opponent import Opponent, OpponentHeader
+from wantofight.agents.reward_reader import ReaderHeader
 from wantofight.episodes.cast import Cast
 from wantofight.episodes.stored import file_hash
 from wantofight.flows.live import engine_environment, engine_options
@@ -123,6 +125,31 @@ def add_opponent():
         onnx.save(onnx.parser.parse_model(OPPONENT % (height, width)), graph := place / OpponentHeader.WEIGHTS)
         OpponentHeader(**origin_of(bundle), hash=file_hash(graph), memory=1, training=None, seed=0).save(place)
         return Opponent.of(bundle)
+
+    return add
+
+
+@pytest.fixture(scope="session")
+def reader_weights():
+    """Those of a reward reader that sees the player `loser` knocked out in every frame."""
+
+    def make(loser):
+        shapes = {"rows": (3, 1), "columns": (3, 1), "mean": (3, 1, 3), "hidden": (3, 3, 1), "hidden_bias": (3, 1, 1)}
+        weights = {name: np.zeros(shape, np.float32) for name, shape in (shapes | {"head": (3, 1, 2)}).items()}
+        classes = np.eye(2, dtype=np.float32)[[0, loser, 1 - loser], None]
+        return weights | {"head_bias": classes, "levels": np.arange(2, dtype=np.float32)}
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def add_reader(reader_weights):
+    def add(folder):
+        origin, weights = origin_of(Bundle.open(folder)), reader_weights(1)
+        (place := folder / ReaderHeader.FOLDER).mkdir()
+        places = {name: weights[name].astype(np.int64) for name in ("rows", "columns")}
+        save_file(weights | places, path := place / ReaderHeader.WEIGHTS)
+        ReaderHeader(**origin, hash=file_hash(path), throws=False, overhead=False).save(place)
 
     return add
 

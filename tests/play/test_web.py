@@ -46,7 +46,12 @@ def test_someone_else_s_game_is_exported_only_at_the_user_s_word(cli, bundle, tm
     monkeypatch.setattr("wantofight.play.web.folded_graphs", lambda _: {})
     export = "export", "--engine", bundle, "--web", (site := tmp_path / "site")
     assert "pass --with-game-content" in cli(*export, fails=True) and not site.exists()
-    assert "any static host" not in cli(*export, "--with-game-content")
+    assert (
+        "A STUN server is" in cli(*export, "--with-game-content", "--stun", "https://x", fails=True)
+        and not site.exists()
+    )
+    assert "any static host" not in cli(*export, "--with-game-content", "--stun", "127.0.0.1:3478")
+    assert json.loads((site / "cast.json").read_text())["local"]["stun"] == "stun:127.0.0.1:3478"
     # That game cannot be opened, so these came from the bundle.
     assert json.loads((site / "cast.json").read_text())["local"]["forbidden"]["chords"] == [[4, 5]]
 

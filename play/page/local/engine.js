@@ -12,6 +12,8 @@ export const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.len
 export class Engine {
   // How many chunks it has drawn.
   drawn = 0;
+  avoidsGpu = false;
+  #begun = {};
   #timings = [];
   #noise = {};
   #gpu = null;
@@ -21,19 +23,20 @@ export class Engine {
     const { engine: folder, runtimes: { wasm }, bytes } = cast.local;
     let fetched = 0;
     const count = (more) => progress((fetched += more) / bytes), get = (name) => fetchBytes(`${folder}/${name}`, count);
-    const [runtime, begin, chunk, identities, policy, opponent] = await Promise.all([
+    const [runtime, begin, chunk, identities, policy, opponent, reader] = await Promise.all([
       fetchBytes(wasm.binary, count).then((binary) => Runtime.open("wasm", wasm.script, binary)),
       get("begin.onnx.gz.bin"),
       get("chunk.onnx.gz.bin"),
       get("identities.safetensors").then(readTensors),
       get("policy.safetensors").then(readTensors),
       cast.has_opponent && get("opponent.onnx"),
+      cast.referee && get("reader.safetensors").then(readTensors),
     ]);
     const [frameShape] = await runtime.load("begin", begin);
     const loadChunkGraph = (into) => into.load("chunk", chunk);
     const [noiseShape] = await loadChunkGraph(runtime);
     const memoryShape = opponent && (await runtime.load("opponent", opponent))[2];
-    const parts = { cast, runtime, identities, policy, frameShape, noiseShape, memoryShape, loadChunkGraph };
+    const parts = { cast, runtime, identities, policy, reader, frameShape, noiseShape, memoryShape, loadChunkGraph };
     return Object.assign(new Engine(), parts);
   }
 
@@ -43,7 +46,7 @@ export class Engine {
   }
 
   get runsOn() {
-    return this.#gpu ? "WebGPU" : "WebAssembly";
+    return this.#gpu && !this.avoidsGpu ? "WebGPU" : "WebAssembly";
   }
 
   useGpu(runtime, cost) {
@@ -51,20 +54,22 @@ export class Engine {
     this.#timings = [cost];
   }
 
-  // A state has the latest frame, as RGB bytes.
+  // A state has the latest frame, as RGB bytes. Each round of a match begins from the same one.
   async begin(start, seed = 0) {
+    if (this.#begun.start === start) return { ...this.#begun.state, seed };
     const { local, starts, names } = this.cast, frame = await fetchBytes(`${local.engine}/starts/${start}.gz.bin`);
     const tokens = starts[start].players.map((identity) => this.identities[names[identity]]);
     const tensors = await this.runtime.run("begin", [
       { type: "uint8", dims: this.frameShape, data: frame },
       { type: "float32", dims: [1, 2, ...tokens[0].dims], data: Float32Array.from(tokens.flatMap((t) => [...t.data])) },
     ]);
-    return { seed, chunk: 1, frame, tensors };
+    this.#begun = { start, state: { seed, chunk: 1, frame, tensors } };
+    return this.#begun.state;
   }
 
   // Eight rows -> { frames, after }.
   async draw(state, rows) {
-    const began = performance.now(), gpu = this.#gpu;
+    const began = performance.now(), gpu = this.avoidsGpu ? null : this.#gpu;
     try {
       const drawing = await this.drawOn(gpu ?? this.runtime, state, rows);
       this.#timings = [...this.#timings, performance.now() - began].slice(-TIMINGS);

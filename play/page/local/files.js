@@ -1,7 +1,8 @@
 // Fetches the exported folder's files. Some hosts compress nothing, so the large ones are gzipped beforehand.
 
 const address = (path) => new URL(`../${path}`, import.meta.url);
-export const scriptAddress = (path) => address(path).href;
+// boot.js has `relabelled` if the host does not label scripts as such.
+export const scriptAddress = async (path) => window.relabelled?.(address(path).href) ?? address(path).href;
 
 // `count` is told of each piece's bytes as they arrive.
 export async function fetchBytes(path, count = () => {}) {

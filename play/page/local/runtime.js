@@ -3,19 +3,20 @@
 import { scriptAddress } from "./files.js";
 
 export class Runtime {
-  #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+  #worker;
   // The worker answers in order.
   #asked = [];
   #problem = null;
 
   // `provider` is "wasm" or "webgpu", and `binary` is the WebAssembly that goes with `script`.
   static async open(provider, script, binary) {
-    const runtime = new Runtime();
-    await runtime.#ask("open", scriptAddress(script), binary, provider);
+    const runtime = new Runtime(await scriptAddress("local/worker.js"));
+    await runtime.#ask("open", await scriptAddress(script), binary, provider);
     return runtime;
   }
 
-  constructor() {
+  constructor(worker) {
+    this.#worker = new Worker(worker, { type: "module" });
     this.#worker.onmessage = ({ data: { result, problem } }) => {
       const { resolve, reject } = this.#asked.shift();
       if (problem === undefined) resolve(result);

@@ -2,13 +2,16 @@
 
 import zipfile
 
-from playwright.sync_api import expect
+import pytest
 
 from wantofight.episodes.trace import read_trace
+from wantofight.ops.browsers import BROWSERS, until
+
+in_both = pytest.mark.parametrize("page", BROWSERS, indirect=True)
 
 
 def reach(page, state):
-    expect(page.locator("body")).to_have_attribute("data-state", state)
+    until(page, "(state) => document.body?.dataset.state === state", state)
 
 
 def visit(page, link):
@@ -16,28 +19,36 @@ def visit(page, link):
     reach(page, "ready")
 
 
-def until(page, condition, argument=None):
-    """`condition` is a JavaScript function. The page's policy forbids the `eval` of Playwright's own wait."""
-    page.evaluate(
-        f"""async (argument) => {{
-            for (const deadline = Date.now() + 60_000; !({condition})(argument); ) {{
-                if (Date.now() > deadline) throw Error(document.body.dataset.state + document.body.innerText);
-                await new Promise((wake) => setTimeout(wake, 5));
-            }}
-        }}""",
-        argument,
-    )
-
-
 def shown(page):
-    return int(page.locator("#stage").get_attribute("data-frame") or 0)
+    return int(page.evaluate("document.querySelector('#stage').dataset.frame") or 0)
 
 
 def frames(page, count):
     until(page, "(frame) => document.querySelector('#stage').dataset.frame >= frame", shown(page) + count)
 
 
+def hurry(page, milliseconds=0):
+    """Sets how long each count and each result is shown."""
+    page.evaluate(
+        """async (time) => {
+            const address = new URL("match.js", location).href;
+            const { TIMES } = await import(await (window.relabelled?.(address) ?? address));
+            for (const name in TIMES) TIMES[name] = time;
+        }""",
+        milliseconds,
+    )
+
+
+def push(page, name, within=""):
+    page.click(f'{within} button:text-is("{name}")')
+
+
+def two_players(page):
+    push(page, "two players")
+
+
 def fight(page):
+    hurry(page)
     page.keyboard.press("Enter")
     frames(page, 1)
 
@@ -48,7 +59,7 @@ def taken(page):
 
 
 def answer(page, choice):
-    page.locator("#question").get_by_role("button", name=choice, exact=True).click()
+    push(page, choice, "#question")
 
 
 def saved_keys(page, folder):

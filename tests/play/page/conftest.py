@@ -2,14 +2,37 @@ import os
 import struct
 import subprocess
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from wantofight.flows.live import recording_environment
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.ops.browsers import launch
 from wantofight.play.server import serving
+
+# `window.unanswered` holds the key events that no frame has followed yet.
+UNANSWERED = """
+    window.unanswered = new Set();
+    window.WebSocket = class extends WebSocket {
+        constructor(address) {
+            super(address);
+            this.addEventListener("message", ({ data }) => {
+                if (typeof data === "string") return;
+                const header = data.slice(4, 4 + new DataView(data).getUint32(0));
+                JSON.parse(new TextDecoder().decode(header)).events.forEach((number) => unanswered.delete(number));
+            });
+        }
+        send(text) {
+            const { type, number } = JSON.parse(text);
+            if (type === "key") unanswered.add(number);
+            super.send(text);
+        }
+    };
+"""
 
 
 @pytest.fixture(scope="package")
@@ -28,9 +51,10 @@ def gamepad(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def browser(launch_browser, gamepad):
-    with launch_browser(gamepad.environment) as browser:
-        yield browser
+def browsers(gamepad):
+    """From a browser's name, a function that opens a page in it. Each is launched when it is first asked for."""
+    with sync_playwright() as playwright, ExitStack() as stack:
+        yield cache(lambda name: stack.enter_context(launch(playwright, name, gamepad.environment)))
 
 
 @pytest.fixture
@@ -50,27 +74,24 @@ def recording(stack, tmp_path, few_starts):
 
 
 @pytest.fixture
-def page(page):
-    """`window.unanswered` holds the key events that no frame has followed yet."""
-    page.add_init_script("""
-        window.unanswered = new Set();
-        window.WebSocket = class extends WebSocket {
-            constructor(address) {
-                super(address);
-                this.addEventListener("message", ({ data }) => {
-                    if (typeof data === "string") return;
-                    const header = data.slice(4, 4 + new DataView(data).getUint32(0));
-                    JSON.parse(new TextDecoder().decode(header)).events.forEach((number) => unanswered.delete(number));
-                });
-            }
-            send(text) {
-                const { type, number } = JSON.parse(text);
-                if (type === "key") unanswered.add(number);
-                super.send(text);
-            }
-        };
-    """)
-    return page
+def open_page(browsers):
+    contexts, errors = [], []
+
+    def open_one(name="chromium", **options):
+        contexts.append((page := browsers(name)(**options)).context)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.add_init_script(UNANSWERED)
+        return page
+
+    yield open_one
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def page(request, open_page):
+    return open_page(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture(autouse=True)

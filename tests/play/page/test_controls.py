@@ -4,21 +4,26 @@ import numpy as np
 from playwright.sync_api import expect
 
 from wantofight.episodes.keys import Key
+from wantofight.ops.browsers import shows
 
-from .acts import fight, reach, saved_keys, taken, visit
+from .acts import fight, hurry, in_both, push, reach, saved_keys, taken, two_players, visit
 
 
 def rebind(page, player, key, code):
-    page.locator(f"#bindings .pad.side-{player} button").nth(key).click()
+    page.click(f"#bindings .pad.side-{player} button:nth-child({key + 1})")
     page.keyboard.press(code)
 
 
-def cap(page, player, key):
-    return page.locator(f"aside .pad.side-{player} b").nth(key)
+def has_key(page, player, key, name):
+    shows(page, f"aside .pad.side-{player} > :nth-child({key + 1}) b", [name])
 
 
 def test_all_sixteen_keys_count_even_as_the_shortest_taps_and_losing_focus_releases_them(page, link, tmp_path):
     visit(page, f"{link}?chunks=rollback")
+    two_players(page)
+    page.click("#open-controls")
+    page.get_by_role("button", name="Keypad").click()
+    page.get_by_role("button", name="Done").click()
     fight(page)
     codes = ["KeyW", "KeyA", "KeyS", "KeyD", "KeyU", "KeyI", "KeyJ", "KeyK"]
     codes += ["ArrowUp", "ArrowLeft", "ArrowDown", "ArrowRight", "Numpad7", "Numpad8", "Numpad4", "Numpad5"]
@@ -37,49 +42,52 @@ def test_all_sixteen_keys_count_even_as_the_shortest_taps_and_losing_focus_relea
     assert held[:16] == list(range(16)) and set(held[16:]) == {Key.LEFT} and not keys[-1].any()
 
 
-def test_enter_fights_after_rebinding_and_the_keys_outlast_presets_tabs_and_reloads(page, link, tmp_path):
+@in_both
+def test_no_change_of_keys_loses_a_person_s_own_and_no_click_takes_the_keyboard(page, link):
+    """The first set of its own is stored as the last release stored it."""
+    older = [[f"Digit{number}" for number in range(8)], [f"F{number}" for number in range(1, 9)]]
+    page.add_init_script(f"localStorage.setItem('wantofight.custom-bindings.1', '{json.dumps(older)}')")
     visit(page, link)
     visit(other := page.context.new_page(), link)
-    page.click("#open-controls")
-    preset = page.locator("#controls [aria-pressed=true]")
-    expect(preset).to_have_text("Keyboard with a keypad")
-    page.get_by_role("button", name="Laptop").click()
-    rebind(page, 0, Key.JUMP, "Space")
-    rebind(page, 0, Key.LEFT, "Enter")
-    expect(preset).to_have_text("My keys")
-    expect(cap(other, 0, Key.JUMP)).to_have_text("Space")
-    other.click("#open-controls")
-    rebind(other, 1, Key.CROUCH, "KeyM")
-    expect(cap(page, 1, Key.CROUCH)).to_have_text("M")
+    for tab, player, key, code in ((page, 0, Key.JUMP, "KeyZ"), (other, 1, Key.CROUCH, "KeyM")):
+        tab.bring_to_front()
+        tab.click("#open-controls")
+        rebind(tab, player, key, code)
+        rebind(tab, 0, Key.LEFT, "Enter")
+        for each in (page, other):
+            has_key(each, player, key, code[-1])
     other.close()
-    for name in ("Laptop", "My keys"):
-        page.get_by_role("button", name=name).click()
-        expect(preset).to_have_text(name)
-    page.get_by_role("button", name="Done").click()
+    page.bring_to_front()
+    push(page, "Keypad")
+    rebind(page, 0, Key.JUMP, "KeyX")
+    page.reload()
+    reach(page, "ready")
+    page.click("#open-controls")
+    shows(page, "#layouts [aria-pressed=true]", "My keys 3")
+    page.click("#forget")
+    shows(page, "#layouts button", ["Laptop", "Keypad", "My keys", "My keys 2"])
+    for name, jump, left in (("My keys", "0", "1"), ("My keys 2", "Z", "A")):
+        push(page, name)
+        has_key(page, 0, Key.JUMP, jump)
+        has_key(page, 0, Key.LEFT, left)
+    push(page, "Done")
+
+    for control in ("aside.side-0 .roster [aria-pressed=false]:enabled", "#beside-choice", "aside.side-1 label"):
+        page.click(control)
+        assert page.evaluate("document.activeElement === document.body")
     fight(page)
+    for code in ("Space", "KeyZ", "KeyM"):
+        page.keyboard.down(code)
+    page.keyboard.up("Space")
+    shows(page, "aside .held small", ["jump", "crouch"])
+    reach(page, "playing")
     for key in ("Escape", "Enter"):
         page.click("#open-controls")
         page.keyboard.press(key)
-        expect(page.locator("#controls")).to_be_hidden()
+        shows(page, "dialog[open]", [])
         reach(page, "paused")
         page.keyboard.press("Enter")
         reach(page, "playing")
-    page.reload()
-    reach(page, "ready")
-    fight(page)
-    for code in ("Space", "KeyA", "KeyM", "KeyL"):
-        page.keyboard.press(code)
-    taken(page)
-    held = np.argwhere(saved_keys(page, tmp_path).any(axis=0)).tolist()
-    assert held == [[0, Key.JUMP], [0, Key.LEFT], [1, Key.CROUCH], [1, Key.HEAVY_KICK]]
-
-
-def test_enter_straight_after_a_click_fights_even_if_no_timer_has_run(page, link):
-    visit(page, link)
-    page.evaluate("window.setTimeout = () => {}")
-    page.locator("aside.side-0 .roster button[aria-pressed=false]:enabled").first.click()
-    page.keyboard.press("Enter")
-    reach(page, "playing")
 
 
 def test_long_key_names_fit_their_caps_and_the_chord_check_names_what_does_not_arrive(page, link):
@@ -110,8 +118,10 @@ def test_a_gamepad_starts_the_match_and_goes_to_the_person_who_faces_the_compute
     a, start, stick_across, pad_down = 0, 7, 0, 7
     stack.callback(lambda: (gamepad.button(a, 0), gamepad.axis(stick_across, 0), gamepad.axis(pad_down, 0)))
     visit(page, link)
+    hurry(page)
     page.locator("aside.side-0").get_by_label("Computer").check()
-    expect(page.locator("#generated .plate.side-0 small")).to_be_visible()
+    page.locator("aside.side-1").get_by_label("Computer").uncheck()
+    expect(page.locator("#generated .plate small")).to_have_text(["Computer", "You"])
     # A browser takes a button for stuck until it has seen it at rest, so it is pressed until the browser sees that.
     for turn in range(600):
         gamepad.button(a, down := not turn % 2)

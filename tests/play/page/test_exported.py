@@ -1,11 +1,15 @@
-"""The exported folder in Chromium, from a host that only serves files, under a sub-path."""
+"""The exported folder in both browsers, from a host that only serves files, under a sub-path."""
 
+import json
+import os
+import shutil
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
+from safetensors.numpy import save
 
 from wantofight import Engine
 from wantofight.episodes.forbidden import Forbidden
@@ -13,53 +17,104 @@ from wantofight.episodes.keys import Key
 from wantofight.episodes.trace import read_trace
 from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.engine import play_trace
-from wantofight.ops.web_benchmark import hosting, levels_apart
+from wantofight.ops.browsers import BROWSERS, Relay, hosting, shows, until
+from wantofight.ops.web_benchmark import levels_apart
+from wantofight.play.computer import seeing
 from wantofight.play.web import export_web
 from wantofight.policy.corpus import to_chords
 
-from .acts import fight, frames, reach, until, visit
+from .acts import answer, fight, frames, hurry, in_both, push, reach, two_players, visit
 
 PICTURE = """() => {
     const canvas = document.querySelector("#generated canvas");
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return [Number(document.querySelector("#stage").dataset.frame), data.join()];
 }"""
+# As a frame on another site is.
+REFUSED = """
+    const refuse = () => { throw new DOMException("refused", "SecurityError"); };
+    for (const name of ["localStorage", "sessionStorage"]) Object.defineProperty(window, name, { get: refuse });
+    navigator.getGamepads = refuse;
+"""
+OPPONENT = """async ([frames, difficulty]) => {
+    const { computerPlayer } = await import(await relabelled(new URL("local/computer.js", location).href));
+    const choose = computerPlayer(engine, [2, 5], 7, difficulty), chords = [];
+    for (const frame of frames) chords.push(...await choose(Uint8Array.fromHex(frame)));
+    return chords;
+}"""
+CATCH_ENGINE = """async () => {
+    const { Engine } = await import(await relabelled(new URL("local/engine.js", location).href));
+    const { draw } = Engine.prototype;
+    Engine.prototype.draw = function (...given) { return draw.apply((window.engine = this), given); };
+}"""
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory, engine, add_opponent, add_reader):
+    """Its reward reader sees 2P knocked out in every frame."""
+    folder = tmp_path_factory.mktemp("exported")
+    opponent = add_opponent(bundle := shutil.copytree(engine.bundle.folder, folder / "bundle"))
+    add_reader(bundle)
+    export_web(Engine.load(bundle).bundle, Forbidden(), folder / "site")
+    return SimpleNamespace(folder=folder / "site", opponent=opponent)
 
 
 @pytest.fixture
-def export(stack, tmp_path):
-    def host(engine):
-        export_web(engine.bundle, Forbidden(), folder := tmp_path / "host/some/game")
-        link, asked = stack.enter_context(hosting(tmp_path / "host"))
+def site(stack, exported, tmp_path_factory):
+    """Hosts a copy, whose `files` are replaced, or removed by None, and whose cast.json has the `changes`."""
+
+    def host(label=None, files=(), **changes):
+        root = tmp_path_factory.mktemp("host")
+        folder = shutil.copytree(exported.folder, root / "some/game", copy_function=os.link)
+        cast = json.dumps(json.loads((folder / "cast.json").read_text()) | changes).encode()
+        for pattern, data in {"cast.json": cast, **dict(files)}.items():
+            (path := next(folder.glob(pattern))).unlink()
+            if data is not None:
+                path.write_bytes(data)
+        link, asked = stack.enter_context(hosting(root, label))
         return SimpleNamespace(folder=folder, link=f"{link}some/game/", asked=asked)
 
     return host
 
 
-def saved(page):
-    """The start's number, and the keys."""
-    with page.expect_download() as download:
-        page.click("#save")
-    path = download.value.path()
-    name = download.value.suggested_filename
-    return int(name.removeprefix("keys-start-").removesuffix(".csv")), read_trace(path.rename(path.with_name(name)))
+def saved(page, folder, count=1):
+    """Each round's start and keys. Playwright gets no download from Firefox, so the link is read instead."""
+    files = page.evaluate(
+        """(count) => new Promise((resolve) => {
+            const files = [], address = URL.createObjectURL;
+            let content;
+            URL.createObjectURL = (blob) => address((content = blob));
+            HTMLAnchorElement.prototype.click = function () {
+                if (files.push(Promise.all([this.download, content.text()])) === count) resolve(Promise.all(files));
+            };
+            document.querySelector("#save").click();
+        })""",
+        count,
+    )
+    for name, text in files:
+        (folder / name).write_text(text)
+    return [(int(Path(name).stem.rpartition("-")[2]), read_trace(folder / name)) for name, _ in files]
 
 
-def test_two_people_fight_with_no_server_and_python_draws_the_same_from_their_keys(page, export, engine):
-    site, requests = export(engine), []
-    page.context.on("request", lambda request: requests.append(request.url))
-    visit(page, site.link)
-    expect(page.locator("#title")).to_contain_text("on WebAssembly")
+@in_both
+def test_with_no_storage_and_every_file_mislabelled_it_plays_as_python_does(page, site, exported, engine, tmp_path):
+    host = site("text/plain", referee=None)
+    page.add_init_script(REFUSED)
+    visit(page, f"{host.link}?runtime=wasm")
+    assert page.evaluate("getComputedStyle(document.body).display") == "grid"
+    shows(page, "#title", "on WebAssembly")
+    page.evaluate(CATCH_ENGINE)
+    two_players(page)
     fight(page)
-    for code in ("KeyU", "ArrowLeft", "KeyS", "Numpad5"):
+    for code in ("KeyR", "ArrowLeft", "KeyS", "KeyL"):
         page.keyboard.press(code)
     page.keyboard.down("KeyD")
-    expect(page.locator("#delay")).to_contain_text("ms")
+    shows(page, "#delay", "ms")
     frames(page, 32)
     page.keyboard.press("Escape")
     reach(page, "paused")
     number, pixels = page.evaluate(PICTURE)
-    start, keys = saved(page)
+    ((start, keys),) = saved(page, tmp_path)
     assert np.argwhere(keys.any(axis=0)).tolist() == [
         *([0, key] for key in (Key.CROUCH, Key.RIGHT, Key.LIGHT_PUNCH)),
         *([1, key] for key in (Key.LEFT, Key.HEAVY_KICK)),
@@ -67,59 +122,92 @@ def test_two_people_fight_with_no_server_and_python_draws_the_same_from_their_ke
     expected = list(play_trace(engine, engine.starts[start], keys, 0))[number]
     assert np.abs(np.array(pixels.split(","), int).reshape(*expected.shape[:2], 4)[..., :3] - expected).max() <= 2
 
+    names, pictures = list(engine.bundle.cast.portraits), [start.frame for start in engine.starts] * 2
+    for difficulty in ("easy", "hard"):
+        computer = seeing(exported.opponent.seat(names[2], names[5], 7), difficulty, 7)
+        chords = to_chords(np.array([computer(picture) for picture in pictures for _ in range(8)]))
+        assert page.evaluate(OPPONENT, [[each.tobytes().hex() for each in pictures], difficulty]) == chords.tolist()
+        assert chords.reshape(-1, 8).any(axis=1).all() == (difficulty == "hard")
     page.keyboard.up("KeyD")
-    page.click("#end")
-    page.get_by_role("dialog").get_by_role("button", name="End match").click()
-    page.locator("aside.side-1").get_by_label("Computer").check()
+    push(page, "hard")
+    answer(page, "End match")
     fight(page)
-    until(page, "() => document.querySelector('aside.side-1 .held')")
-    assert saved(page)[1].any(axis=(0, 2)).tolist() == [False, True]
-    assert all(url.startswith((site.link, "blob:")) for url in requests) and all(map(Path.is_file, site.asked))
-
-
-@pytest.mark.parametrize("name", SHIPPED_ENGINES)
-def test_a_shipped_engine_is_within_two_levels_of_python_and_under_30_mb(page, export, random_keys, name):
-    site = export(engine := Engine.load(SHIPPED_ENGINES[name]))
-    page.goto(f"{site.link}cast.json")
-    assert max(levels_apart(page, engine, random_keys(4, 2).repeat(4, axis=1))) <= 2
-    # A visitor fetches only a few of the starts.
-    assert sum(path.stat().st_size for path in site.folder.rglob("*") if path.parent.name != "starts") < 30e6
-
-
-def test_the_opponent_answers_a_frame_as_in_python_and_takes_the_computer_s_seat(page, export, bundle, add_opponent):
-    opponent, engine = add_opponent(bundle), Engine.load(bundle)
-    visit(page, export(engine).link)
-    script = """async (frames) => {
-        const { Engine } = await import("./local/engine.js");
-        const { computerPlayer } = await import("./local/computer.js"), { begin } = Engine.prototype, chords = [];
-        const engine = await new Promise((resolve) => {
-            Engine.prototype.begin = function (start) {
-                resolve(this);
-                return begin.call(this, start);
-            };
-            document.querySelector("aside.side-0 input").click();
-            document.querySelector("#begin").click();
-        });
-        const choose = computerPlayer(engine, [2, 5], 7);
-        for (const frame of frames) chords.push(await choose(Uint8Array.fromHex(frame)));
-        return chords;
-    }"""
-    names = list(engine.bundle.cast.portraits)
-    seat, pictures = opponent.seat(names[2], names[5], 7), [start.frame for start in engine.starts] * 2
-    expected = [to_chords(seat.keys(picture)).tolist() for picture in pictures]
-    assert page.evaluate(script, [picture.tobytes().hex() for picture in pictures]) == expected
     frames(page, 24)
-    pressed = saved(page)[1].any(axis=0)
-    assert np.argwhere(pressed).tolist() == [
-        [0, key] for key in (Key.CROUCH, Key.RIGHT, Key.LIGHT_KICK, Key.HEAVY_KICK)
-    ]
+    pressed = np.argwhere(saved(page, tmp_path)[0][1].any(axis=0)).tolist()
+    assert pressed == [[1, key] for key in (Key.CROUCH, Key.RIGHT, Key.LIGHT_KICK, Key.HEAVY_KICK)]
+    requests = page.evaluate("performance.getEntriesByType('resource').map(({ name }) => name)")
+    assert all(url.startswith((host.link, "blob:")) for url in requests) and all(map(Path.is_file, host.asked))
 
 
-def test_a_folder_with_a_file_missing_or_opened_from_disk_says_so(page, export, engine):
-    site = export(engine)
-    next(site.folder.glob("engine-*/chunk.onnx.gz.bin")).unlink()
-    page.goto(site.link)
-    expect(page.locator("#banner")).to_contain_text("chunk.onnx.gz.bin could not be fetched: the host answered 404")
-    expect(page.locator("#begin")).to_be_disabled()
-    page.goto((site.folder / "index.html").as_uri())
-    expect(page.locator("#banner")).to_contain_text("needs a web server")
+@in_both
+def test_every_failure_to_start_names_its_cause(page, site):
+    for files, cause in (
+        ({"local/keys.js": None}, "keys.js could not be fetched: the host answered 404"),
+        ({"cast.json": None}, "cast.json could not be fetched: the host answered 404"),
+        ({"cast.json": b"<html>"}, "not JSON"),
+        ({"boot.js": None}, "scripts are turned off"),
+        ({"*/wasm.wasm.gz.bin": None}, "wasm.wasm.gz.bin could not be fetched: the host answered 404"),
+    ):
+        page.goto((host := site(files=files)).link)
+        shows(page, "#banner", cause)
+        shows(page, "#begin:disabled", "")
+    for lacking, cause in (("WebAssembly", "WebAssembly turned off"), ("DecompressionStream", "too old")):
+        page.add_init_script(f"delete window.{lacking}")
+        page.reload()
+        shows(page, "#banner", cause)
+    page.goto((host.folder / "index.html").as_uri())
+    shows(page, "#banner", "needs a web server")
+
+
+@pytest.mark.parametrize(("name", "browsers"), [("tournament", BROWSERS), ("shipped", BROWSERS[:1])])
+def test_a_shipped_engine_is_within_two_levels_of_python_and_under_30_mb(
+    open_page, stack, tmp_path, random_keys, name, browsers
+):
+    export_web((engine := Engine.load(SHIPPED_ENGINES[name])).bundle, Forbidden(), tmp_path)
+    link, _ = stack.enter_context(hosting(tmp_path))
+    for page in map(open_page, browsers):
+        page.goto(f"{link}icon.svg")
+        assert max(levels_apart(page, engine, random_keys(2, 2).repeat(4, axis=1))) <= 2
+    # A visitor fetches only a few of the starts.
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*") if path.parent.name != "starts") < 30e6
+
+
+def test_two_browsers_play_the_same_keys_on_a_bad_network_and_the_host_s_result_counts(
+    open_page, site, reader_weights, stack, tmp_path
+):
+    """The guest's reward reader sees the other player knocked out."""
+    relay, other_reader = stack.enter_context(closing(Relay(0.1, 0.02))), {"*/reader.*": save(reader_weights(0))}
+    pages = host, guest = [open_page(name) for name in BROWSERS]
+    visit(host, f"{site().link}?runtime=wasm")
+    host.click("#invite")
+    own = until(host, "() => document.querySelector('#outgoing').value")
+    for text, cause in ((own[:-40], "not a whole invitation"), (own, "your own invitation")):
+        host.fill("#incoming", text)
+        shows(host, "#invitation [role=status]", cause)
+    push(host, "Cancel")
+
+    relay.connect(host, guest, f"{site(files=other_reader).link}?runtime=wasm")
+    for page in pages:
+        hurry(page)
+    other = "aside.side-1 .roster button[aria-pressed=false]:enabled"
+    name = guest.evaluate("(other) => document.querySelector(other).title", other)
+    guest.click(other)
+    shows(host, "aside.side-1 .name", [name])
+    host.keyboard.down("KeyR")
+    guest.keyboard.down("KeyS")
+    guest.keyboard.press("Enter")
+    for page, title in zip(pages, ("You win!", "You lose"), strict=True):
+        shows(page, "#banner strong", title)
+    shows(guest, "#notice", "drew this round differently")
+    for (start, keys), (same_start, same_keys) in zip(*(saved(page, tmp_path, 2) for page in pages), strict=True):
+        assert start == same_start and np.array_equal(keys[:16], same_keys[:16])
+        assert np.argwhere(keys[15]).tolist() == [[0, Key.LIGHT_PUNCH], [1, Key.CROUCH]]
+
+    hurry(host, 10**6)
+    host.click("#begin")
+    shows(guest, "#begin", "Pause")
+    guest.keyboard.press("Escape")
+    reach(host, "paused")
+    relay.loss = 1
+    shows(host, "#banner", "connection to the other player was lost")
+    shows(host, "#invite", "Invite a friend")

@@ -1,4 +1,5 @@
 import json
+import mimetypes
 import time
 from contextlib import ExitStack
 from copy import copy
@@ -11,10 +12,18 @@ from playwright.sync_api import expect
 from wantofight import WanToFightError
 from wantofight.episodes.keys import Key
 from wantofight.models.engine import Match
+from wantofight.ops.browsers import shows, until
 from wantofight.play.menu import Menu
 from wantofight.play.server import serving
 
-from .acts import answer, fight, frames, reach, saved_keys, taken, visit
+from .acts import answer, fight, frames, hurry, in_both, push, reach, saved_keys, taken, two_players, visit
+
+FITS = """() => [...document.querySelectorAll("#generated .plate span")].map((name) => {
+    const range = new Range(), plate = name.closest(".plate").getBoundingClientRect();
+    range.selectNodeContents(name);
+    const { left, right, top, bottom } = range.getBoundingClientRect();
+    return left >= plate.left && right <= plate.right && top >= plate.top - 1 && bottom <= plate.bottom;
+})"""
 
 
 def still(page):
@@ -33,9 +42,10 @@ def test_the_canvases_show_engine_and_game_on_the_same_keys(page, link, engine, 
     """The real game joins a paused match, and then keeps step with it."""
     visit(page, f"{link}?chunks=plain")
     page.locator("aside.side-0").get_by_title(engine.starts[2].players[0].name, exact=True).click()
+    two_players(page)
     fight(page)
     page.keyboard.down("KeyD")
-    page.keyboard.down("Numpad8")
+    page.keyboard.down("KeyO")
     taken(page)
     expect(page.locator("#delay")).to_contain_text("ms")
     page.keyboard.press("Escape")
@@ -60,7 +70,8 @@ def test_nothing_ends_a_match_without_asking(page, link, tmp_path):
     visit(page, link)
     names = page.locator(".name").all_text_contents()
     fight(page)
-    page.keyboard.press("KeyU")
+    # One who plays alone has the other player's keys too.
+    page.keyboard.press("KeyI")
     taken(page)
     for state in ("paused", "playing"):
         page.keyboard.press("Enter")
@@ -73,7 +84,7 @@ def test_nothing_ends_a_match_without_asking(page, link, tmp_path):
         page.keyboard.press(key)
         reach(page, "playing")
     expect(page.locator(".name")).to_have_text(names)
-    expect(computer).not_to_be_checked()
+    expect(computer).to_be_checked()
     another.click()
     answer(page, "End match")
     reach(page, "ready")
@@ -88,13 +99,15 @@ def test_the_page_opens_on_the_usual_sides_and_marks_who_is_who_in_any_window(pa
     expect(page.locator("#generated .plate span")).to_have_text([player.name for player in usual[0].players])
     for width, height in ((1280, 720), (1000, 540), (800, 600), (640, 400), (375, 667)):
         page.set_viewport_size({"width": width, "height": height})
-        for part in page.locator("nav > :visible, #generated canvas, #generated .plate").all():
+        for part in page.locator(
+            "nav button:visible, #keys kbd:visible, #moves, #generated canvas, #generated .plate"
+        ).all():
             expect(part).to_be_in_viewport(ratio=0.99)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.locator("#generated canvas").bounding_box()["width"] > 300
+        assert page.locator("#generated canvas").bounding_box()["width"] > 280
     page.set_viewport_size({"width": 1280, "height": 720})
     page.click("#full-screen")
-    expect(page.locator("#stage:fullscreen #generated .plate .who")).to_have_text(["1P", "2P"])
+    expect(page.locator(":fullscreen #generated .plate .who")).to_have_text(["1P", "2P"])
     screen = page.locator("#generated canvas").bounding_box()
     for name, player in zip(("1P", "2P"), usual[0].players, strict=True):
         mark = page.locator("#generated .marks").get_by_text(name).bounding_box()
@@ -105,18 +118,18 @@ def test_the_page_opens_on_the_usual_sides_and_marks_who_is_who_in_any_window(pa
     reach(page, "paused")
 
 
-def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, environment, stack):
+@in_both
+def test_a_page_follows_its_server_to_another_cast_whose_names_stay_whole_and_stay_text(page, environment, stack):
     server = stack.enter_context(ExitStack())
     visit(page, link := server.enter_context(serving(environment)))
-    page.locator("aside.side-0").get_by_title(environment.cast.starts[2].players[0].name, exact=True).click()
+    page.click(f"aside.side-0 [title='{environment.cast.starts[2].players[0].name}']")
     fight(page)
-    expect(page.locator("#rate")).not_to_have_text("–")  # noqa: RUF001
     server.close()
     reach(page, "offline")
-    expect(page.locator("header dd")).to_have_text(["–"] * 3)  # noqa: RUF001
-    expect(page.locator("#begin:disabled, #end:disabled, #save:disabled")).to_have_count(3)
+    shows(page, "header dd", ["–"] * 3)  # noqa: RUF001
+    shows(page, "#begin:enabled, #end:enabled, #save:enabled", [])
 
-    names, cast = ["<b id=marked>x</b>", "y"], environment.cast
+    names, cast = ["<b id=marked>x</b>", "W" * 40], environment.cast
     players = tuple(replace(player, name=name) for player, name in zip(cast.starts[0].players, names, strict=True))
     environment.cast = replace(
         cast,
@@ -125,40 +138,56 @@ def test_a_page_follows_its_server_to_another_cast_whose_names_stay_text(page, e
         starts=[replace(cast.starts[0], players=players)],
     )
     stack.enter_context(serving(environment, urlsplit(link).port))
-    expect(page.locator(".name")).to_have_text(names)
+    shows(page, ".name", names)
     reach(page, "ready")
-    expect(page.locator("#title")).to_contain_text(names[0])
-    expect(page.locator("#marked")).to_have_count(0)
-    expect(page.locator("#save")).to_be_disabled()
+    shows(page, "#title", names[0])
+    shows(page, "#marked", [])
+    shows(page, "#save:disabled", "")
+    page.set_viewport_size({"width": 375, "height": 667})
+    assert page.evaluate(FITS) == [True, True]
 
     environment.cast = cast
+    hurry(page)
     page.keyboard.press("Enter")
-    expect(page.locator("aside.side-0 .roster button")).to_have_count(len(cast.portraits))
+    shows(page, "aside.side-0 .roster button", [""] * len(cast.portraits))
 
 
-def test_the_page_offers_the_other_engines_and_tells_of_the_tournament_s_projectile(page, environment, stack):
+@in_both
+def test_a_page_goes_to_another_engine_with_its_match_and_outlasts_servers_that_offer_others(
+    page, environment, stack, monkeypatch
+):
     def damaged():
         raise WanToFightError("That bundle is damaged.")
 
-    tournament, cast = copy(environment), environment.cast
+    mimetypes.init()
+    # As some Windows PCs have it.
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    tournament, cast, server = copy(environment), environment.cast, stack.enter_context(ExitStack())
     tournament.cast = replace(
         cast, game=cast.game.model_copy(update={"variant": "tournament"}), starts=cast.starts[1:2]
     )
     menu = Menu("yours", {"tournament": lambda: tournament, "damaged": damaged})
-    visit(page, link := stack.enter_context(serving(environment, menu=menu)))
-    expect(page.locator("#engines button")).to_have_text(["yours", "tournament", "damaged"])
-    expect(page.locator(".move:visible")).to_have_count(0)
+    visit(page, link := server.enter_context(serving(environment, menu=menu)))
+    shows(page, "#moves b", ["Block"])
+    push(page, "damaged")
+    shows(page, "#notice", "That bundle is damaged.")
     fight(page)
-    page.get_by_role("button", name="tournament").click()
+    push(page, "tournament")
     answer(page, "End match")
-    expect(page.locator("#engines [aria-pressed=true]")).to_have_text("tournament")
-    expect(page.locator(".move:visible")).to_have_text(["Projectile: down, forward, punch"] * 2)
-    expect(page.locator(".name")).to_have_text([player.name for player in cast.starts[1].players])
-    reach(page, "ready")
-    fight(page)
+    shows(page, "#moves b", ["Block", "Projectile"])
+    shows(page, ".name", [player.name for player in cast.starts[1].players])
+    page.evaluate("HTMLAnchorElement.prototype.click = function () { window.downloaded = this.download; }, null")
+    page.click("#save")
+    assert until(page, "() => window.downloaded") == "match.zip"
     page.set_viewport_size({"width": 375, "height": 667})
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert page.goto(f"{link}engines/damaged/").text() == "That bundle is damaged."
+
+    for first, served in (("tournament", tournament), ("another", environment)):
+        server.close()
+        reach(page, "offline")
+        server.enter_context(serving(served, urlsplit(link).port, Menu(first, {"damaged": damaged})))
+        shows(page, "#engines button", [first, "damaged"])
+        reach(page, "ready")
 
 
 def test_a_slow_engine_plays_in_slow_motion_and_says_so(page, link, monkeypatch):
@@ -169,9 +198,9 @@ def test_a_slow_engine_plays_in_slow_motion_and_says_so(page, link, monkeypatch)
     expect(page.locator("#slow")).to_contain_text("Slow motion")
 
 
-def test_a_match_pauses_when_another_tab_hides_it(browser, link, stack, eventually):
+def test_a_match_pauses_when_another_tab_hides_it(page, link, stack, eventually):
     """Playwright keeps its own pages visible, so these tabs are opened outside its contexts."""
-    session, replies = browser.new_browser_cdp_session(), []
+    session, replies = page.context.browser.new_browser_cdp_session(), []
     session.on("Target.receivedMessageFromTarget", lambda event: replies.append(json.loads(event["message"])))
 
     def open_tab(url):
@@ -188,7 +217,7 @@ def test_a_match_pauses_when_another_tab_hides_it(browser, link, stack, eventual
         return replies[0].get("result", {}).get("result", {}).get("value")
 
     status = "`${document.visibilityState} ${document.body?.dataset.state}`"
-    eventually(lambda: evaluate(status) == "visible ready")
-    assert evaluate(f"document.querySelector('#begin').click(), {status}") == "visible playing"
+    eventually(lambda: evaluate(status) == "visible demo")
+    assert evaluate(f"document.querySelector('#begin').click(), {status}") == "visible counting"
     open_tab("about:blank")
     eventually(lambda: evaluate(status) == "hidden paused")

@@ -19,7 +19,7 @@ def rounds(root):
 
 def play_a_round(page, ender="#end"):
     fight(page)
-    page.keyboard.press("KeyU")
+    page.keyboard.press("KeyR")
     taken(page)
     page.locator(ender).first.click()
     answer(page, "End round")
@@ -82,7 +82,7 @@ def test_after_a_ko_a_held_key_starts_no_round(page, recording, tmp_path, fast_c
     )
     visit(page, server.link)
     fight(page)
-    page.keyboard.down("KeyU")
+    page.keyboard.down("KeyR")
     reach(page, "over")
     expect(page.locator("#rounds em")).to_have_text(["Saved"])
     (episode,) = rounds(tmp_path)

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
+from wantofight.agents.reward_reader import RewardReader
 from wantofight.collectors.game_file import read_spec
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import cancel_opposites
 from wantofight.episodes.trace import write_trace
-from wantofight.flows.tracking.engines import SHIPPED
+from wantofight.flows.tracking.engines import SHIPPED, SHIPPED_ENGINES
 from wantofight.models.bundle import Bundle
 from wantofight.models.noise import chunk_noise
-from wantofight.ops.web_benchmark import hosting
+from wantofight.ops.browsers import hosting
 from wantofight.play import web
 from wantofight.play.latch import KeyLatch
 from wantofight.play.rollback import NeuralScreen
@@ -23,10 +24,10 @@ from wantofight.policy.corpus import holds, to_chords, to_keys
 
 
 @pytest.fixture(scope="module")
-def run(browser):
+def run(browsers):
     """Runs a function of one argument in a page, with the exports of page/local/MODULE.js as `js`."""
-    with hosting(Path(web.__file__).with_name("page")) as (link, _), browser.new_context() as context:
-        (page := context.new_page()).goto(f"{link}style.css")
+    with hosting(Path(web.__file__).with_name("page")) as (link, _), closing(page := browsers("chromium")()):
+        page.goto(f"{link}style.css")
 
         def call(module, function, argument=None):
             page.evaluate(f"async () => void (window.js = await import('./local/{module}.js'))")
@@ -105,6 +106,42 @@ def test_the_keyboard_policy_presses_the_same_keys(run):
     assert run("policy", script, save(dict(policy.weights)).hex()) == expected and len(set(expected)) > 8
 
 
+def test_the_reward_reader_reads_the_same(run):
+    """A frame that is shifted sideways makes it read levels of health that no start has."""
+    bundle = Bundle.open(SHIPPED_ENGINES["tournament"])
+    reader, start = RewardReader.of(bundle), bundle.cast.starts[0].frame
+    frames = np.stack([np.roll(start, shift, axis=1) for shift in (0, 15, -25, 40)])
+    script = """async ([file, frames, width]) => {
+        const weights = (await import("./local/files.js")).readTensors(Uint8Array.fromHex(file));
+        return frames.map((frame) => js.readStanding(weights, Uint8Array.fromHex(frame), width));
+    }"""
+    weights = save({name: array.astype(np.float32) for name, array in reader.weights.items()})
+    read = run("reader", script, [weights.hex(), [frame.tobytes().hex() for frame in frames], start.shape[1]])
+    health, time_up = reader.read(frames)
+    assert [[each[name] for each in read] for name in ("health", "time_up")] == [health.tolist(), time_up.tolist()]
+    assert len(np.unique(health)) > 1
+
+
+@pytest.mark.parametrize(
+    ("healths", "round_frames", "result"),
+    [
+        ([[1, 0.5], [0, 0.5], [0, 0.5]], None, {"winner": 1, "how": "K.O.", "frame": 24}),
+        ([[0, 0], [0, 0]], None, {"winner": None, "how": "K.O.", "frame": 16}),
+        ([[1, 0], [1, 1], [1, 0], [1, 0.5]], None, None),
+        ([[0.5, 0.25]] * 3, 24, {"winner": 0, "how": "Time", "frame": 24}),
+        ([*[[0.25, 0.5]] * 4, [1, 1]], None, {"winner": 1, "how": "Round over", "frame": 40}),
+    ],
+    ids=["knockout", "draw", "glitches", "clock", "refill"],
+)
+def test_the_referee_decides_a_round_but_not_on_one_frame(run, healths, round_frames, result):
+    script = """([healths, round_frames]) => {
+        const referee = new js.Referee({ rate: 30, referee: { round_frames } });
+        healths.forEach((health, at) => [1, 2].forEach(() => referee.see({ frame: 8 * (at + 1), health })));
+        return referee.result;
+    }"""
+    assert run("../referee", script, [healths, round_frames]) == result
+
+
 class Names:
     """A match whose frames are names, as in virtual_time.js."""
 
@@ -154,6 +191,47 @@ def test_plain_chunks_and_the_computer_s_keys_cause_no_redraw(play):
     result = play([[0, 9]] * 64, 1, computer=True)
     assert [each["row"][1] for each in result["shown"]] == [number // 8 for number in range(64)]
     assert result["draws"] == 64 // 8 + 1
+
+
+@pytest.mark.parametrize(("cost", "delay", "loss", "keeps_pace"), [(1, 3, 0.02, True), (2, 20, 0.5, False)])
+def test_two_browsers_confirm_the_same_frames_with_every_key_in_them(run, cost, delay, loss, keeps_pace):
+    rows = np.pad(np.array(changing(200, 6)) % 256, ((0, 80), (0, 0)), mode="edge")
+    script = Path(__file__).with_name("virtual_peers.js").read_text()
+    sides = run("exchange", script, {"rows": rows.tolist(), "frameCost": cost, "delay": delay, "loss": loss})
+    host, guest = (side["confirmed"][:32] for side in sides)
+    assert host == guest == [host[31][: 8 * (number + 1)] for number in range(32)]
+    for pressed, taken in zip(rows.T, np.transpose(host[31]), strict=True):
+        assert [chord for chord, _ in holds(np.trim_zeros(taken, "f"))] == [chord for chord, _ in holds(pressed)]
+    # In frames. The guest began 10 late.
+    times = np.array([side["times"] for side in sides])
+    assert (np.diff(times).max() < 2) == keeps_pace
+    assert not keeps_pace or abs(times[0, -1] - times[1, -1]) < 2
+
+
+@pytest.mark.parametrize(
+    ("cost", "query", "tried"), [(30, "", False), (30, "webgpu", True), (300, "", True), (300, "wasm", False)]
+)
+def test_webgpu_is_tried_only_if_it_is_asked_for_or_webassembly_is_too_slow(run, cost, query, tried):
+    script = """async ([cost, query]) => {
+        const { Engine } = await import("./local/engine.js");
+        let tried = false;
+        history.replaceState(null, "", `?runtime=${query}`);
+        Object.defineProperty(navigator, "gpu", { configurable: true, get: () => void (tried = true) });
+        Engine.load = async () => ({ cost, drawn: Infinity, begin() {} });
+        await new Promise((open) => new js.LocalHost({ rate: 30 }, { open, start() {}, notice() {} }));
+        await new Promise((wake) => setTimeout(wake));
+        return tried;
+    }"""
+    assert run("host", script, [cost, query]) == tried
+
+
+@pytest.mark.parametrize("stun", [None, "stun:127.0.0.1:3478"])
+def test_webrtc_is_given_no_server_but_the_exporter_s(run, stun):
+    script = """(stun) => new Promise((resolve) => {
+        window.RTCPeerConnection = function ({ iceServers }) { resolve(iceServers); };
+        new js.Peer({ stun });
+    })"""
+    assert run("peer", script, stun) == ([{"urls": stun}] if stun else [])
 
 
 @pytest.mark.parametrize(("error", "drift", "taken"), [(2, 0, True), (3, 0, False), (0, 3, False)])
