@@ -21,7 +21,7 @@ from ..training.optimizers import Optimizer
 from ..training.rng import BatchRng
 from .additions import origin_of
 from .config import RewardConfig
-from .players import keyboard
+from .players import Side, keyboard
 from .reward_examples import Examples, collect_examples, round_frames, stride_of
 from .reward_reader import HEALTHS, PIXEL_SCALE, ReaderHeader, RewardReader, Standing
 from .rounds import EngineRounds
@@ -133,7 +133,7 @@ def _rollout_errors(engine: StreamingEngine, reader: RewardReader, count: int, s
     rounds, player, rises = EngineRounds(engine, reader, count, seconds), keyboard(engine.bundle.policy), list[bool]()
     for slot in range(count):
         rounds.reset(slot, slot)
-    controllers = [[player(rounds, slot, seat, slot) for seat in range(PLAYERS)] for slot in range(count)]
+    controllers = [[player(Side(rounds, slot, seat, slot)) for seat in range(PLAYERS)] for slot in range(count)]
     going = np.ones(count, bool)
     while going.any():
         before = rounds.health.copy()

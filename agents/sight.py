@@ -91,7 +91,7 @@ def _weights(cast: Cast, name: str) -> Tensor:
         return torch.zeros(_COLOURS)
     fighter = [(cut_out(frame, one.box) if one.box else one.portrait).reshape(-1, 3) for frame, one in seen]
     # An engine's colours are a few levels off the game's, so every second of the bots' shades is used.
-    pixels = np.concatenate(fighter) & 0xF0, np.stack([frame for frame, _ in seen]) & 0xF0
+    pixels = [(one & 0xF0).astype(np.uint8) for one in (np.concatenate(fighter), np.stack([pair[0] for pair in seen]))]
     shares = torch.from_numpy(colour_weights(*pixels)).view([2 * _SHADES] * 3)[::2, ::2, ::2]
     return ((shares.flatten() - _FAINT) / (_SURE - _FAINT)).clamp(0, 1)
 

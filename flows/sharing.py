@@ -82,8 +82,8 @@ frames = np.frombuffer(pixels, np.uint8).reshape(-1, {size[1]}, {size[0]}, 3)
 
 def share_engine(bundle: Bundle, out: Path, with_game_content: bool) -> None:
     header, game = bundle.header, bundle.cast.game
-    kinds = {"a reward reader": ReaderHeader, "a trained opponent": OpponentHeader}
-    additions = {name: folder for name, kind in kinds.items() if (folder := kind.folder_for(bundle))}
+    found = {"a reward reader": ReaderHeader.folder_for(bundle), "an opponent": OpponentHeader.folder_for(bundle)}
+    additions = {name: folder for name, folder in found.items() if folder}
     card = _ENGINE_CARD.format(
         name=game.name,
         id=bundle_id(bundle.folder),

@@ -37,6 +37,7 @@ class Log:
 
 
 def benchmark(environment: Environment, seconds: int) -> dict[str, dict[str, float]]:
+    assert environment.engine is not None
     start, rate, results = environment.cast.starts[0], environment.cast.game.rate, {}
     request = Begin(start=0, seats=("bot", "bot"))
     for chunks in ("rollback", "plain"):

@@ -56,7 +56,7 @@ class TorchBackend:
         fills, drawn, after = np.minimum([match.chunk for match in matches], 1 + CACHED_CHUNKS), [], []
         for slots in (np.flatnonzero(fills == fill) for fill in np.unique(fills)):
             rows = torch.from_numpy(keys[slots]).to(self.streamer.codec.device)
-            frames, state = self.streamer.advance(_stack([matches[slot] for slot in slots]), rows, shown)
+            frames, state = self.streamer.advance(_stack([matches[slot] for slot in slots.tolist()]), rows, shown)
             drawn.append(frames.cpu().numpy())
             after += _split(state)
         order = np.argsort(np.argsort(fills, kind="stable"))
