@@ -115,7 +115,7 @@ def compare(
     """Show the parameters that differ, and each run's paired difference from the first."""
     from ..episodes.errors import WanToFightError
     from ..evaluation.stats.measures import MEASURES
-    from ..evaluation.stats.results import STUDENT, differing
+    from ..evaluation.stats.results import STUDENT, Provenance, differing
     from ..flows.tracking.comparison import Scored, changes, judged
 
     if len(runs) < 2 or len(set(runs)) < len(runs):
@@ -123,7 +123,10 @@ def compare(
     scored = [Scored.find(workspace.resolve(), name) for name in runs]
     settings = differing([run.results for run in scored])
     if not as_json:
-        print_table([{"differs in": name, **dict(zip(runs, values, strict=True))} for name, values in settings.items()])
+        # An outside model has none of an engine's parameters, which would fill the screen.
+        lone = {name for name in settings if sum(name in run.results.parameters for run in scored) == 1}
+        shown = [name for name in settings if name not in lone or name in Provenance.model_fields]
+        print_table([{"differs in": name, **dict(zip(runs, settings[name], strict=True))} for name in shown])
     changed = dict(zip(runs[1:], changes(scored), strict=True))
     said = dict(zip(changed, judged(scored, list(changed.values())), strict=True))
     doubts = list(dict.fromkeys(doubt for run in scored for doubt in run.results.doubts()))

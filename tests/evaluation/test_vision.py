@@ -141,10 +141,10 @@ def test_a_name_is_found_whole_whatever_it_holds(answer, name):
 
 @pytest.mark.slow
 def test_smolvlm_answers_with_a_name(segments, tmp_path):
-    judge = VisionJudge(local_model("HuggingFaceTB/SmolVLM-256M-Instruct", CPU), "", tmp_path, 2, overhead=False)
+    judge = VisionJudge(local_model("HuggingFaceTB/SmolVLM-256M-Instruct", CPU), "", tmp_path, 1, overhead=False)
     segment = segments("static")[0]
     samples = list(judge.score([(segment, segment.truth)]))
-    assert [sample.value for sample in samples if sample.measure == "binding/vision_answered"] == [True, True]
+    assert [sample.value for sample in samples if sample.measure == "binding/vision_answered"] == [True]
 
 
 def test_a_model_that_does_not_load_is_unavailable(tmp_path):

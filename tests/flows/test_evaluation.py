@@ -12,6 +12,7 @@ import sys
 from functools import partial
 from inspect import getsource
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import quote, urlsplit
 
 import httpx
@@ -32,6 +33,7 @@ from wantofight.evaluation.stats.results import Results
 from wantofight.evaluation.suites.suite import Suite
 from wantofight.flows.launch import launch_ablation, launch_evaluation
 from wantofight.flows.outsiders import named_outsider
+from wantofight.flows.stages import evaluating
 from wantofight.flows.stages.fingerprints import stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.start_engine import prepare_start
@@ -45,6 +47,7 @@ pytestmark = pytest.mark.slow
 
 EXAMPLE = Path(wantofight.__file__).with_name("docs") / "tiny_model.py"
 FEW = "sessions.count=0", "protocols.basic=3", "protocols.assault=0", "protocols.knockout=1", "examples.frames=100"
+FILMS = {name: getattr(evaluating, name) for name in ("first_videos", "worst_videos")}
 VARIANTS = "no_gate", "gentle:distill.rate=0.001", "gentle:distill.steps=3"
 NAMES = "arena-smoke", "arena-smoke-causal.rate=0.004"
 IS_WHOLE = """name => {
@@ -64,7 +67,7 @@ def root(smoke_copy):
 
 @pytest.fixture(scope="module", autouse=True)
 def flows(root):
-    """The flows in this process, with no Prefect. A stage runs if an output is missing."""
+    """The flows in this process, with no Prefect and one video a report. A stage runs if an output is missing."""
 
     def run_stages(workspace, names, run):
         for name in names:
@@ -72,16 +75,18 @@ def flows(root):
             if not all((workspace.root / output).exists() for output in outputs):
                 run_stage(workspace, name)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "environ", {name: value for name, value in os.environ.items() if "MLFLOW_" not in name})
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if "MLFLOW_" not in name})
         configure(root)
         from wantofight.flows import evaluation
 
-        patch.setattr("wantofight.flows.pipeline.announce", lambda *_: None)
-        patch.setattr(evaluation, "in_flow", lambda _, work: work())
-        patch.setattr(evaluation, "run_stages", run_stages)
+        monkeypatch.setattr("wantofight.flows.pipeline.announce", lambda *_: None)
+        monkeypatch.setattr(evaluation, "in_flow", lambda _, work: work())
+        monkeypatch.setattr(evaluation, "run_stages", run_stages)
         for task in ("score", "retrain"):
-            patch.setattr(evaluation, task, getattr(evaluation, task).fn)
+            monkeypatch.setattr(evaluation, task, getattr(evaluation, task).fn)
+        for films in FILMS:
+            monkeypatch.setattr(evaluating, films, lambda *_: [])
         yield evaluation
 
 
@@ -94,7 +99,8 @@ def ablated(root):
 def evaluated(root, ablated):
     # The edit must not be taken for the engine's own value.
     Workspace.prepare(root, settings=["causal.steps=99"])
-    scored = launch_evaluation(root, root / "engine", None, ())
+    with patch.multiple(evaluating, **FILMS):
+        scored = launch_evaluation(root, root / "engine", None, ())
     Workspace.prepare(root, settings=["causal.steps=6"])
     return scored
 
@@ -119,6 +125,7 @@ def test_the_example_is_trained_and_scored_beside_the_workspace_s_engine(root, e
     compared = json.loads(cli("compare", "arena-smoke", "tiny", "--workspace", root, "--json"))
     assert compared["parameters"]["steps"] == [None, 3] and "dataset_version" in runs_of(root)["tiny"].data.params
     assert {"swap_test", "display/hits_land", "late/whole_and_obeying"} <= compared["differences"]["tiny"].keys()
+    assert "causal.steps" not in cli("compare", "arena-smoke", "tiny", "--workspace", root)
     assert runs_of(root)["tiny"].data.tags["suite"] == "arena-validation-short"
 
 
