@@ -16,11 +16,11 @@ from ..libretro.ram import Memory, RamValue
 from ..libretro.spec import LibretroSpec
 from .experiments import TELEMETRY, Discovery, Progress, discover
 from .findings import Fields, Finding
-from .positions import share_right
+from .positions import LEAST_SHARE, judge_boxes
 from .variables import Bytes, memories
 from .writing import styled
 
-_OPENING_SAMPLES, _FALL_SAMPLES, _WORSE_BY, _LEAST_SHARE = 12, 8, 0.1, 0.5
+_OPENING_SAMPLES, _FALL_SAMPLES, _WORSE_BY = 12, 8, 0.15
 _ADDED = ("ram", "junk", "frame_skip", "buttons", "cross", "overhead", "lag", *TELEMETRY)
 
 
@@ -90,15 +90,12 @@ def _check_players(spec: LibretroSpec, given: Fields, found: Discovery, correcti
     checks, players, proposed = [], [], found.document.get("players")
     for index, stated in enumerate(spec.players or ()):
         track, player = found.tracks[index], dict(given["players"][index])
-        share = (
-            share_right(stated, track, spec.ram) if _exist(spec, stated.values(), found) and len(track.frames) else 0
-        )
-        best = share_right(found.spec.players[index], track, spec.ram) if found.spec.players else 0
-        finding = f"the box fits in {share:.0%} of {len(track.boxes)} sightings"
-        is_right = share >= max(best - _WORSE_BY, _LEAST_SHARE)
-        checks.append(
-            Check(f"box {index + 1}", is_right, finding + f", and the best one found in {best:.0%}" * bool(best))
-        )
+        can_judge = _exist(spec, stated.values(), found) and len(track.boxes)
+        on, close, _ = judge_boxes(stated, track, spec.ram) if can_judge else (0, 0, 0)
+        best = judge_boxes(found.spec.players[index], track, spec.ram)[1] if found.spec.players else 0
+        finding = f"of {len(track.boxes)} sightings, the box holds the sprite's middle in {on:.0%} and fits {close:.0%}"
+        is_right = on >= LEAST_SHARE and close >= best - _WORSE_BY
+        checks.append(Check(f"box {index + 1}", is_right, finding + f". The best found fits {best:.0%}" * bool(best)))
         if proposed:
             player = player if is_right else dict(proposed[index])
             player.pop("health", None)

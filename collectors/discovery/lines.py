@@ -16,7 +16,7 @@ Numbers = NDArray[np.floating]
 _SCALES = [sign * scale for scale in (1, 2, 3, 4, 8, *(0.5**bits for bits in range(1, 13))) for sign in (1, -1)]
 """Games count in pixels, in a few of them, or in fixed point."""
 _SHORTLIST, _PAIRS, _BYTE = 96, 4, 256
-_VARIABLE_COST, _COPY_COST, _ODDITY_COST = 0.04, 0.06, 0.005
+_VARIABLE_COST, _COPY_COST, _CAMERA_COST, _ODDITY_COST = 0.04, 0.06, 0.2, 0.005
 """By what share of the sightings a rule must fit better, to be worth what it assumes."""
 
 
@@ -67,7 +67,7 @@ class Axis:
 
     @property
     def tolerance(self) -> float:
-        return max(0.4 * float(np.median(self.track.boxes[:, self.index + 2] - self.track.boxes[:, self.index])), 4)
+        return max(0.4 * float(np.median(self.track.boxes[:, self.index + 2] - self.track.boxes[:, self.index])), 8)
 
     def merit(self, line: Line, is_copy: Callable[[Variable], bool]) -> float:
         """A copy may be made only in the situations that the tour met, so the variable that it copies is preferred."""
@@ -88,7 +88,8 @@ def best_lines(axes: Sequence[Axis], is_copy: Callable[[Variable], bool], screen
         merits = np.array([axis.merit(line, lambda _: False) for line in lines])
         close = [lines[at] for at in np.argsort(-merits, kind="stable") if merits[at] > merits.max() - _COPY_COST]
         plain.append(next((one for one in close if not (one.variable and is_copy(one.variable))), close[0]))
-    options = [plain, *_with_camera(axes, is_copy), *(_with_low_bytes(axes) if screen <= _BYTE else ())]
+    relative = [*_with_camera(axes, is_copy), *(_with_low_bytes(axes) if screen <= _BYTE else ())]
+    options = [plain, *(pair for pair in relative if all(map(_needs_camera, pair, axes)))]
     return max(options, key=lambda pair: sum(axis.merit(one, is_copy) for axis, one in zip(axes, pair, strict=True)))
 
 
@@ -155,5 +156,11 @@ def _with_low_bytes(axes: Sequence[Axis]) -> list[list[Line]]:
     return [[line(*player, view) for player in zip(agreements, positions, strict=True)] for view in views]
 
 
+def _needs_camera(line: Line, axis: Axis) -> bool:
+    """Among thousands of variables, one always helps a little by chance."""
+    alone = _centred(replace(line, camera=None, wraps=False), axis)
+    return axis.merit(line, lambda _: False) > axis.merit(alone, lambda _: False) + _CAMERA_COST
+
+
 def _centred(line: Line, axis: Axis) -> Line:
-    return replace(line, offset=float(np.median(axis.target - line.predict(axis.track.memory))))
+    return replace(line, offset=float(np.median(axis.target - replace(line, offset=0).predict(axis.track.memory))))

@@ -18,9 +18,9 @@ from .rig import Rig
 from .survey import Boxes, Track, overlap
 from .variables import Bytes, Variable, memories, read_all, variables_in
 
-RIGHT_OVERLAP = 0.5
+LEAST_SHARE = 0.7
 _FEWEST_SIGHTINGS, _MOST_PUSHED, _FEWEST_PLACES, _POKE_ROWS, _POKED_STATES = 12, 48, 12, 2, 4
-_SURE_SHARE, _LEAST_SHARE, _FITTED_SHARE = 0.9, 0.5, 2 / 3
+_SURE_SHARE, _CLOSE_OVERLAP, _FITTED_SHARE = 0.9, 0.5, 2 / 3
 
 
 def find_positions(rig: Rig, tracks: Sequence[Track], pushes: Bytes) -> list[Finding]:
@@ -37,22 +37,23 @@ def find_positions(rig: Rig, tracks: Sequence[Track], pushes: Bytes) -> list[Fin
         return [Axis(track, index, variables, own) for track, own in zip(fitted, pushed, strict=True)]
 
     across, down = (best_lines(axes(index), is_copy, rig.size[index]) for index in (0, 1))
-    players, shares = [], []
+    players, held_out = [], []
     for track, chosen, *lines in zip(tracks, is_fitted, across, down, strict=True):
         centres = np.stack([line.predict(track.memory[chosen]) for line in lines], axis=1)
         left, top, right, bottom = _fit_box(track.boxes[chosen] - np.tile(centres, 2))
         corner = {"left": lines[0].fields(layout, left), "top": lines[1].fields(layout, top)}
         players.append(corner | {"size": [right - left, bottom - top]})
-        shares.append((share_right(PlayerSpec(**players[-1]), track[~chosen], layout), int((~chosen).sum())))
-    evidence = " and ".join(f"{share:.0%} of {count}" for share, count in shares)
-    evidence = f"the boxes fit the sprites that the pads move in {evidence} sightings that they were not fitted on"
-    if min(shares)[0] < _LEAST_SHARE or not all(any(PlayerSpec(**player).values()) for player in players):
+        held_out.append(judge_boxes(PlayerSpec(**players[-1]), track[~chosen], layout))
+    on, close, counts = zip(*held_out, strict=True)
+    evidence = (
+        f"in {counts[0]} and {counts[1]} sightings that they were not fitted on, the boxes hold the middle of the "
+        f"sprite in {on[0]:.0%} and {on[1]:.0%}, and fit its outline in {close[0]:.0%} and {close[1]:.0%}"
+    )
+    if min(on) < LEAST_SHARE or not all(any(PlayerSpec(**player).values()) for player in players):
         return [Finding("players", "not found", f"at best, {evidence}")]
     # A cursor in a menu follows a pad too, but has few places to be in.
     roams = all(len(np.unique(track.centres // 4, axis=0)) >= _FEWEST_PLACES for track in tracks)
-    confidence = sure_if(
-        roams and all(share >= _SURE_SHARE and count >= 2 * _FEWEST_SIGHTINGS for share, count in shares)
-    )
+    confidence = sure_if(roams and min(close) >= _SURE_SHARE and min(counts) >= 2 * _FEWEST_SIGHTINGS)
     cameras = [lines[0].camera.fields(layout)["address"] for lines in (across, down) if lines[0].camera]
     camera = Finding("camera", "not found", "the boxes fit as well without one")
     if cameras:
@@ -89,13 +90,25 @@ def _fit_box(sprites: Boxes) -> list[int]:
         reach = (box[2:] - box[:2])[edge % 2] // 3
         tried = box + np.outer(np.arange(-reach, reach + 1), np.arange(4) == edge)
         overlaps = overlap(tried[:, None], sprites)
-        box = tried[(10 * overlaps.clip(0.45, 0.6) + overlaps).sum(axis=1).argmax()]
+        scores = 10 * overlaps.clip(0.45, 0.6) + overlaps + 2 * _holds_middle(tried[:, None], sprites)
+        box = tried[scores.sum(axis=1).argmax()]
     return [int(edge) for edge in box]
+
+
+def _holds_middle(boxes: Boxes, sprites: Boxes) -> NDArray[np.bool_]:
+    middles = (sprites[..., :2] + sprites[..., 2:]) / 2
+    return np.asarray(((boxes[..., :2] <= middles) & (middles <= boxes[..., 2:])).all(axis=-1))
 
 
 def boxes_of(player: PlayerSpec, memory: Bytes, layout: RamLayout) -> NDArray[np.float64]:
     return np.array([player.box(layout, one) for one in memories(memory, player.values(), layout)]).reshape(-1, 4)
 
 
-def share_right(player: PlayerSpec, track: Track, layout: RamLayout) -> float:
-    return float(np.mean(overlap(boxes_of(player, track.memory, layout), track.boxes) >= RIGHT_OVERLAP))
+def judge_boxes(player: PlayerSpec, track: Track, layout: RamLayout) -> tuple[float, float, int]:
+    """The shares of the sightings whose middle the box holds and whose outline it fits, and their number.
+
+    A box has one size, so on a sprite that changes shape it may be in the right place and still fit badly.
+    """
+    boxes = boxes_of(player, track.memory, layout)
+    holds = _holds_middle(boxes, track.boxes)
+    return float(holds.mean()), float(np.mean(overlap(boxes, track.boxes) >= _CLOSE_OVERLAP)), len(boxes)

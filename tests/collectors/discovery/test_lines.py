@@ -45,4 +45,5 @@ def test_a_line_fitted_among_stray_sightings_holds_in_new_states_across_the_scre
     memory, centres = play(random, 200, *game)
     for line, across in zip(best_lines(axes, lambda _: False, screen), centres, strict=True):
         boxes = boxes_of(PlayerSpec(left=line.fields(layout, -16), top=0, size=(32, 32)), memory, layout)
+        assert (line.camera is not None) == bool(game[-1])
         assert np.abs(boxes[:, 0] + 16 - across).max() < 4
