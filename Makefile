@@ -3,13 +3,6 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := "$(BIN)/pip" install --disable-pip-version-check --constraint constraints.txt --editable
 # The tests start hundreds of processes, each of which would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
-# The first drive windows against a clock, so they get the machine to themselves. The second drive browsers, so they
-# share it only with each other.
-DESKTOP_TESTS := tests/collectors/desktop
-PLAY_TESTS := tests/play
-LIVE_TESTS := $(DESKTOP_TESTS) $(PLAY_TESTS)
-# These build clean environments and strike real servers with faults, so they are run before a release.
-RELEASE_TESTS := tests/test_drill.py tests/test_installs.py
 PYTEST := .ci/unprivileged "$(BIN)/pytest"
 IN_PARALLEL := OMP_NUM_THREADS=1 $(PYTEST) --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
@@ -24,24 +17,21 @@ play: install
 
 install: .venv/.installed
 
-test: CHOSEN := -m "not slow"
-test test-all: tools
+test: CHOSEN := not slow and not release
+test-all: CHOSEN := not release
+test-release: CHOSEN := release
+test test-all test-release: tools
 ifdef ARGS
 	$(PYTEST) $(ARGS)
 else
-	$(IN_PARALLEL) $(CHOSEN) $(addprefix --ignore=,$(LIVE_TESTS) $(RELEASE_TESTS))
-	$(IN_PARALLEL) $(CHOSEN) $(PLAY_TESTS)
-	$(PYTEST) $(CHOSEN) $(DESKTOP_TESTS)
+	$(IN_PARALLEL) -m "$(CHOSEN)"
 endif
-
-test-release: tools
-	$(IN_PARALLEL) $(RELEASE_TESTS)
 
 tools: .venv/.developing system-packages
 
 # Node.js from another source has its own npm, with which Debian's conflicts.
 system-packages:
-	.ci/packages cc65 chromium g++ libgl1-mesa-dri retroarch xvfb
+	.ci/packages cc65 chromium firefox-esr g++ libgl1-mesa-dri retroarch xvfb
 	command -v npm >/dev/null || .ci/packages npm
 
 # mypy names a package after its folder, so it reads the root through a link called wantofight.
@@ -57,10 +47,11 @@ lint: .venv/.developing
 	$(INSTALL) .
 	touch $@
 
-# The tests hold our LPIPS to the reference, which would otherwise bring torchvision with it.
+# The tests hold our LPIPS to the reference, which would otherwise bring torchvision with it. Most of the installed
+# modules are never imported, so compiling is left to Python.
 .venv/.developing: $(wildcard requirements/*.txt) pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) '.[boxing,dev,s3]'
+	$(INSTALL) '.[boxing,dev,s3]' --no-compile
 	"$(BIN)/pip" install --disable-pip-version-check --no-deps lpips==0.1.4
 	touch $@ .venv/.installed
 

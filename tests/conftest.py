@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import shutil
 import subprocess
@@ -52,7 +53,16 @@ BLOCKS = (
 )
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "wantofight")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The longest go first, so that two processes end together. Of the first two, only one waits for `smoke`. Those that
+# start several processes are over before the windows and browsers begin.
+FIRST = (
+    "flows/test_pipeline", "flows/test_scale", "flows/test_evaluation", "flows/test_learning", "flows/test_stages",
+    "evaluation/test_reader", "training/test_layered", "models/test_fast", "flows/test_sharing", "collectors/desktop",
+    "play/page", "collectors/discovery", "models/test_onnx",
+)  # fmt: skip
 expect.set_options(timeout=60_000)
+# As the command does.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -65,9 +75,12 @@ def isolated(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that two processes end together. Of the first two, only one waits for `smoke`."""
-    longest = [f"test_{name}.py" for name in ("evaluation", "scale", "learning", "stages", "pipeline", "reader")]
-    items.sort(key=lambda item: longest.index(item.path.name) if item.path.name in longest else len(longest))
+    def place(item):
+        return next(
+            (place for place, start in enumerate(FIRST) if item.nodeid.startswith(f"tests/{start}")), len(FIRST)
+        )
+
+    items.sort(key=place)
 
 
 def pytest_sessionfinish(session):

@@ -12,7 +12,7 @@ import pytest
 
 from wantofight.flows.workspace.params import TEMPLATES as ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 
 
 def test_the_wheel_passes_the_short_drill(tmp_path):

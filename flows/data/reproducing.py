@@ -17,7 +17,10 @@ import psutil
 from ..workspace.processes import end_with_owner, ownership, stop_family
 
 _CLI = "wantofight.cli.main"
-_PRELOADED = [_CLI, "wantofight.flows.stages.runner", "dvc.cli.parser", "dvc.repo", "torch", "torch._dynamo"]
+_PRELOADED = [
+    _CLI, "wantofight.flows.stages.runner", "dvc.cli.parser", "dvc.repo.index", "dvc.schema", "dvc.stage.loader",
+    "dvc_data.index", "networkx", "torch", "torch._dynamo",
+]  # fmt: skip
 """Importing them takes longer than most stages do. None opens a GPU, which a fork could not use."""
 _OWN_COMMAND = re.compile(r"wantofight (stage \w+|data track) --workspace \.")
 _POLL_SECONDS = 5

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+import torch.fx.config
 from onnxscript import opset18
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -128,6 +129,8 @@ def trace(
     # Their remarks are about torchvision, and about their own insides.
     for library in ("torch.onnx", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
+    # Noting each node's line of source takes time, and `without_notes` drops it.
+    torch.fx.config.do_not_emit_stack_traces = True
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             module.eval(),

@@ -1,6 +1,7 @@
-"""The whole graph under Prefect, DVC and MLflow, through the installed command."""
+"""The whole graph under Prefect, DVC and MLflow."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from wantofight.flows.data.current import current_dataset
 from wantofight.flows.data.versioning import status
 from wantofight.flows.stages.warm_start import save_warm_start
 from wantofight.flows.tracking.runs import open_client
+from wantofight.flows.workspace.environment import configure
 from wantofight.flows.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.slow
@@ -26,6 +28,24 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def copy(smoke_copy):
     return smoke_copy()
+
+
+@pytest.fixture(scope="module")
+def prefect_server(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
+        patch.setattr(os, "environ", local)
+        configure(tmp_path_factory.mktemp("prefect"))
+        from prefect.testing.utilities import prefect_test_harness
+
+        with prefect_test_harness(server_startup_timeout=None):
+            yield
+
+
+@pytest.fixture
+def flow(prefect_server, cli):
+    """These flows share a process and a server, since starting those takes longer than they do."""
+    return cli
 
 
 def runs(root, run_id):
@@ -132,12 +152,12 @@ def test_an_unpacked_workspace_keeps_what_was_trained(smoke, cli, tmp_path):
     assert status(there, ["policy", "codec", "bidirectional", "causal", "distill", "decoder"]) == {}
 
 
-def test_a_changed_parameter_reruns_only_what_it_affects_and_clean_removes_the_old(copy, command, cli):
+def test_a_changed_parameter_reruns_only_what_it_affects_and_clean_removes_the_old(copy, flow, cli):
     root, names = copy, ["artifacts/codec.safetensors", "artifacts/bidirectional.safetensors"]
     before, teacher = written(root, *names), tree_hash(root / "artifacts/teacher.safetensors")
     # As a retraining that was killed leaves it.
     save_warm_start(root, Workspace(root).params(), root / "warm_start")
-    report = json.loads(command("run", "--workspace", root, "--set", "causal.steps=7", "--until", "causal", "--json"))
+    report = json.loads(flow("run", "--workspace", root, "--set", "causal.steps=7", "--until", "causal", "--json"))
     assert written(root, *names) == before
     assert tree_hash(root / "artifacts/teacher.safetensors") != teacher
     _, _, nested = runs(root, report["mlflow_run"])
@@ -154,29 +174,29 @@ def test_a_changed_parameter_reruns_only_what_it_affects_and_clean_removes_the_o
     assert cli("run", "--dry-run", "--until", "causal", "--workspace", root) == "Every stage is up to date.\n"
 
 
-def test_a_new_recording_changes_the_dataset_leaves_the_codec_and_stays_out_once_deleted(copy, command, record):
+def test_a_new_recording_changes_the_dataset_leaves_the_codec_and_stays_out_once_deleted(copy, flow, record):
     root = copy
     before, codec = current_dataset(Workspace.open(root)).version, written(root, "artifacts/codec.safetensors")
     record(root / BATCHES / "added" / "added-0", rows=40)
     seal_batch(root / BATCHES / "added", "recorded")
-    command("run", "--workspace", root, "--until", "latents")
+    flow("run", "--workspace", root, "--until", "latents")
     assert current_dataset(Workspace.open(root)).version != before
     assert (root / BATCHES / "added.dvc").exists()
     assert "added-0" in (root / "artifacts/latents.json").read_text()
     assert written(root, "artifacts/codec.safetensors") == codec
 
     remove(root / BATCHES / "added")
-    command("run", "--workspace", root, "--until", "recordings")
+    flow("run", "--workspace", root, "--until", "recordings")
     assert "added" not in (root / "artifacts/recordings.json").read_text()
 
 
-def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(copy, command, cli):
+def test_collecting_by_the_hour_adds_a_version_and_encodes_only_what_is_new(copy, flow, cli):
     root = copy
     encoded, old = (
         {path: path.stat().st_mtime_ns for path in root.glob("work/encoded/*/*")},
         current_dataset(Workspace(root)),
     )
-    new = json.loads(command("collect", "--hours", "0.005", "--json", "--workspace", root))["dataset_version"]
+    new = json.loads(flow("collect", "--hours", "0.005", "--json", "--workspace", root))["dataset_version"]
     (added,) = json.loads(cli("data", "diff", old.version, new, "--json", "--workspace", root))
     assert (added["change"], added["batch"].split("-")[0]) == ("added", "collected")
     cli("stage", "latents", "--workspace", root)

@@ -224,7 +224,7 @@ def test_counted_memory_follows_the_weights_the_micro_batch_and_recomputing(tiny
     assert 2 * one.activations < memory("cluster.micro_batch=8").activations < 8 * one.activations
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
     absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "scipy"]
     # Compiling is tested with the fast path. A GPU tells its own memory, where the CPU asks psutil.

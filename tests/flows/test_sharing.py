@@ -87,7 +87,8 @@ def test_a_version_is_published_and_a_blank_workspace_trains_on_it(kind, request
 
     blank = join("blank", remote)
     cli("data", "fetch", version, "--workspace", blank.root)
-    stages(blank, *blank.default_stages()[: blank.default_stages().index("bidirectional") + 1])
+    stages(blank, "code", "cast", "identities", "backbone", "recordings", "policy", "playback")
+    stages(blank, "pin", "codec", "latents", "bidirectional")
     assert Manifest.read(blank.root / paths.DATASET).version == version
     assert {row["p1_source"] for row in data(blank, "sql", "from episodes where batch like 'collected%'")} == {"policy"}
     assert len([row for row in data(blank, "batches") if not row["here"]]) == 1

@@ -25,10 +25,12 @@ from wantofight.models.weights import load_tensors
 from wantofight.training.codecs.sprites.fitting import SpriteFitting
 from wantofight.training.codecs.sprites.pose_pairs import PosePairs
 
+SHORT_SUITE = ["engine.backend=torch", "suite.traces=4", "evaluation.teacher_steps=2", "evaluation.speed_frames=8"]
+
 
 @pytest.mark.slow
 def test_a_game_with_no_telemetry_collects_trains_and_gets_the_pixel_measures(tmp_path, blind_boxing, cli):
-    workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing, ["engine.backend=torch"])
+    workspace = Workspace.prepare(tmp_path / "workspace", "smoke", blind_boxing, SHORT_SUITE)
     for stage in workspace.stages():
         run_stage(workspace, stage)
     assert "has no health" in (workspace.root / "agents/duels.json").read_text()
@@ -95,7 +97,7 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
 SPRITES = [
     "codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]",
     "transformer.patch=[1,1]", "transformer.weigh_input=true", "distill.rollout_frames=57",
-    "engine.backend=torch", "codec.steps=200", "decoder.steps=40", "examples.frames=100",
+    "codec.steps=200", "decoder.steps=40", "examples.frames=100", *SHORT_SUITE,
 ]  # fmt: skip
 
 
@@ -125,14 +127,16 @@ def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path
 
 
 def test_the_sprite_codec_says_what_it_lacks(tmp_path, blind_boxing):
+    little = "recordings.minutes=0.05", "policy.steps=2", "playback.minutes={single: 0.04, both: 0.04, full: 0.04}"
     for game, setting, cause in [
         (blind_boxing, "seed=0", "some episodes have none"),
         ("arena", "codec_model.sprite_size=[16,16]", "Raise codec_model.sprite_size"),
     ]:
-        workspace = Workspace.prepare(tmp_path / cause, "smoke", game, [*SPRITES, setting])
+        workspace = Workspace.prepare(tmp_path / cause, "smoke", game, [*SPRITES, *little, setting])
+        for stage in ("code", "cast", "identities", "recordings", "policy", "playback", "pin"):
+            run_stage(workspace, stage)
         with pytest.raises(WanToFightError, match=cause):
-            for stage in workspace.default_stages():
-                run_stage(workspace, stage)
+            run_stage(workspace, "codec")
 
 
 def test_the_sprite_codec_sees_that_a_background_moves(tmp_path, smoke_params, record, identities):

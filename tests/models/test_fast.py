@@ -14,6 +14,7 @@ from wantofight.evaluation.benchmarks.agreement import references, relative_erro
 from wantofight.models.backends.fast import FastStreamer
 from wantofight.models.backends.fp8 import Fp8Linear, quantise
 from wantofight.models.rolling_cache import RollingCache
+from wantofight.models.streaming import Streamer
 
 
 @pytest.fixture(params=["pruned", "light"])
@@ -50,7 +51,11 @@ def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_ke
             assert (frames.int() - expected).abs().max() <= 1 < (wrong.int() - expected).abs().max()
 
 
-def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(make_bundle, wan_streamer, random_keys):
+def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(
+    make_bundle, wan_streamer, random_keys, monkeypatch
+):
+    # C++ with vector instructions takes much longer to write and to compile.
+    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
     bundle = make_bundle(wan_streamer("decoder.kind=light", shrunk=True))
     plain, fast, keys = Engine.load(bundle), Engine.load(bundle, backend="fast"), random_keys(4, 8)
     with torch.compiler.set_stance("fail_on_recompile"):
@@ -76,6 +81,8 @@ def test_a_layered_match_is_the_same_on_the_fast_path(make_streamer, arena, rand
 
 @torch.inference_mode()
 def test_the_whole_chunk_is_one_graph(plain, begin):
+    # Further steps repeat these two.
+    plain = Streamer(plain.codec, plain.transformer, plain.sampler.with_steps(2))
     graphs, conditioning = [], arguments(plain, begin(plain))
     torch.compiler.reset()
     compiled = torch.compile(plain.draw, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph.forward)

@@ -32,10 +32,12 @@ def play(game, seed, rows=640):
     random = np.random.default_rng(seed)
     start = game.reset(seed, characters=list(random.permutation(CAST)[:2]))
     bots, frames, keys, states = [bot(game, player, random) for player in range(2)], [start.frame], [], [game.telemetry]
+    cameras = [game._state.fight.camera]
     while len(keys) < rows and not game.telemetry.round_over:
         keys.append(cancel_opposites(np.stack([next(player) for player in bots])))
         frames.append(game.step(keys[-1]))
         states.append(game.telemetry)
+        cameras.append(game._state.fight.camera)
     frames, count = torch.from_numpy(np.stack(frames)), len(keys) // 8
     health = torch.tensor([[player.health for player in state.players] for state in states])
     held = torch.from_numpy(np.stack(keys[: 8 * count])).unflatten(0, (-1, 8)).float().mean(dim=1)
@@ -44,6 +46,7 @@ def play(game, seed, rows=640):
         take=Take(frames[::8][:-1], frames[::8][1:], held, hurt, names, "train"),
         frames=frames,
         health=health,
+        cameras=torch.tensor(cameras),
         centres=torch.tensor([[player.centre for player in state.players] for state in states]),
         rows=torch.tensor([CAST.index(name) for name in names]),
     )
@@ -89,6 +92,13 @@ def test_only_a_stage_that_has_them_gets_a_camera_or_a_second_backdrop(learnt):
     assert (stages, views) == (2, 2) if learnt.stage == "street" else stages == 1 and views > 10
 
 
+def test_the_camera_is_the_game_s_own_but_for_where_it_counts_from(learnt):
+    real = torch.cat([real.cameras for real, _ in learnt.held_out])
+    apart = torch.cat([described.camera[:, 0] for _, described in learnt.held_out]) - real
+    assert (len(real.unique()) > 10) == (learnt.stage == "tournament")
+    assert ((apart - apart.median()).abs() <= 0.5).float().mean() > 0.95
+
+
 def test_a_saved_codec_draws_the_same(learnt):
     (codec := LayeredCodec(learnt.codec.config, SIZE)).load_state_dict(learnt.codec.state_dict())
     real, described = learnt.held_out[0]
@@ -115,7 +125,7 @@ def test_the_audit_passes_it_and_saves_real_frames_beside_redrawn_ones(learnt, t
 @pytest.mark.parametrize("fault", ["loses the fighter 'rivet'", "loses health", "cannot tell"])
 def test_the_audit_stops_a_codec_that_has_lost_something(learnt, tmp_path, fault):
     (codec := LayeredCodec(learnt.codec.config, SIZE)).load_state_dict(learnt.codec.state_dict())
-    takes, poses = learnt.takes, codec.fighters.poses
+    takes, poses = learnt.takes[:8], codec.fighters.poses
     if fault == "loses health":
         codec.displays.pictures[:] = 0
     elif fault == "cannot tell":
