@@ -11,7 +11,7 @@ from .bouts import SAMPLE_ROWS, Sampled
 from .findings import Fields, Finding
 from .variables import Bytes, Variable, memories
 
-_MOST_KO_ROWS, _UNSEEN_KO_ROWS, _MOST_CLOCKS = 45, 8, 12
+_MOST_KO_ROWS, _UNSEEN_KO_ROWS, _MOST_CLOCKS, _MOST_STATES = 45, 8, 12, 32
 _DOUBT_SAMPLES, _OVER_SAMPLES = 10, 15
 """So many before the pads last act may show a clock at 0 already, and so many at a bout's end are surely past it."""
 
@@ -56,7 +56,7 @@ def _knocked_out(ram: Bytes, health: Sequence[Fields], layout: RamLayout) -> NDA
 
 
 def _flag(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> Fields | None:
-    """A byte, or else a bit, that is the same throughout every fight, and that changes soonest after each."""
+    """A byte, or else a bit, that is the same throughout every fight, and that changes as each one ends."""
     over, usual = np.concatenate([one.ram[-_OVER_SAMPLES:] for one in ended]), fight[0]
     varies = np.bitwise_or.reduce(fight, axis=0) ^ np.bitwise_and.reduce(fight, axis=0)
     flipped = np.bitwise_and.reduce(over ^ usual, axis=0) & ~varies
@@ -66,8 +66,8 @@ def _flag(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> Fields |
     for found in (whole & is_still, (flipped > 0) & is_still, whole, flipped > 0):
         if len(offsets := np.flatnonzero(found)):
             masks = np.where(whole, 255, flipped)[offsets]
-            soon = sum(((one.ram[one.live :, offsets] ^ usual[offsets]) & masks > 0).sum(axis=0) for one in ended)
-            best = np.lexsort((np.maximum(usual, over[0])[offsets], -soon))[0]
+            distance = sum(_samples_from_cut(one, (one.ram[:, offsets] ^ usual[offsets]) & masks > 0) for one in ended)
+            best = np.lexsort((distance, np.maximum(usual, over[0])[offsets] > _MOST_STATES))[0]
             offset, mask = int(offsets[best]), int(masks[best])
             return (
                 Variable((offset,)).fields(layout)
@@ -75,6 +75,12 @@ def _flag(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> Fields |
                 | {"equals": int(usual[offset]) & mask}
             )
     return None
+
+
+def _samples_from_cut(one: Sampled, is_changed: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """From each byte's change to the picture's, or else to the pads' last act. A sooner one may name the winner."""
+    cut = (~one.bout.in_scene[::SAMPLE_ROWS][one.live - 1 :]).argmax()
+    return np.asarray(np.abs(is_changed[one.live - 1 :].argmax(axis=0) - cut))
 
 
 def _run_out_clock(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> list[Fields]:

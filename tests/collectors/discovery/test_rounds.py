@@ -2,16 +2,19 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from wantofight import WanToFightError
+from wantofight.collectors.checks.bouts import Bout
 from wantofight.collectors.checks.positions import check_walls
 from wantofight.collectors.checks.rounds import Rounds
-from wantofight.collectors.discovery.bouts import play_bouts
+from wantofight.collectors.discovery.bouts import Sampled, play_bouts
 from wantofight.collectors.discovery.counters import find_health
 from wantofight.collectors.discovery.endings import find_endings
 from wantofight.collectors.discovery.rig import Rig
 from wantofight.collectors.game_file import game_file
+from wantofight.collectors.libretro.ram import RamLayout
 from wantofight.episodes.yaml_file import read_yaml
 
 
@@ -70,3 +73,12 @@ def test_a_box_that_is_wrong_only_near_one_wall_is_refused(damage_duel, tmp_path
     damage_duel["players"][0]["left"]["wrap"] = 204
     with Rig(damage_duel, tmp_path) as game, pytest.raises(WanToFightError, match="player 1's box is on the sprite"):
         check_walls(game)
+
+
+def test_the_mark_of_a_fight_is_the_screen_and_not_the_winner():
+    """Byte 0 names the winner a while before byte 1 changes the screen, and byte 2 is the stack's."""
+    ram, in_scene = np.zeros((100, 3), np.uint8), np.arange(400) < 4 * 70
+    ram[56:, 0], ram[69:, 1], ram[70:, 2] = 1, 2, 200
+    bout = Bout((0,), np.zeros(0), np.zeros(0), np.zeros(0), in_scene, live=4 * 50, paused=[], ended=True)
+    in_fight, _ = find_endings([Sampled(bout, ram, [], [])], [], False, RamLayout())
+    assert in_fight.fields == {"in_fight": [{"address": 1, "equals": 0}]}
