@@ -138,7 +138,8 @@ def ablate_once(
 ) -> str:
     """Train and score the workspace's model and each variant, and return the id of the MLflow run that groups them."""
     root, params = workspace.root, workspace.params()
-    numbers, stem, folders = range(params.seed, params.seed + seeds), run_name(params.flat()), defaultdict(list)
+    numbers, stem = range(params.seed, params.seed + seeds), run_name(params.flat())
+    folders: dict[str, list[Path]] = defaultdict(list)
     variants, trained = (
         read_variants(workspace, given, numbers),
         {recipe_of(workspace, one): workspace for one in RETRAINED},
