@@ -3,12 +3,12 @@
 import torch
 
 from ..episodes.frames import Size
-from ..episodes.keys import PLAYERS
 from .codecs.config import CodecConfig
 from .codecs.layered.config import LayeredConfig
 from .codecs.layered.tokens import LayerTokens
 from .codecs.wan.codec import WanCodec
 from .streaming import Streamer
+from .tokens import PatchTokens
 from .transformer import Transformer
 from .transformer_config import TransformerConfig
 
@@ -16,9 +16,8 @@ from .transformer_config import TransformerConfig
 def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, identity_width: int) -> Transformer:
     grid = codec.cells(size, config.patch)
     if isinstance(codec, LayeredConfig):
-        layers = LayerTokens(codec, size, config.width)
-        return Transformer(config, size, codec.channels, identity_width, grid=(1, PLAYERS), layers=layers)
-    return Transformer(config, size, codec.channels, identity_width, grid=grid)
+        return Transformer(config, LayerTokens(codec, size, config.width), identity_width)
+    return Transformer(config, PatchTokens(config, codec.channels, grid), identity_width)
 
 
 def for_play(streamer: Streamer, device: torch.device) -> Streamer:

@@ -57,6 +57,11 @@ BUNDLE_FILE = "engine.json"
 """A bundle's header. It is named here so that a machine with no PyTorch can find one."""
 
 
+def current_name(weight: str) -> str:
+    """Of a transformer's stored weight. Up to format 6, its first and last layers were not under `tokens`."""
+    return f"tokens.{weight}" if weight.startswith(("embed.", "head.")) else weight
+
+
 def bundle_id(bundle: Path) -> str:
     """The same for every copy of an engine, and for no other: its header holds the hashes of its other files."""
     return file_hash(bundle / BUNDLE_FILE)[:12]

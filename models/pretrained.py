@@ -16,14 +16,14 @@ from .transformer import Transformer, is_control
 from .transformer_config import TransformerConfig
 
 _RENAMED = {
-    r"^patch_embedding": "embed",
+    r"^patch_embedding": "tokens.embed",
     r"^condition_embedder\.time_embedder\.linear_1": "time.0",
     r"^condition_embedder\.time_embedder\.linear_2": "time.2",
     r"^condition_embedder\.time_proj": "time_projection.1",
     r"^condition_embedder\.text_embedder\.linear_1": "text.0",
     r"^condition_embedder\.text_embedder\.linear_2": "text.2",
     r"^scale_shift_table": "head_modulation",
-    r"^proj_out": "head",
+    r"^proj_out": "tokens.head",
     r"\.scale_shift_table": ".modulation",
     r"\.attn1\.": ".attention.",
     r"\.attn2\.": ".text.",
@@ -62,7 +62,7 @@ def convert_transformer(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     for name, tensor in tensors.items():
         for pattern, replacement in _RENAMED.items():
             name = re.sub(pattern, replacement, name)
-        if name == "embed.weight":
+        if name == "tokens.embed.weight":
             tensor = rearrange(tensor, "width c 1 y x -> width (y x c)")
         converted[name] = tensor.transpose(0, 1) if name.endswith("modulation") else tensor
     return converted

@@ -16,7 +16,8 @@ from .layout import Layout
 from .noise import chunk_noise
 from .rolling_cache import KV, RollingCache
 from .schedule import add_noise, next_input
-from .transformer import Conditioning, Prediction, Transformer
+from .tokens import Prediction
+from .transformer import Conditioning, Transformer
 from .transformer_config import SamplerConfig
 
 
@@ -31,6 +32,7 @@ class StreamState:
     cache: RollingCache
     recent_keys: Tensor
     history: History
+    """The last chunk's latents, and then what the decoder keeps."""
 
     @property
     def chunk(self) -> int:
@@ -49,9 +51,9 @@ class Chunk(NamedTuple):
     history: History
 
 
-def for_each_latent(chunk: Tensor | None, latents: int = CHUNK_LATENTS) -> Tensor | None:
+def for_each_latent(chunk: Tensor, latents: int = CHUNK_LATENTS) -> Tensor:
     """A chunk [B, 2, C, h, w] as the `previous` of that many latents."""
-    return None if chunk is None else chunk[:, None].expand(-1, latents, -1, -1, -1, -1)
+    return chunk[:, None].expand(-1, latents, -1, -1, -1, -1)
 
 
 def sample_chunk(
@@ -61,7 +63,7 @@ def sample_chunk(
     windows: Tensor,
     conditioning: Tensor | tuple[Conditioning, ...],
     cache: RollingCache,
-    previous: Tensor | None = None,
+    previous: Tensor,
     visible: Tensor | None = None,
 ) -> Prediction:
     """A chunk's latents after all the steps, with the KV of the cached step."""
@@ -100,9 +102,9 @@ class Streamer:
             rows = torch.cat([state.recent_keys, keys.narrow(1, chunk * CHUNK_FRAMES, CHUNK_FRAMES)], dim=1)
             levels = clean.new_full(clean.shape[:2], self.sampler.levels[step])
             noisy = add_noise(clean, self.noise(seeds, state.chunks)[step].to(clean.device), levels)
-            previous = for_each_latent(self.codec.last_chunk(state.history))
+            previous = for_each_latent(state.history[0])
             seen = self.transformer(noisy, levels, key_windows(rows), state.conditioning, layout, state.cache, previous)
-            state = state.after(rows, seen.kv, self.codec.stream_some(clean, state.history, [0])[1])
+            state = state.after(rows, seen.kv, (clean, *self.codec.stream_some(clean, state.history[1:], [0])[1]))
         return state
 
     def first_state(self, frames: Tensor, identities: Tensor, seeds: Sequence[int]) -> StreamState:
@@ -113,8 +115,8 @@ class Streamer:
         conditioning = self.transformer.remember(identities)
         no_keys = latent.new_zeros(len(latent), HISTORY_ROWS, identities.shape[1], len(Key), dtype=torch.bool)
         levels, windows = latent.new_zeros(len(latent), 1), clip_key_windows(no_keys[:, :0])
-        history = self.codec.begin(latent, identities)
-        previous = for_each_latent(self.codec.last_chunk(history), 1)
+        history = latent.repeat(1, CHUNK_LATENTS, 1, 1, 1), *self.codec.begin(latent, identities)
+        previous = for_each_latent(history[0], 1)
         first = self.transformer(latent, levels, windows, conditioning, Layout(torch.arange(1)), previous=previous)
         cache = RollingCache().push(first.kv)
         return StreamState(tuple(seeds), conditioning, (1,) * len(seeds), cache, no_keys, history)
@@ -146,13 +148,13 @@ class Streamer:
         `noise` is [steps, B, 2, C, h, w], and `rows` [B, 16, players, 8] has the last chunk's keys and this one's.
         `visible` [2, cached latents + 2] hides a cache's empty places.
         """
-        windows, previous = key_windows(rows), for_each_latent(self.codec.last_chunk(history))
+        windows, previous = key_windows(rows), for_each_latent(history[0])
         clean, cached, _ = sample_chunk(
             self.transformer, self.sampler, noise, windows, conditioning, cache, previous, visible
         )
-        codec = self.codec
-        frames, history = codec.stream(clean, history) if shown is None else codec.stream_some(clean, history, shown)
-        return Chunk(frames, cached, history)
+        codec, kept = self.codec, history[1:]
+        frames, kept = codec.stream(clean, kept) if shown is None else codec.stream_some(clean, kept, shown)
+        return Chunk(frames, cached, (clean, *kept))
 
     def noise(self, seeds: Sequence[int], chunk: int | Sequence[int]) -> Tensor:
         """On the host: [steps, B, 2, C, h, w]. `chunk` is one number, or one for each seed."""

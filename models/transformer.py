@@ -1,40 +1,30 @@
 """The denoiser: Wan's diffusion transformer with key injection. It gives x0.
 
-One network serves all three stages and play. The attention pattern and the cache are arguments. With the choices of
-the `wan` backbone it is Wan2.1 exactly.
+One network serves all three stages and play. The tokens, the attention pattern and the cache are arguments. With the
+choices of the `wan` backbone it is Wan2.1 exactly.
 """
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
-from einops import rearrange
 from torch import Tensor, nn
 
-from ..episodes.frames import Size
 from ..episodes.keys import PLAYERS, Key
 from .association import SITES, normalise
 from .attention import Pattern, SelfAttention, TextAttention, pattern_of
-from .codecs.layered.tokens import LayerTokens, Odds
-from .config import TEXT_TOKENS, cell_grid
+from .config import TEXT_TOKENS, current_name
 from .keyboard import KeyEncoder
 from .layout import Layout
 from .rolling_cache import KV, RollingCache
 from .rope import rotations
-from .schedule import signal_weight
+from .tokens import Inputs, Prediction, Tokens
 from .transformer_config import TransformerConfig
 
 _TIME_RANGES = {32: (30, 100), 128: (1000, 10000)}
 """For that many frequencies: the highest, and its ratio to the lowest."""
 _KEPT_IN_FLOAT32 = ("time.", "time_projection.", "modulation", "norm.")
-_EMPTY = RollingCache()
-
-
-class Prediction(NamedTuple):
-    clean: Tensor
-    kv: tuple[KV, ...]
-    odds: Odds | None = None
-    """For a layered latent, what `clean` was chosen from."""
+_EMPTY, _NOTHING = RollingCache(), torch.empty(0)
 
 
 class Conditioning(NamedTuple):
@@ -93,32 +83,15 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     prompt: Tensor
 
-    def __init__(
-        self,
-        config: TransformerConfig,
-        size: Size,
-        channels: int,
-        identity_width: int,
-        players: int = PLAYERS,
-        grid: tuple[int, int] | None = None,
-        layers: LayerTokens | None = None,
-    ) -> None:
-        """`grid` is a latent's rows and columns of tokens, where its cells are not blocks of pixels.
-
-        `layers` is for a layered latent.
-        """
+    def __init__(self, config: TransformerConfig, tokens: Tokens, identity_width: int, players: int = PLAYERS) -> None:
         super().__init__()
-        self.config, self.grid = config, grid or cell_grid(size, config.patch)
-        width, patch = config.width, channels * config.patch[0] * config.patch[1]
-        self.layers = layers
-        if self.layers is None:
-            self.embed = nn.Linear(patch, width)
+        self.config, self.tokens, width = config, tokens, config.width
         if config.prompt:
             self.register_buffer("prompt", torch.zeros(1, TEXT_TOKENS, config.text_width))
             self.text = nn.Sequential(nn.Linear(config.text_width, width), nn.GELU("tanh"), nn.Linear(width, width))
         if config.positions == "learned":
             # With the mean scene taken out of the latents, nothing else says where the walls and the floor are.
-            self.place = nn.Parameter(0.2 * torch.randn(self.grid[0] * self.grid[1], width))
+            self.place = nn.Parameter(0.2 * torch.randn(tokens.grid[0] * tokens.grid[1], width))
         self.time = nn.Sequential(nn.Linear(2 * config.time_features, width), nn.SiLU(), nn.Linear(width, width))
         self.time_projection = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.keys = KeyEncoder(len(Key) * (players if config.association == "none" else 1), config.control_width)
@@ -128,11 +101,7 @@ class Transformer(nn.Module):
             self.player = nn.Parameter(0.2 * torch.randn(players, 1, config.control_width))
         self.blocks = nn.ModuleList(Block(config, index % config.control_every == 0) for index in range(config.blocks))
         self.head_modulation = nn.Parameter(torch.zeros(2, 1, width))
-        if self.layers is None:
-            self.head = nn.Linear(width, patch)
-            if not config.is_pretrained:
-                nn.init.zeros_(self.head.weight)
-                nn.init.zeros_(self.head.bias)
+        self.register_load_state_dict_pre_hook(_rename_stored)  # type: ignore[no-untyped-call]
 
     @property
     def dtype(self) -> torch.dtype:
@@ -157,22 +126,19 @@ class Transformer(nn.Module):
         identities: Tensor | tuple[Conditioning, ...],
         layout: Layout,
         cache: RollingCache = _EMPTY,
-        previous: Tensor | None = None,
+        previous: Tensor = _NOTHING,
     ) -> Prediction:
         """Denoise `latents` [B, L, C, h, w], each at its noise level in `levels` [B, L].
 
         `key_windows` is [B, L, players, 8, 12]. `identities` is [B, players, N, identity_width], or what `remember`
-        made of that. The latents come straight after those in `cache`, and see all of them. A layered latent also
-        needs `previous` [B, L, 2, C, h, w], the clean chunk before its own.
+        made of that. The latents come straight after those in `cache`, and see all of them. `previous`
+        [B, L, 2, C, h, w] is the clean chunk before each one's own, which tokens that denoise do not need.
         """
-        config, (across, down), dtype = self.config, self.config.patch, self.dtype
+        config, dtype = self.config, self.dtype
         # After a cache the layout counts from 0, but in a clip a chunk begins at an odd time.
         clip_times = layout.times.to(latents.device) + bool(cache.chunks)
-        if self.layers is None:
-            inputs = latents * signal_weight(levels) if config.weigh_input else latents
-            x = self.embed(rearrange(inputs.to(dtype), "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across))
-        else:
-            x = self.layers.read(cast(Tensor, previous), clip_times)
+        inputs = Inputs(latents, levels, key_windows, previous, clip_times)
+        x = self.tokens.read(inputs)
         if config.positions == "learned":
             x = x + self.place
         with _without_autocast(x.device):
@@ -188,22 +154,14 @@ class Transformer(nn.Module):
         )
 
         times = torch.cat([torch.arange(-cache.latents, 0, device=x.device), layout.times.to(x.device)])
-        rope = rotations(times, self.grid, config.width // config.heads, config.rope_base)
+        rope = rotations(times, self.tokens.grid, config.width // config.heads, config.rope_base)
         pattern, kv = pattern_of(layout, x.shape[2], x.device), []
         for index, block in enumerate(self.blocks):
             x, block_kv = block(x, modulation, keys, conditioning[index], rope, pattern, cache.block(index))
             kv.append(block_kv)
 
         x = _modulate(x, *(time[:, :, None, None] + self.head_modulation).unbind(2))
-        if self.layers is not None:
-            odds = self.layers.odds(x, cast(Tensor, previous))
-            # A choice has no gradient, so a pass that learns is spared making it.
-            clean = latents if torch.is_grad_enabled() else self.layers.write(odds, cast(Tensor, previous), clip_times)
-            return Prediction(clean, tuple(kv), odds)
-        patches = self.head(x).float()
-        output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
-        clean = latents - levels[..., None, None, None] * output if config.predicts == "velocity" else output
-        return Prediction(clean, tuple(kv))
+        return self.tokens.write(x, inputs)._replace(kv=tuple(kv))
 
     def _embed_conditioning(self, identities: Tensor) -> tuple[Tensor | None, Tensor]:
         dtype, text = self.dtype, None
@@ -215,6 +173,11 @@ class Transformer(nn.Module):
         if self.config.association == "none":
             return text, identities
         return text, self.identity(identities.to(dtype)) + self.player
+
+
+def _rename_stored(_: nn.Module, weights: dict[str, Any], *__: object) -> None:
+    for name in list(weights):
+        weights[current_name(name)] = weights.pop(name)
 
 
 def is_control(parameter: str) -> bool:

@@ -32,7 +32,6 @@ from wantofight.models.codecs.wan.pretrained import read_vae
 from wantofight.models.packing import save_bundle
 from wantofight.models.pretrained import convert_transformer
 from wantofight.models.streaming import Streamer
-from wantofight.models.transformer import Transformer
 from wantofight.policy.model import Policy
 from wantofight.training.codecs.layered import sheets
 from wantofight.training.codecs.layered.cutouts import premultiplied
@@ -158,7 +157,7 @@ def make_streamer(smoke_params):
                 weight.normal_(std=weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.5)
             if layered:
                 fill_at_random(codec)
-                transformer.layers.adopt(codec)
+                transformer.tokens.adopt(codec.state_dict())
             else:
                 for prompt in transformer.buffers():
                     prompt.normal_()
@@ -365,7 +364,10 @@ def wan_streamer(tiny_wan):
     def make(*settings, shrunk=False):
         params = tiny_wan.params(*settings)
         torch.manual_seed(0)
-        codec, model = WanCodec(params.codec_model, SIZE), Transformer(params.transformer, SIZE, 16, 12)
+        codec, model = (
+            WanCodec(params.codec_model, SIZE),
+            new_transformer(params.transformer, params.codec_model, SIZE, 12),
+        )
         codec.load_state_dict(read_vae(str(tiny_wan.folder), params.codec_model))
         model.load_state_dict(convert_transformer(tiny_wan.transformer.state_dict()), strict=False)
         model.prompt.normal_()

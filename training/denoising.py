@@ -10,47 +10,29 @@ from torch.nn import functional as F
 
 from ..episodes.header import CURRICULUM, Curriculum
 from ..episodes.keys import clip_chunks
-from ..models.codecs.layered.tokens import Odds
 from ..models.keyboard import clip_key_windows
 from ..models.layout import Layout, bidirectional, block_causal, chunk_of, context_length, paired, previous_chunks
 from ..models.schedule import add_noise
-from ..models.transformer import Prediction, Transformer, is_control
+from ..models.tokens import Prediction
+from ..models.transformer import Transformer, is_control
 from ..models.transformer_config import shifted
 from .clips import Clips, ClipSource
-from .codecs.layered.slips import half_mirrored, with_slips
 from .damage import damage
 from .denoising_config import BidirectionalTraining, CausalTraining, DenoisingTraining
 from .objective import Objective, Update
 from .optimizers import Optimizer
 from .rng import BatchRng
 
-_LEAST_LEVEL = 0.02
-
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Prediction:
     """What `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
-    return _predict(model, clips, layout, noisy, levels, _previous(model, clips, layout))
-
-
-def _predict(
-    model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor, previous: Tensor | None
-) -> Prediction:
-    windows = clip_key_windows(clips.keys)[:, layout.times]
+    windows, previous = clip_key_windows(clips.keys)[:, layout.times], _previous(clips, layout)
     return cast(Prediction, model(noisy, levels, windows, clips.identities, layout, previous=previous))
 
 
-def _previous(model: Transformer, clips: Clips, layout: Layout) -> Tensor | None:
+def _previous(clips: Clips, layout: Layout) -> Tensor:
     """Where all latents see each other, a clean chunk would give itself away, so all get the first frame."""
-    if model.layers is None:
-        return None
     return clips.latents[:, previous_chunks(layout.times) * (layout.visible is not None)]
-
-
-def error(model: Transformer, clean: Tensor, target: Tensor, levels: Tensor) -> Tensor:
-    """The squared error of what `model` predicts: x0, or velocity, whose error is x0's over the level."""
-    if model.config.predicts == "x0":
-        return F.mse_loss(clean, target)
-    return ((clean - target) / levels.clamp_min(_LEAST_LEVEL)[..., None, None, None]).square().mean()
 
 
 def chunk_levels(per_chunk: Tensor) -> Tensor:
@@ -91,17 +73,14 @@ class Denoising(Objective[Clips]):
         return self._loss(self.data.sample(rng, self.chunks, split="validation"), rng)
 
     def _loss(self, clips: Clips, rng: BatchRng) -> Tensor:
-        if self.model.layers is not None:
-            clips = half_mirrored(clips, self.model.layers.mirror, rng)
-        inputs, levels = self.corrupt(clips.latents, rng)
+        tokens = self.model.tokens
+        latents, keys = tokens.augment(clips.latents, clips.keys, rng)
+        inputs, levels = self.corrupt(latents, rng)
         levels = shifted(levels, self.model.config.shift)
-        noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), clips.latents[:, self.layout.times[1:]]
-        before = clips._replace(latents=with_slips(clips.latents, rng)) if self.model.layers is not None else clips
-        previous = _previous(self.model, before, self.layout)
-        clean, _, odds = _predict(self.model, clips, self.layout, noisy, levels, previous)
-        if self.model.layers is None or previous is None or odds is None:
-            return error(self.model, clean[:, 1:], target, levels[:, 1:])
-        return self.model.layers.error(Odds._make(part[:, 1:] for part in odds), target, previous[:, 1:])
+        noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), latents[:, self.layout.times[1:]]
+        seen = Clips(tokens.perturb(latents, rng), keys, clips.identities)
+        predicted = denoise(self.model, seen, self.layout, noisy, levels).each(lambda part: part[:, 1:])
+        return tokens.error(predicted, target, levels[:, 1:], _previous(seen, self.layout)[:, 1:])
 
 
 class Bidirectional(Denoising):

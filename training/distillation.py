@@ -1,8 +1,8 @@
 """Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
 
 Each chunk is generated, and then scored by teacher and critic, after the chunks before it: the real ones, or with
-Self-Forcing the student's own. A layered latent is chosen and not denoised, so its student needs no critic, and learns
-the teacher's odds.
+Self-Forcing the student's own. Where latents are chosen and not denoised, the student needs no critic, and
+learns the teacher's odds.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..episodes.keys import clip_chunks
-from ..models.codecs.layered.tokens import Odds
 from ..models.config import CACHED_CHUNKS, CHUNK_LATENTS
 from ..models.layout import context_length, paired
 from ..models.schedule import add_noise, next_input
-from ..models.transformer import Prediction, Transformer
+from ..models.tokens import Prediction
+from ..models.transformer import Transformer
 from ..models.transformer_config import SamplerConfig, shifted
 from .clips import Clips, ClipSource
-from .denoising import chunk_levels, denoise, error
+from .denoising import chunk_levels, denoise
 from .distillation_config import DistillationTraining
 from .objective import Objective, Update
 from .optimizers import Optimizer
@@ -48,12 +48,17 @@ class Distillation(Objective[Clips]):
     ) -> None:
         """`strategy` places the three networks."""
         place = (strategy or Strategy()).place
-        self.student, self.critic, teacher = place(deepcopy(teacher)), place(deepcopy(teacher)), place(teacher)
-        super().__init__("distill", nn.ModuleDict({"student": self.student, "critic": self.critic}), config, seed)
-        self.teacher, self.data, self.config, self.sampler = teacher, data, config, sampler
+        self.tokens, self.data, self.config, self.sampler = teacher.tokens, data, config, sampler
+        learners = {name: place(deepcopy(teacher)) for name in ("student", "critic")[: 1 + self.tokens.denoises]}
+        super().__init__("distill", nn.ModuleDict(learners), config, seed)
+        self.teacher, self.student = place(teacher), learners["student"]
         self.chunks = clip_chunks(config.frames)
-        critic = Optimizer(self.critic, config.model_copy(update={"rate": config.critic_rate}))
-        self.optimizers = {"critic_loss": critic} if self.student.layers is None else {}
+        self.optimizers = {}
+        if self.tokens.denoises:
+            self.critic = learners["critic"]
+            self.optimizers["critic_loss"] = Optimizer(
+                self.critic, config.model_copy(update={"rate": config.critic_rate})
+            )
         self.optimizers["student_loss"] = Optimizer(self.student, config)
 
     def load(self, rng: BatchRng, step: int) -> Clips:
@@ -62,7 +67,7 @@ class Distillation(Objective[Clips]):
         return self.data.sample(rng, int(rng.shared.integers(CACHED_CHUNKS + self.chunks, 1 + clip_chunks(frames))))
 
     def updates(self, step: int) -> Iterator[Update]:
-        for update in range(self.config.critic_updates if "critic_loss" in self.optimizers else 0):
+        for update in range(self.config.critic_updates if self.tokens.denoises else 0):
             yield Update("critic_loss", self.critic_loss, f"critic {update}")
         yield Update("student_loss", self.student_loss)
 
@@ -70,17 +75,18 @@ class Distillation(Objective[Clips]):
         with torch.no_grad():
             denoiser, (sample, _, _) = self._generate(clips, rng)
         noisy, levels = self._renoise(sample, rng)
-        return error(self.critic, denoiser(self.critic, noisy, levels).clean, sample, levels)
+        return self.tokens.error(denoiser(self.critic, noisy, levels), sample, levels, torch.empty(0))
 
     def student_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
-        denoiser, (sample, _, own) = self._generate(clips, rng)
+        denoiser, own = self._generate(clips, rng)
+        sample = own.clean
         with torch.no_grad():
             noisy, levels = self._renoise(sample, rng)
-            real, _, odds = denoiser(self.teacher, noisy, levels)
-        if own is not None and odds is not None:
-            return own.divergence(odds)
+            teachers = denoiser(self.teacher, noisy, levels)
+        if not self.tokens.denoises:
+            return self.tokens.divergence(own, teachers)
         with torch.no_grad():
-            fake = denoiser(self.critic, noisy, levels).clean
+            real, fake = teachers.clean, denoiser(self.critic, noisy, levels).clean
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
@@ -95,8 +101,7 @@ class Distillation(Objective[Clips]):
 
         def denoiser(model: Transformer, noisy: Tensor, levels: Tensor) -> Prediction:
             inputs, all_levels = torch.cat([context, noisy], dim=1), torch.cat([context_levels, levels], dim=1)
-            clean, _, odds = denoise(model, clips, layout, inputs, all_levels)
-            return Prediction(clean[:, length:], (), odds and Odds._make(part[:, length:] for part in odds))
+            return denoise(model, clips, layout, inputs, all_levels).each(lambda part: part[:, length:])
 
         return denoiser
 

@@ -16,7 +16,8 @@ from ..models.layout import Layout
 from ..models.rolling_cache import KV, RollingCache
 from ..models.schedule import next_input
 from ..models.streaming import for_each_latent
-from ..models.transformer import Prediction, Transformer
+from ..models.tokens import Prediction
+from ..models.transformer import Transformer
 from ..models.transformer_config import SamplerConfig
 from .clips import Clips
 from .rng import BatchRng
@@ -34,8 +35,7 @@ class Rollout:
         self._windows = [windows[:, :1], *torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1)]
         self._sampler, self._clips, self._chunks, self._rng = sampler, clips, chunks, rng
         self._inputs = [clips.latents[:, :1]]
-        # For a layered latent: the clean chunk before each.
-        self._previous = [] if student.layers is None else [self._inputs[0].repeat(1, CHUNK_LATENTS, 1, 1, 1)] * 2
+        self._previous = [self._inputs[0].repeat(1, CHUNK_LATENTS, 1, 1, 1)] * 2
         self._caches = {student: self._play(student)}
 
     def denoise(self, model: Transformer, noisy: Tensor, levels: Tensor) -> Prediction:
@@ -45,10 +45,9 @@ class Rollout:
         noisy, levels = (rearrange(part, "b (n l) ... -> (n b) l ...", n=self._chunks) for part in (noisy, levels))
         windows, identities = torch.cat(self._windows[-self._chunks :]), [self._clips.identities] * self._chunks
         layout, cache = Layout(torch.arange(CHUNK_LATENTS)), self._caches[model]
-        previous = for_each_latent(torch.cat(self._previous[-self._chunks :]) if self._previous else None)
-        clean, _, odds = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous)
-        in_order = partial(rearrange, pattern="(n b) l ... -> b (n l) ...", n=self._chunks)
-        return Prediction(in_order(clean), (), odds and odds._make(map(in_order, odds)))
+        previous = for_each_latent(torch.cat(self._previous[-self._chunks :]))
+        predicted: Prediction = model(noisy, levels, windows, torch.cat(identities), layout, cache, previous)
+        return predicted.each(partial(rearrange, pattern="(n b) l ... -> b (n l) ...", n=self._chunks))
 
     @torch.no_grad()
     def _play(self, model: Transformer) -> RollingCache:
@@ -64,19 +63,19 @@ class Rollout:
         return RollingCache(tuple(tuple(map(_batched, zip(*age, strict=True))) for age in ages))
 
     def _draw(self, student: Transformer, chunk: int, cache: RollingCache) -> Tensor:
-        """The cached step's input. Later steps leave a trace in play's state only if the latent is layered."""
+        """The cached step's input. Later steps leave a trace in play's state only where nothing is denoised."""
         sampler, inputs = self._sampler, [self._rng.normal_like(self._clips.latents[:, :CHUNK_LATENTS])]
-        for step, level in enumerate(sampler.levels[: None if self._previous else sampler.cached_step]):
+        clean = self._previous[-1]
+        for step, level in enumerate(sampler.levels[: sampler.cached_step if student.tokens.denoises else None]):
             clean = self._predict(student, chunk, inputs[-1], level, cache).clean
             if step + 1 < len(sampler.levels):
                 inputs.append(next_input(sampler, step, inputs[-1], clean, self._rng.normal_like(clean)))
-        if self._previous:
-            self._previous.append(clean)
+        self._previous.append(clean)
         return inputs[sampler.cached_step]
 
     def _predict(self, model: Transformer, chunk: int, noisy: Tensor, level: float, cache: RollingCache) -> Prediction:
         levels, layout = noisy.new_full(noisy.shape[:2], level), Layout(torch.arange(noisy.shape[1]))
-        previous = for_each_latent(self._previous[chunk] if self._previous else None, noisy.shape[1])
+        previous = for_each_latent(self._previous[chunk], noisy.shape[1])
         windows, identities = self._windows[chunk], self._clips.identities
         prediction: Prediction = model(noisy, levels, windows, identities, layout, cache, previous)
         return prediction

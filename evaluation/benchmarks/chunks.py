@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ...episodes.frames import Size
@@ -35,7 +35,9 @@ class Shape:
     def new_transformer(self) -> Transformer:
         model = new_transformer(self.transformer, self.codec, self.size, self.identity[1])
         # A head of zeros would hide every difference between two paths.
-        (model.head if model.layers is None else model.layers.fighter_head).reset_parameters()
+        for layer in model.tokens.children():
+            if isinstance(layer, nn.Linear):
+                layer.reset_parameters()
         return model
 
 

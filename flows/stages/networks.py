@@ -1,14 +1,11 @@
 """Loads the networks that an engine is made of."""
 
 from pathlib import Path
-from typing import cast
 
 import torch
 
 from ...models.building import new_transformer
 from ...models.codecs.interface import VideoCodec
-from ...models.codecs.layered.codec import LayeredCodec
-from ...models.codecs.layered.config import LayeredConfig
 from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
@@ -30,11 +27,9 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     model = new_transformer(params.transformer, params.codec_model, params.game.size, width)
     if weights is not None:
         load_weights(model, context.root / weights)
-    elif model.layers is not None:
-        torch.manual_seed(params.seed)
-        codec = LayeredCodec(cast(LayeredConfig, params.codec_model), params.game.size)
-        load_weights(codec, context.root / paths.CODEC)
-        model.layers.adopt(codec)
     elif model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
+    else:
+        torch.manual_seed(params.seed)
+        model.tokens.adopt(load_tensors(context.root / paths.CODEC))
     return model

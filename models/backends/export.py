@@ -22,8 +22,8 @@ from torch.nn import functional as F
 from torch.utils._pytree import tree_map_only
 
 from ...episodes.keys import CHUNK_FRAMES, ROW
-from ..bundle import Bundle
-from ..config import CACHED_CHUNKS, CHUNK_LATENTS
+from ..bundle import TRANSFORMER, Bundle
+from ..config import CACHED_CHUNKS, CHUNK_LATENTS, current_name
 from ..keyboard import HISTORY_ROWS
 from ..packing import load_streamer
 from ..rolling_cache import RollingCache
@@ -156,7 +156,7 @@ def _weights_in(bundle: Path) -> dict[str, dict[str, object]]:
             first, end = entry["data_offsets"]
             if end > first:
                 place = {"location": file, "offset": 8 + len(table) + first, "length": end - first}
-                places[f"{Path(file).stem}.{name}"] = place
+                places[f"{Path(file).stem}.{current_name(name) if file == TRANSFORMER else name}"] = place
     return places
 
 

@@ -51,10 +51,6 @@ class VideoCodec(nn.Module, ABC):
         frames, history = self.stream(latents, history)
         return frames[:, list(shown)], history
 
-    def last_chunk(self, history: History) -> Tensor | None:
-        """The latents [B, 2, C, h, w] that it last drew, if the transformer needs them for the next."""
-        return None
-
 
 class GridCodec(VideoCodec):
     """A cell of its latents stands for a block of pixels, so it has no use for the identities."""

@@ -41,7 +41,7 @@ def test_a_stopped_evaluation_carries_on_to_the_same_scores(protocol, figures, t
 def test_an_engines_version_follows_its_weights_sampler_and_identities(make_bundle, make_streamer, identities):
     changed = make_streamer()
     with torch.no_grad():
-        changed.transformer.head.bias[0] += 1e-3
+        changed.transformer.tokens.head.bias[0] += 1e-3
     one, again, *others = (
         engine_subject(Engine.load(folder, backend="torch")).version
         for folder in (

@@ -9,7 +9,6 @@ from wantofight.models.layout import block_causal, paired
 from wantofight.training.clips import Clips
 from wantofight.training.codecs.layered import sheets
 from wantofight.training.codecs.layered.cutouts import premultiplied
-from wantofight.training.codecs.layered.slips import with_slips
 from wantofight.training.denoising import denoise
 from wantofight.training.rng import BatchRng
 from wantofight.training.self_forcing import Rollout
@@ -21,14 +20,12 @@ CHUNKS = 6
 def played(make_streamer, random_keys, arena):
     """A match on random weights whose displays change often, with its latents and its one step's noise."""
     streamer = make_streamer(layered=True)
-    # Random weights stray from the screen, where play brings them back and training has no need to.
-    streamer.codec.in_view = lambda latents: latents
     frame, keys = torch.from_numpy(arena.reset(0).frame[None]), torch.from_numpy(random_keys(1, 8 * CHUNKS))
     identities = torch.randn(1, 2, 4, 12)
     state, latents = streamer.begin(frame, identities, [0]), [streamer.codec.encode(frame[:, None], identities)]
     for rows in keys.split(8, dim=1):
         state = streamer.advance(state, rows)[1]
-        latents.append(streamer.codec.last_chunk(state.history))
+        latents.append(state.history[0])
     noise = [streamer.noise([0], 1 + chunk)[0] for chunk in range(CHUNKS)]
     return streamer, Clips(torch.cat(latents, dim=1).detach(), keys, identities), noise
 
@@ -68,12 +65,11 @@ def test_a_generated_match_shows_only_poses_and_pictures_that_exist_and_knows_th
 def test_some_frames_of_a_chunk_are_those_frames_of_it(played):
     streamer, clips, _ = played
     history = streamer.codec.begin(clips.latents[:, :1], clips.identities)
-    (whole, after), (some, also) = (
-        stream(clips.latents[:, 1:3], history)
+    whole, some = (
+        stream(clips.latents[:, 1:3], history)[0]
         for stream in (streamer.codec.stream, partial(streamer.codec.stream_some, shown=[3, 7]))
     )
     assert (whole[:, [3, 7]].int() - some).abs().max() <= 1
-    assert torch.equal(after[0], also[0])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -87,13 +83,14 @@ def test_an_age_counts_the_frames_since_a_change(seed):
     assert ages_of(poses, pictures, torch.full((1, 2), 10)).tolist() == expected
 
 
-def test_slips_move_places_and_may_forget_the_past_but_change_no_choice(played):
+def test_perturbing_moves_places_and_may_forget_the_past_but_changes_no_choice(played):
     real = Description.unpack(played[1].latents.expand(40, -1, -1, -1, -1))
     real = real._replace(ages=real.ages + 60)
-    slipped = Description.unpack(with_slips(real.pack(), BatchRng(0, "test", 0, range(40), torch.device("cpu"))))
-    assert 0.5 < (slipped.places - real.places).abs().max() < 6
-    assert set(slipped.ages[:, 0].unique().tolist()) == {0, 60}
-    assert torch.equal(slipped.poses, real.poses) and torch.equal(slipped.pictures, real.pictures)
+    rng = BatchRng(0, "test", 0, range(40), torch.device("cpu"))
+    moved = Description.unpack(played[0].transformer.tokens.perturb(real.pack(), rng))
+    assert 0.5 < (moved.places - real.places).abs().max() < 6
+    assert set(moved.ages[:, 0].unique().tolist()) == {0, 60}
+    assert torch.equal(moved.poses, real.poses) and torch.equal(moved.pictures, real.pictures)
 
 
 @torch.no_grad()
@@ -124,7 +121,7 @@ def test_what_the_codec_draws_it_reads_back(make_streamer, size, seed):
 
 def test_a_mirrored_clip_is_drawn_as_its_reflection_and_its_keys_go_the_other_way(make_streamer, random_keys):
     streamer = make_streamer(layered=True)
-    codec, mirror = streamer.codec, streamer.transformer.layers.mirror
+    codec, mirror = streamer.codec, streamer.transformer.tokens.mirror
     sprites = premultiplied(torch.randint(256, (4, 11, 11, 3), dtype=torch.uint8), torch.rand(4, 11, 11) < 0.6).float()
     sheets.fill(codec.fighters, [torch.cat([sprites, sprites.flip(2)])], 1)
     codec.fighters.origins += torch.randint(-2, 3, codec.fighters.origins.shape)
@@ -141,11 +138,8 @@ def test_a_mirrored_clip_is_drawn_as_its_reflection_and_its_keys_go_the_other_wa
     assert torch.equal(reflected[..., [0, 3, 2, 1, 4, 5, 6, 7]], keys)
 
 
-def test_a_match_cannot_stray_from_the_screen_or_the_stage(make_streamer):
-    codec = make_streamer(layered=True).codec
-    real = Description.of(torch.zeros(1, 8, codec.config.channels // 4))
-    places = torch.tensor([[-30.0, 20], [99, 70], [30.25, 20], [4, 0]]).expand(1, 8, -1, -1)
-    history = codec.stream(real._replace(places=places, camera=real.camera + 50).pack(), (real.pack(),))[1]
-    kept = Description.unpack(codec.last_chunk(history))
-    assert kept.camera.unique().tolist() == [4]
-    assert kept.places[0, -1].tolist() == [[4, 20], [67, 47], [30.25, 20], [4, 0]]
+def test_a_match_stays_within_what_the_codec_can_encode(played):
+    drawn = Description.unpack(played[1].latents[:, 1:])
+    x, y = (drawn.places - drawn.scroll).unbind(-1)
+    # Random weights stray at once, so every bound is met.
+    assert [float(bound) for part in (drawn.camera, x, y) for bound in part.aminmax()] == [0, 4, 0, 63, 0, 47]

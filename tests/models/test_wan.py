@@ -15,6 +15,7 @@ from wantofight.episodes.frames import resize
 from wantofight.flows.workspace.params import profile_params
 from wantofight.models.codecs.wan.decoder import WanDecoder
 from wantofight.models.codecs.wan.pruning import prune_into
+from wantofight.models.config import cell_grid
 from wantofight.models.identity import identity_tokens
 from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.layout import bidirectional, block_causal, paired
@@ -25,16 +26,20 @@ from wantofight.models.pretrained import (
     encode_prompt,
     read_backbone,
 )
+from wantofight.models.tokens import PatchTokens, Prediction
 from wantofight.models.transformer import Transformer, is_control
 from wantofight.training.config import LoopConfig
-from wantofight.training.denoising import error
 from wantofight.training.optimizers import Optimizer
+
+
+def transformer(config, size=(64, 48), identity_width=12, players=2):
+    return Transformer(config, PatchTokens(config, 16, cell_grid(size, config.patch)), identity_width, players)
 
 
 def pretrained(tiny_wan, *settings, players=2):
     params = tiny_wan.params(*settings)
     torch.manual_seed(0)
-    model = Transformer(params.transformer, (64, 48), 16, 12, players)
+    model = transformer(params.transformer, players=players)
     adopt_backbone(model, read_backbone(str(tiny_wan.folder), "a fight", params.transformer, 16))
     return model
 
@@ -64,11 +69,11 @@ def test_the_silent_modules_get_gradients_and_learn_at_their_own_rate(tiny_wan, 
         LoopConfig(steps=1, batch=1, optimizer="adamw", rate=1e-3),
         boost=lambda name: 10 if is_control(name) else 1,
     )
-    out, head = model.blocks[0].site.keys.attention.out.weight, model.head.weight.clone()
+    out, head = model.blocks[0].site.keys.attention.out.weight, model.tokens.head.weight.clone()
     model(*inputs()).clean.square().mean().backward()
     assert not out.any() and out.grad.any()
     optimizer.descend_on(0, 1)
-    assert [change.abs().max().item() for change in (out, model.head.weight - head)] == pytest.approx(
+    assert [change.abs().max().item() for change in (out, model.tokens.head.weight - head)] == pytest.approx(
         (1e-2, 1e-3), rel=0.01
     )
     model(*inputs()).clean.square().mean().backward()
@@ -79,7 +84,7 @@ def test_at_full_size_every_tensor_maps_and_none_is_left_over():
     config = profile_params("paper").transformer
     with torch.device("meta"):
         reference = WanTransformer3DModel(**diffusers_config(config, 16))
-        ours = Transformer(config, (512, 384), 16, 1280)
+        ours = transformer(config, (512, 384), 1280)
     assert reference.num_parameters() == 1_418_996_800
     shapes = {name: tensor.shape for name, tensor in convert_transformer(reference.state_dict()).items()}
     assert len(shapes) == len(reference.state_dict())
@@ -93,7 +98,8 @@ def test_wans_loss_is_the_error_of_its_velocity(wan_streamer):
     level = levels[..., None, None, None]
     predicted = (1 - level) * clean + level * noise - level * velocity
     assert_close(
-        error(wan_streamer().transformer, predicted, clean, levels), (velocity - noise + clean).square().mean()
+        wan_streamer().transformer.tokens.error(Prediction(predicted), clean, levels, None),
+        (velocity - noise + clean).square().mean(),
     )
 
 
@@ -166,7 +172,7 @@ def test_pruning_finds_a_small_decoder_that_is_hidden_among_weak_channels():
 @pytest.mark.parametrize("association", ["paper", "routed"])
 def test_association_chains_over_three_players(tiny_wan, association):
     torch.manual_seed(0)
-    model = Transformer(tiny_wan.params(f"transformer.association={association}").transformer, (64, 48), 16, 12, 3)
+    model = transformer(tiny_wan.params(f"transformer.association={association}").transformer, players=3)
     before = model(*inputs(players=3)).clean
     for player in range(3):
         keys, portrait = inputs(players=3), inputs(players=3)
@@ -201,7 +207,7 @@ def test_31000_tokens_make_no_tensor_of_tokens_by_tokens(tiny_wan, layout):
             return result
 
     with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
-        model = Transformer(tiny_wan.params().transformer, (512, 384), 16, 12)
+        model = transformer(tiny_wan.params().transformer, (512, 384))
         conditioning = (
             torch.randn(1, 41, 16, 48, 64),
             torch.rand(1, 41),
@@ -219,6 +225,6 @@ def test_a_checkpoint_of_another_shape_or_with_a_part_missing_is_named(tiny_wan,
     config, folder = tiny_wan.params().transformer, shutil.copytree(tiny_wan.folder, tmp_path / "wan")
     min((folder / "transformer").glob("*.safetensors")).unlink()
     with pytest.raises(WanToFightError, match=r"not a Wan2\.1 text-to-video model"):
-        adopt_backbone(Transformer(config, (64, 48), 16, 12), read_backbone(str(folder), "fight", config, 16))
+        adopt_backbone(transformer(config), read_backbone(str(folder), "fight", config, 16))
     with pytest.raises(WanToFightError, match=r"transformer of .* cannot be used.*pretrained\.model"):
         read_backbone(str(tmp_path), "fight", config, 16)

@@ -154,18 +154,18 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, objective, fill_
 
 def test_divergence_stops_before_it_reaches_a_checkpoint(tmp_path, objective):
     broken = objective("causal")
-    torch.nn.init.constant_(broken.model.head.bias, torch.inf)
+    torch.nn.init.constant_(broken.model.tokens.head.bias, torch.inf)
     with pytest.raises(WanToFightError, match="diverged"):
         train(broken, tmp_path, quiet, anxious())
     assert not (tmp_path / CHECKPOINT_FILE).exists()
 
 
 def test_distillation_trains_student_and_critic_and_leaves_the_teacher(tmp_path, objective, make_streamer):
-    distillation, before = objective("distill"), make_streamer().transformer.head.weight
+    distillation, before = objective("distill"), make_streamer().transformer.tokens.head.weight
     train(distillation, tmp_path, quiet)
-    assert torch.equal(distillation.teacher.head.weight, before)
-    assert not torch.equal(distillation.student.head.weight, before)
-    assert not torch.equal(distillation.critic.head.weight, before)
+    assert torch.equal(distillation.teacher.tokens.head.weight, before)
+    assert not torch.equal(distillation.student.tokens.head.weight, before)
+    assert not torch.equal(distillation.critic.tokens.head.weight, before)
 
 
 def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective):
@@ -173,9 +173,9 @@ def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective)
     clips = distillation.load(distillation.rng(0), 0)
     assert distillation.student_loss(clips, distillation.rng(0)) == 0
     with torch.no_grad():
-        distillation.teacher.head.bias += 1
+        distillation.teacher.tokens.head.bias += 1
     distillation.student_loss(clips, distillation.rng(0)).backward()
-    assert (distillation.student.head.bias.grad < 0).all()
+    assert (distillation.student.tokens.head.bias.grad < 0).all()
 
 
 @pytest.mark.parametrize("shift", [1, 5])

@@ -30,7 +30,7 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
     cache = state.cache
     for windows in clip_key_windows(clips.keys)[:, 1:].split(2, dim=1):
         clean, cached, _ = sample_chunk(
-            streamer.transformer, streamer.sampler, torch.stack([noise] * 4), windows, state.conditioning, cache
+            streamer.transformer, streamer.sampler, torch.stack([noise] * 4), windows, state.conditioning, cache, None
         )
         played.append(clean)
         cache = cache.push(cached)

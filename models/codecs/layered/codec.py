@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from ....episodes.frames import Size
 from ....episodes.keys import PLAYERS
-from ...config import CHUNK_LATENTS, TIME_STRIDE
+from ...config import TIME_STRIDE
 from ..interface import History, VideoCodec, check_clip
 from ..parts import LOOK_WIDTH, in_parts, look_of
 from .backdrop import Backdrop
@@ -182,33 +182,16 @@ class LayeredCodec(VideoCodec):
         return self.stream(latents, self.begin(latents[:, :1], identities))[0][:, TIME_STRIDE - 1 :]
 
     def begin(self, latent: Tensor, identities: Tensor) -> History:
-        return (latent.repeat(1, CHUNK_LATENTS, 1, 1, 1),)
-
-    def last_chunk(self, history: History) -> Tensor:
-        return history[0]
-
-    def in_view(self, latents: Tensor) -> Tensor:
-        """With a camera that the stage has, and places on the screen. A transformer that strays further never returns.
-
-        No frame is encoded otherwise: a fighter that leaves the screen is not shown, and keeps its last place on it.
-        """
-        now = Description.unpack(latents)
-        views = self.backdrop.nearest(now.stage.flatten().long(), now.camera.flatten())
-        now = now._replace(camera=self.backdrop.cameras[views].view_as(now.camera))
-        on_screen = torch.unbind(now.places - now.scroll, dim=-1)
-        inside = [along.clamp(0, side - 1) for along, side in zip(on_screen, self.size, strict=True)]
-        return now._replace(places=torch.stack(inside, dim=-1) + now.scroll).pack()
+        return ()
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
         return self.stream_some(latents, history, range(TIME_STRIDE * latents.shape[1]))
 
     def stream_some(self, latents: Tensor, history: History, shown: Sequence[int]) -> tuple[Tensor, History]:
-        latents = self.in_view(latents)
         described = Description.unpack(latents).side_by_side()
         described = torch.stack([described[:, frame] for frame in shown], dim=1)
         frames = in_parts(self.draw, described.flatten(0, 1))
-        last = torch.cat([*history, latents], dim=1)[:, -CHUNK_LATENTS:]
-        return torch.unflatten(frames, 0, (len(latents), -1)), (last,)
+        return torch.unflatten(frames, 0, (len(latents), -1)), ()
 
 
 def widen(masks: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ Nothing in it is denoised. Poses and pictures are chosen, so they cannot blur or
 changes, so standing still is exact.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -14,17 +15,21 @@ from torch.nn import functional as F
 from ....episodes.frames import Size
 from ....episodes.keys import CHUNK_FRAMES, PLAYERS
 from ...config import CHUNK_LATENTS, TIME_STRIDE
+from ...tokens import Inputs, Prediction, Randomness, Tokens
 from .choices import PictureChoice, PoseChoice
 from .codec import LayeredCodec
 from .config import LayeredConfig
 from .description import LONGEST_AGE, Description, ages_of
 from .mirror import Mirror
+from .tables import Tables
 
 _POSE_WIDTH, _BRIEF_WIDTH, _EVENT_WIDTH = 48, 10, 20
 _PLACE_WAVES, _GAP_WAVES, _AGE_WAVES = 5, 7, 4
 _STRIDES_ACROSS = 24
 """The screen's width, in about what a fighter goes in a chunk."""
 _PLACE_WEIGHT, _EFFECT_WEIGHT, _DISPLAY_WEIGHT, _FINE = 1.0, 0.3, 2.0, 0.05
+_JITTER, _FRESH_SHARE = 1.5, 0.4
+"""In pixels, the most by which a clip's places are usually off. The share of clips that begin as a match does."""
 
 
 class Odds(NamedTuple):
@@ -38,19 +43,6 @@ class Odds(NamedTuple):
     places: Tensor
     camera: Tensor
     front: Tensor
-
-    def divergence(self, teacher: "Odds") -> Tensor:
-        """How far its choices and places are from the teacher's. It is 0 where they are the same."""
-        own, theirs = (
-            [odds.poses, odds.effects, odds.pictures[..., 1:], F.pad(odds.pictures[..., :1], (1, 0))]
-            for odds in (self, teacher)
-        )
-        choices = (
-            F.kl_div(mine.log_softmax(dim=-1), wanted.log_softmax(dim=-1), reduction="none", log_target=True)
-            for mine, wanted in zip(own, theirs, strict=True)
-        )
-        moves = (F.smooth_l1_loss(mine, wanted) for mine, wanted in zip(self[3:], teacher[3:], strict=True))
-        return torch.stack([*(part.sum(dim=-1).mean() for part in choices), *moves]).sum()
 
 
 def _waves(values: Tensor, longest: float, count: int) -> Tensor:
@@ -81,10 +73,15 @@ def _by_player(*parts: Tensor) -> Tensor:
     return torch.cat([rearrange(part, "b l t p n -> b l p (t n)") for part in parts], dim=-1)
 
 
-class LayerTokens(nn.Module):
+class LayerTokens(Tokens, Tables):
+    grid, denoises = (1, PLAYERS), False
+    cameras: Tensor
+    """[stages, 2]: the least and the most that each has."""
+
     def __init__(self, config: LayeredConfig, size: Size, width: int) -> None:
         super().__init__()
-        self.across, self.stride = size[0], size[0] / _STRIDES_ACROSS
+        self.config, self.size, self.across, self.stride = config, size, size[0], size[0] / _STRIDES_ACROSS
+        self.register_buffer("cameras", torch.zeros(1, 2))
         self.poses, self.effects = PoseChoice(config.poses, _POSE_WIDTH), PoseChoice(config.effects, _BRIEF_WIDTH)
         self.pictures, self.mirror = PictureChoice(config.displays), Mirror(config.poses, config.effects, size[0])
         age = 2 + 2 * _AGE_WAVES
@@ -102,16 +99,32 @@ class LayerTokens(nn.Module):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
 
-    def adopt(self, codec: LayeredCodec) -> None:
-        """Before training: what there is to choose from."""
+    def adopt(self, codec_weights: Mapping[str, Tensor]) -> None:
+        """What there is to choose from."""
+        (codec := LayeredCodec(self.config, self.size)).load_state_dict(codec_weights)
+        stages, cameras = codec.backdrop.stages, codec.backdrop.cameras
+        self.fill(cameras=torch.tensor([cameras[stages == stage].aminmax() for stage in range(1 + stages.max())]))
         self.poses.adopt(codec.fighters)
         self.effects.adopt(codec.effects)
         self.pictures.adopt(codec.displays)
         self.mirror.adopt(codec)
 
-    def read(self, previous: Tensor, times: Tensor) -> Tensor:
-        """For latents at `times` in their clip -> tokens [B, L, players, width]."""
-        chunk, last = _before(previous)
+    def augment(self, latents: Tensor, keys: Tensor, random: Randomness) -> tuple[Tensor, Tensor]:
+        chosen, mirrored = random.uniform(1, 1, 1) < 0.5, self.mirror.reflect(latents, keys)
+        return torch.where(chosen[..., None], mirrored[0], latents), torch.where(chosen, mirrored[1], keys)
+
+    def perturb(self, latents: Tensor, random: Randomness) -> Tensor:
+        """A little off their places, and some with no past before their first frame, as a match has none."""
+        real = Description.unpack(latents)
+        frames = (torch.arange(real.ages.shape[1], device=latents.device) + 1 - TIME_STRIDE).clamp(min=0)[:, None]
+        ages = torch.where(random.uniform(1, 1) < _FRESH_SHARE, torch.minimum(real.ages, frames), real.ages)
+        offsets = _JITTER * random.uniform(1, 1, 1) ** 4 * random.normal_like(real.places[:, :1, :3])
+        fighters, camera = offsets[:, :, :2], offsets[:, :, 2, :1]
+        places = real.places + fighters.repeat(1, 1, 2, 1)
+        return real._replace(places=places, camera=real.camera + camera, ages=ages).pack()
+
+    def read(self, inputs: Inputs) -> Tensor:
+        chunk, last = _before(inputs.previous)
         places, flights = torch.split(last.places, PLAYERS, dim=3)
         poses = self.poses.read(chunk.rows, chunk.poses[..., :PLAYERS])
         effects = self.effects.read(None, last.poses[..., PLAYERS:])
@@ -143,11 +156,16 @@ class LayerTokens(nn.Module):
         dtype = self.turn.dtype
         both = self.shared(torch.cat([part.flatten(2) for part in shared], dim=-1).to(dtype))
         tokens: Tensor = self.fighter(torch.cat([each, each.flip(2) / 2, relations], dim=-1).to(dtype))
-        return tokens + torch.unflatten(both, -1, (PLAYERS, -1)) + self.turn[times % CHUNK_LATENTS]
+        return tokens + torch.unflatten(both, -1, (PLAYERS, -1)) + self.turn[inputs.times % CHUNK_LATENTS]
 
-    def odds(self, tokens: Tensor, previous: Tensor) -> Odds:
-        """From the last block's tokens [B, L, players, width]."""
-        last = _before(previous)[1]
+    def write(self, tokens: Tensor, inputs: Inputs) -> Prediction:
+        last = _before(inputs.previous)[1]
+        odds = self._odds(tokens, last)
+        # A choice has no gradient, so a pass that learns is spared making it.
+        clean = inputs.latents if torch.is_grad_enabled() else self._choose(odds, last, inputs.times)
+        return Prediction(clean, (), tuple(odds))
+
+    def _odds(self, tokens: Tensor, last: Description) -> Odds:
         outputs = rearrange(self.fighter_head(tokens).float(), "b l p (t n) -> b l t p n", t=TIME_STRIDE)
         poses, effects, steps, flights, camera, front = torch.split(outputs, self._widths, dim=-1)
         events = torch.unflatten(self.events(tokens.flatten(2)), -1, (TIME_STRIDE, -1))
@@ -161,15 +179,15 @@ class LayerTokens(nn.Module):
             front[:, :, :, 1] - front[:, :, :, 0] - 1,
         )
 
-    def write(self, odds: Odds, previous: Tensor, times: Tensor) -> Tensor:
+    def _choose(self, odds: Odds, last: Description, times: Tensor) -> Tensor:
         """The latents [B, L, C, 1, 1] that those make likeliest."""
-        last = _before(previous)[1]
         poses, effects = self.poses.choose(odds.poses, last.rows), self.effects.choose(odds.effects, None)
         pictures = self.pictures.choose(odds.pictures, last.pictures)
         # In quarters of a pixel, so that a small error does not add up.
         places, camera = (
             old + (4 * (new - old)).round() / 4 for old, new in ((last.places, odds.places), (last.camera, odds.camera))
         )
+        places, camera = self._in_range(places, camera, last.stage)
         fighters, flights = torch.split(places, PLAYERS, dim=3)
         second = (times % CHUNK_LATENTS == 0)[:, None, None]
 
@@ -191,8 +209,16 @@ class LayerTokens(nn.Module):
         )
         return Description._make(part.flatten(1, 2) for part in described).pack()
 
-    def error(self, odds: Odds, target: Tensor, previous: Tensor) -> Tensor:
+    def _in_range(self, places: Tensor, camera: Tensor, stage: Tensor) -> tuple[Tensor, Tensor]:
+        """Of what the codec can encode: a fighter that leaves the screen is not shown, and keeps its place on it."""
+        least, most = self.cameras[stage.long().clamp(0, len(self.cameras) - 1)].unbind(-1)
+        camera = torch.minimum(torch.maximum(camera, least), most)
+        x, y = places.unbind(-1)
+        return torch.stack([(x - camera).clamp(0, self.size[0] - 1) + camera, y.clamp(0, self.size[1] - 1)], -1), camera
+
+    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor) -> Tensor:
         """Places have an absolute error. In a squared one, a new round's leap drowns the pixel that decides a hit."""
+        odds = Odds._make(predicted.odds)
         real, last = _by_latent(target, target.shape[1]), _before(previous)[1]
         poses, effects = (
             F.cross_entropy(logits.flatten(0, 3), wanted.long().flatten())
@@ -209,3 +235,15 @@ class LayerTokens(nn.Module):
             + _EFFECT_WEIGHT * (effects + flights.mean() + F.binary_cross_entropy_with_logits(odds.front, real.front))
             + _DISPLAY_WEIGHT * self.pictures.error(odds.pictures, real.pictures, last.pictures)
         )
+
+    def divergence(self, student: Prediction, teacher: Prediction) -> Tensor:
+        both = Odds._make(student.odds), Odds._make(teacher.odds)
+        own, theirs = (
+            [odds.poses, odds.effects, odds.pictures[..., 1:], F.pad(odds.pictures[..., :1], (1, 0))] for odds in both
+        )
+        choices = (
+            F.kl_div(mine.log_softmax(dim=-1), wanted.log_softmax(dim=-1), reduction="none", log_target=True)
+            for mine, wanted in zip(own, theirs, strict=True)
+        )
+        moves = (F.smooth_l1_loss(mine, wanted) for mine, wanted in zip(both[0][3:], both[1][3:], strict=True))
+        return torch.stack([*(part.sum(dim=-1).mean() for part in choices), *moves]).sum()
