@@ -108,6 +108,7 @@ bidirectional:
   pure_noise: 0.5  # the share of clips that are all noise
   curriculum: true
   control_boost: 1  # how many times `rate` the control modules learn at
+  lora_rank: null   # with a number, Wan's weights are frozen, and all three stages train adapters of that rank
 
 causal:
   steps: 3000

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..models.weights import load_tensors
 from .objective import Objective
@@ -26,8 +26,10 @@ def sharded_checkpoints(folder: Path) -> dict[int, Path]:
 
 
 def state_of(objective: Objective[Any]) -> dict[str, Tensor]:
-    """The tensors themselves, so that writing to them restores them."""
-    groups = {"weights": objective.trained.state_dict()} | {
+    """The tensors themselves, so that writing to them restores them. Frozen weights come from the stage's input."""
+    weights = objective.trained.state_dict(keep_vars=True)
+    frozen = {name for name, each in weights.items() if isinstance(each, nn.Parameter) and not each.requires_grad}
+    groups = {"weights": {name: each.detach() for name, each in weights.items() if name not in frozen}} | {
         name: optimizer.state() for name, optimizer in objective.optimizers.items()
     }
     return {f"{group}/{name}": tensor for group, members in groups.items() for name, tensor in members.items()}

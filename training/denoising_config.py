@@ -1,6 +1,6 @@
 """What stages 1 and 2 are given."""
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from .config import Share, TrainConfig
 
@@ -12,6 +12,8 @@ class DenoisingTraining(TrainConfig):
 
 class BidirectionalTraining(DenoisingTraining):
     curriculum: bool
+    lora_rank: PositiveInt | None = None
+    """Of the adapters that this stage adds to a frozen backbone, and that all three train."""
 
 
 class CausalTraining(DenoisingTraining):

@@ -6,7 +6,6 @@ learns the teacher's odds.
 """
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +18,7 @@ from ..models.schedule import add_noise, next_input
 from ..models.tokens import Prediction
 from ..models.transformer import Transformer
 from ..models.transformer_config import SamplerConfig, shifted
+from .adapters import sharing_frozen
 from .clips import Clips, ClipSource
 from .denoising import chunk_levels, denoise
 from .distillation_config import DistillationTraining
@@ -49,7 +49,7 @@ class Distillation(Objective[Clips]):
         """`strategy` places the three networks."""
         place = (strategy or Strategy()).place
         self.tokens, self.data, self.config, self.sampler = teacher.tokens, data, config, sampler
-        learners = {name: place(deepcopy(teacher)) for name in ("student", "critic")[: 1 + self.tokens.denoises]}
+        learners = {name: place(sharing_frozen(teacher)) for name in ("student", "critic")[: 1 + self.tokens.denoises]}
         super().__init__("distill", nn.ModuleDict(learners), config, seed)
         self.teacher, self.student = place(teacher), learners["student"]
         self.chunks = clip_chunks(config.frames)

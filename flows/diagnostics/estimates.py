@@ -18,6 +18,7 @@ from ...evaluation.benchmarks.steps import RandomClips, RandomFrames, time_step
 from ...models.codecs.building import new_codec
 from ...models.codecs.config import FighterCodecConfig
 from ...models.config import CACHED_CHUNKS, CHUNK_LATENTS, TIME_STRIDE
+from ...training.adapters import with_adapters
 from ...training.codecs.pruning import shrunk_config
 from ...training.codecs.tuning import DecoderTuning
 from ...training.config import TrainConfig
@@ -72,18 +73,19 @@ def stage_objectives(params: Params, processes: int) -> dict[str, MakeObjective]
         share = math.ceil(config.batch / processes)
         return config.model_copy(update={"batch": min(params.cluster.micro_batch or share, share)})
 
+    def transformer() -> Any:
+        return with_adapters(shape.new_transformer(), params.bidirectional.lora_rank)
+
     def codec() -> Any:
         return new_codec(params.codec_model, shape.size)
 
     stages: dict[str, MakeObjective] = {
         "bidirectional": lambda build, strategy: Bidirectional(
-            strategy.place(build(shape.new_transformer)), clips, cut(params.bidirectional), 0
+            strategy.place(build(transformer)), clips, cut(params.bidirectional), 0
         ),
-        "causal": lambda build, strategy: Causal(
-            strategy.place(build(shape.new_transformer)), clips, cut(params.causal), 0
-        ),
+        "causal": lambda build, strategy: Causal(strategy.place(build(transformer)), clips, cut(params.causal), 0),
         "distill": lambda build, strategy: Distillation(
-            build(shape.new_transformer), clips, cut(params.distill), params.sampler, 0, strategy
+            build(transformer), clips, cut(params.distill), params.sampler, 0, strategy
         ),
     }
     # Only a grid of blocks can learn from random frames.

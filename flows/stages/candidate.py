@@ -10,6 +10,7 @@ from ...models.bundle import Bundle
 from ...models.config import bundle_id
 from ...models.streaming import Streamer
 from ...models.weights import best_device
+from ...training.adapters import merged
 from ..tracking.engines import find_bundle
 from ..workspace import paths
 from ..workspace.naming import run_name, trained_values
@@ -45,7 +46,7 @@ class Candidate:
         name = run_name(parameters)
         try:
             context = Context(root, params, root / paths.WORK)
-            networks = load_codec(context, paths.CODEC), load_transformer(context, paths.TEACHER)
+            networks = load_codec(context, paths.CODEC), merged(load_transformer(context, paths.TEACHER))
         except WanToFightError as error:
             return cls(name, bundle, str(error), parameters)
         sampler = header.sampler.many_steps(teacher_steps, header.transformer.shift)

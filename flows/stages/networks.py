@@ -10,6 +10,7 @@ from ...models.identity import identity_width
 from ...models.pretrained import adopt_backbone
 from ...models.transformer import Transformer
 from ...models.weights import load_tensors, load_weights
+from ...training.adapters import with_adapters
 from ...training.codecs.pruning import shrunk_config
 from ..workspace import paths
 from .context import Context
@@ -26,10 +27,11 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     torch.manual_seed(params.seed)
     model = new_transformer(params.transformer, params.codec_model, params.game.size, width)
     if weights is not None:
-        load_weights(model, context.root / weights)
-    elif model.config.is_pretrained:
+        load_weights(with_adapters(model, params.bidirectional.lora_rank), context.root / weights)
+        return model
+    torch.manual_seed(params.seed)
+    if model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
     else:
-        torch.manual_seed(params.seed)
         model.tokens.adopt(load_tensors(context.root / paths.CODEC))
-    return model
+    return with_adapters(model, params.bidirectional.lora_rank)

@@ -11,13 +11,14 @@ from ...models.packing import save_bundle
 from ...models.streaming import Streamer
 from ...models.weights import load_tensors
 from ...policy.model import Policy
+from ...training.adapters import merged
 from ..workspace import paths
 from .context import Context
 from .networks import load_pruned_codec, load_transformer
 
 
 def engine(context: Context) -> None:
-    root, student = context.root, load_transformer(context, paths.STUDENT)
+    root, student = context.root, merged(load_transformer(context, paths.STUDENT))
     if student.config.is_pretrained:
         # Wan plays in bfloat16, so more would only double the bundle.
         student.narrow(torch.bfloat16)

@@ -18,7 +18,8 @@ class _Origin(Document):
 
 def _basis(codec: Path, identities: Path, params: Params) -> str:
     """A teacher is of use only with the latents, identity tokens and shape that it was trained with."""
-    return short_hash(tree_hash(codec), tree_hash(identities), params.transformer)
+    adapters = filter(None, [params.bidirectional.lora_rank])
+    return short_hash(tree_hash(codec), tree_hash(identities), params.transformer, *adapters)
 
 
 def save_warm_start(root: Path, params: Params, folder: Path, files: Sequence[Path] = _OWN) -> None:

@@ -97,6 +97,8 @@ class Params(Config):
             raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
         scrolling = self.game.stage in ("scrolling", "tournament")
         codec.check(Usage(self.transformer.backbone, self.causal.damage, scrolling, self.bidirectional.frames, longest))
+        if self.bidirectional.lora_rank and (self.cluster.processes or not self.transformer.is_pretrained):
+            raise ValueError("bidirectional.lora_rank needs transformer.backbone: wan, and cluster.processes: null")
         processes = (self.cluster.processes or 1) * self.cluster.nodes
         for name in ("bidirectional", "causal", "distill", "decoder"):
             if getattr(self, name).batch % processes:

@@ -177,7 +177,7 @@ gpu:
   distill.steps: 200
   distill.batch: 64
 
-paper:
+paper: &paper
   game.size: [512, 384]
   recordings.minutes: 180
   recordings.episode_frames: 3200
@@ -247,3 +247,24 @@ paper:
   evaluation.speed_frames: 800
   sessions.count: 100
   perceptual.frames: 32
+
+lora:
+  <<: *paper
+  playback.minutes: {single: 60, both: 120, full: 420}
+  bidirectional.lora_rank: 64
+  bidirectional.steps: 3000
+  bidirectional.batch: 4
+  bidirectional.frames: 81
+  bidirectional.rate: 0.0001
+  bidirectional.control_boost: 2
+  causal.steps: 6000
+  causal.batch: 4
+  causal.frames: 81
+  causal.rate: 0.0001
+  causal.control_boost: 1
+  distill.batch: 2
+  distill.rate: 0.00002
+  distill.critic_rate: 0.000004
+  decoder.steps: 10000
+  decoder.batch: 4
+  cluster.processes: null

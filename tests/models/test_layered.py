@@ -138,8 +138,10 @@ def test_a_mirrored_clip_is_drawn_as_its_reflection_and_its_keys_go_the_other_wa
     assert torch.equal(reflected[..., [0, 3, 2, 1, 4, 5, 6, 7]], keys)
 
 
-def test_a_match_stays_within_what_the_codec_can_encode(played):
-    drawn = Description.unpack(played[1].latents[:, 1:])
-    x, y = (drawn.places - drawn.scroll).unbind(-1)
-    # Random weights stray at once, so every bound is met.
-    assert [float(bound) for part in (drawn.camera, x, y) for bound in part.aminmax()] == [0, 4, 0, 63, 0, 47]
+@pytest.mark.parametrize(("push", "bounds"), [(-100, [0, 0, 0]), (100, [4, 63, 47])])
+def test_a_match_stays_within_what_the_codec_can_encode(make_streamer, arena, push, bounds):
+    streamer = make_streamer(layered=True)
+    torch.nn.init.constant_(streamer.transformer.tokens.fighter_head.bias, push)
+    state = streamer.begin(torch.from_numpy(arena.reset(0).frame[None]), torch.randn(1, 2, 4, 12), [0])
+    drawn = Description.unpack(streamer.advance(state, state.recent_keys)[1].history[0])
+    assert [part.unique().item() for part in (drawn.camera, *(drawn.places - drawn.scroll).unbind(-1))] == bounds
