@@ -6,13 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from wantofight import Engine
 from wantofight.evaluation.benchmarks.agreement import references, relative_error
+from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.backends.fast import FastStreamer
 from wantofight.models.backends.fp8 import Fp8Linear, quantise
+from wantofight.models.bundle import Bundle
+from wantofight.models.packing import load_streamer
 from wantofight.models.rolling_cache import RollingCache
 from wantofight.models.streaming import Streamer
 
@@ -90,28 +93,49 @@ def test_the_whole_chunk_is_one_graph(plain, begin):
     assert len(graphs) == 1
 
 
-@pytest.mark.parametrize("fp8", [False, True])
-def test_a_chunk_in_bfloat16_neither_reads_from_the_host_nor_waits_for_it(plain, begin, fp8):
+class HostCopies(TorchFunctionMode):
+    """Notes what a CUDA graph cannot capture: a tensor of the host's, or one that is made from Python's numbers."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        leaves = tree_leaves((arguments, options))
+        by_list = function is torch.Tensor.__getitem__ and any(
+            isinstance(index, list) for index in (arguments[1] if isinstance(arguments[1], tuple) else arguments[1:])
+        )
+        made = function in (torch.tensor, torch.as_tensor, torch.Tensor.new_tensor)
+        if made or by_list or any(torch.is_tensor(leaf) and leaf.is_cpu and leaf.ndim for leaf in leaves):
+            self.seen.append(function)
+        return function(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize("kind", ["layered", "blocks", "sprites", "pruned", "light", "fp8"])
+def test_a_chunk_of_any_codec_neither_reads_from_the_host_nor_waits_for_it(make_streamer, wan_streamer, begin, kind):
     """The meta device has no values, so whatever would wait for one raises."""
-    from_host = []
-
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, arguments=(), options=None):
-            leaves = torch.utils._pytree.tree_leaves((arguments, options))
-            from_host.extend(function for leaf in leaves if torch.is_tensor(leaf) and leaf.is_cpu and leaf.ndim)
-            return function(*arguments, **(options or {}))
-
-    plain.transformer.to("meta").narrow(torch.bfloat16)
-    plain.codec.to("meta").decoder.bfloat16()
-    if fp8:
-        quantise(plain.transformer)
-    state = begin(plain)
-    conditioning = arguments(plain, state)
-    with torch.inference_mode(), Watch():
-        assert plain.draw(*conditioning).frames.shape == (1, 8, 48, 64, 3)
-        assert from_host == []
-        plain.advance(state, state.recent_keys)
-    assert from_host, "the noise comes from the host, so the watch must see that"
+    if kind == "sprites":
+        plain = load_streamer(Bundle.open(SHIPPED_ENGINES["shipped"]), torch.device("cpu"))
+        state = plain.begin(torch.zeros(1, 96, 128, 3, dtype=torch.uint8), torch.randn(1, 2, 4, 384), [0])
+    elif kind in ("layered", "blocks"):
+        state = begin(plain := make_streamer(layered=kind == "layered"))
+    else:
+        plain = wan_streamer(f"decoder.kind={'pruned' if kind == 'pruned' else 'light'}", shrunk=True)
+        plain.transformer.to("meta").narrow(torch.bfloat16)
+        plain.codec.to("meta").decoder.bfloat16()
+        if kind == "fp8":
+            quantise(plain.transformer)
+        state = begin(plain)
+    plain.transformer.to("meta"), plain.codec.to("meta")
+    noise, rows, conditioning, cache, history = arguments(plain, state)
+    *given, chunks, history = tree_map_only(
+        torch.Tensor, lambda tensor: tensor.to("meta"), (noise, rows, conditioning, cache.chunks, history)
+    )
+    with torch.inference_mode(), HostCopies() as copies:
+        assert plain.draw(*given, RollingCache(chunks), history).frames.shape == (1, 8, *plain.codec.size[::-1], 3)
+        assert copies.seen == []
+        noise.new_tensor([1.0]), given[0][:, [0]], torch.ones(2).to("meta")
+    assert len(copies.seen) == 3
 
 
 def cast(state):

@@ -13,12 +13,14 @@ from wantofight.episodes.keys import cancel_opposites
 from wantofight.models.codecs.layered.codec import LayeredCodec
 from wantofight.models.codecs.layered.description import Description
 from wantofight.models.codecs.layered.displays import Displays
+from wantofight.models.codecs.layered.sheet import Sheet
 from wantofight.models.identity import players_of
 from wantofight.training.codecs.layered.audit import audit
 from wantofight.training.codecs.layered.cameras import find_cameras
 from wantofight.training.codecs.layered.displays import Changes, find_displays
 from wantofight.training.codecs.layered.fitting import Fitting
 from wantofight.training.codecs.layered.footage import Take, read_footage
+from wantofight.training.codecs.layered.origins import fit_origins
 from wantofight.training.latent_clips import LatentClips
 from wantofight.training.latents import encode_episodes
 from wantofight.training.loop import train
@@ -71,6 +73,22 @@ def test_each_player_s_own_fighter_is_found(learnt):
     for real, described in learnt.held_out:
         apart = ((described.places[:, :2] - described.scroll)[..., 0] - real.centres[..., 0]).abs()
         assert (apart < 5).float().mean() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_origins_are_found_from_the_smoothness_of_a_path_that_also_leaps(seed):
+    torch.manual_seed(seed)
+    sheet, frames = Sheet(8, SIZE), 3000
+    sheet.fill(origins=torch.zeros(16, 2))
+    path = (0.05 * torch.randn(frames, 2, 2)).cumsum(dim=0).cumsum(dim=0)
+    path += (30 * (torch.rand(frames, 2, 2) < 0.02)).cumsum(dim=0)
+    poses, errors = torch.randint(8, (frames // 3, 2)).repeat_interleave(3, dim=0), 4 * torch.randn(2, 8, 2)
+    # Pose 0 is not shown, so its place says nothing.
+    places = (path + errors[[0, 1], poses]) * (poses > 0)[..., None]
+    rows = torch.tensor([0.0, 1]).expand(frames, -1)
+    fit_origins(sheet, [Description.of(torch.zeros(frames, 21))._replace(places=places, poses=poses, rows=rows)])
+    left = (errors + sheet.origins.view(2, 8, 2))[:, 1:]
+    assert (left - left.mean(dim=1, keepdim=True)).abs().max() < 0.25
 
 
 def test_held_out_frames_are_drawn_far_better_than_by_the_backdrop(learnt):

@@ -82,7 +82,6 @@ class Fitting:
         self.clear_backdrop()
         self.displays()
         self.effects()
-        self.motion()
 
     def backdrop(self) -> None:
         """Moments at which the whole screen shakes or flashes teach nothing, and are left out from here on."""
@@ -192,20 +191,6 @@ class Fitting:
         shown, covered = torch.stack(counts).sum(dim=0)
         self.codec.displays.fill(in_front=(2 * shown + 5 < covered - shown))
         sheets.embed(self.codec.effects, _begin(self.codec.effects, [each for some in found for each in some], 1))
-
-    def motion(self) -> None:
-        def places(seen: Seen) -> Tensor:
-            matches, cameras = seen.analysis.fighters, self.codec.backdrop.cameras[seen.views]
-            readable = self.codec.backdrop.is_seen(seen.analysis.foreground)
-            columns = (
-                [sprite, corner[:, 0] + cameras, corner[:, 1], fit * readable] for sprite, corner, fit in matches
-            )
-            return torch.cat([torch.stack(some, dim=1) for some in columns])
-
-        later = [take._replace(frames=take.later) for take in self.some]
-        before, after = (torch.cat(self._pieces(takes, places)) for takes in (self.some, later))
-        both = (before[:, 3] > 0) & (after[:, 3] > 0)
-        sheets.steady(self.codec.fighters, before[both, 0].long(), after[both, 0].long(), (after - before)[both, 1:3])
 
     def _pieces(self, takes: Sequence[Take], work: Callable[[Seen], Result]) -> list[Result]:
         return [piece for take in analysed(self.codec, takes, self.names, work) for piece in take]

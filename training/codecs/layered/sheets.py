@@ -130,21 +130,3 @@ def embed(sheet: Sheet, rows: Sequence[Tensor]) -> None:
         embeddings = F.normalize(directions * values.clamp(min=0) ** 0.35, dim=1).flip(1)
         numbers = torch.cat([number * sheet.poses + 1 + torch.arange(len(row)) for number, row in enumerate(rows)])
         sheet.embeddings[numbers, : embeddings.shape[1]] = embeddings
-
-
-@torch.enable_grad()
-def steady(sheet: Sheet, before: Tensor, after: Tensor, moves: Tensor) -> None:
-    """Moves the origins so that a fighter that only changes its pose keeps its place, as it does in the game.
-
-    The sprites `before` [N] became those `after`, while their windows moved by `moves` [N, 2].
-    """
-    offsets = torch.zeros_like(sheet.origins, requires_grad=True)
-    optimizer, steps = torch.optim.Adam([offsets]), 300
-    for step in range(steps):
-        origins = sheet.origins + offsets
-        # The cost flattens out, so that a real step has little say.
-        cost = (1 + (moves + origins[after] - origins[before]).square().add(0.01).sqrt()).log().sum()
-        optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / steps)
-        offsets.grad = torch.autograd.grad(cost + 0.02 * offsets.square().sum(), offsets)[0]
-        optimizer.step()
-    sheet.origins += offsets.detach()
