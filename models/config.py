@@ -58,7 +58,7 @@ BUNDLE_FILE = "engine.json"
 
 
 def current_name(weight: str) -> str:
-    """Of a transformer's stored weight. Up to format 6, its first and last layers were not under `tokens`."""
+    """Of a transformer's stored weight. Before format 8, its first and last layers were not under `tokens`."""
     return f"tokens.{weight}" if weight.startswith(("embed.", "head.")) else weight
 
 

@@ -1,8 +1,9 @@
 # Every parameter of the pipeline, with the values of the `quick` profile. `wantofight init` copies this file into a
 # workspace. Edit it there, or pass `--set section.name=value`. Unknown names are refused.
-format: 7
+format: 8
 profile: smoke
 seed: 0
+start_from:       # an engine, as --engine names one: its codec is kept, and its transformer takes stage 1's place
 
 game:
   name: arena     # arena, boxing, ikplus, twocyclops, supertiltbro, kof97, or the path of a game file
@@ -39,7 +40,7 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
-  # layered takes a frame apart into backdrop, sprites and displays; small is a grid of blocks; sprites needs
+  # layered takes a frame apart into backdrop, sprites and displays; blocks is a grid of latents; sprites needs
   # telemetry; wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
   kind: layered
   # Of a latent. For layered, 76 + 8 x the most displays; for sprites, 4 x (2 + actions + health_steps + a pose's).
@@ -47,16 +48,16 @@ codec_model:
   # Each kind takes more values, which may be added here. These are their defaults.
   #   layered:  poses: 192 (the most sprites of one identity), effects: 32 (of projectiles, sparks and shadows)
   #   the rest: width: 96, encoder_hidden: 48, encoder_blocks: 1, decoder_hidden: 96, decoder_blocks: 1
-  #   small:    layers: 2 (the masks, each of one colour, that the decoder paints in a block)
+  #   blocks:   layers: 2 (the masks, each of one colour, that the decoder paints in a block)
   #   sprites:  sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
 transformer:
-  backbone: small      # or wan, which starts from the pretrained model and must have its shape
+  backbone: scratch    # or wan, which starts from the pretrained model and must have its shape
   # Each of the next five is the backbone's own choice while it is null. Wan's weights need Wan's.
-  predicts:            # x0 (small) or velocity (wan)
-  prompt:              # whether each block attends to a text: false (small) or true (wan)
-  positions:           # learned (small), which adds a learned position to the rotary one; or rotary (wan)
-  gelu:                # exact (small) or tanh (wan)
-  time_features:       # the frequencies that encode the noise level: 32 (small) or 128 (wan)
+  predicts:            # x0 (scratch) or velocity (wan)
+  prompt:              # whether each block attends to a text: false (scratch) or true (wan)
+  positions:           # learned (scratch), which adds a learned position to the rotary one; or rotary (wan)
+  gelu:                # exact (scratch) or tanh (wan)
+  time_features:       # the frequencies that encode the noise level: 32 (scratch) or 128 (wan)
   text_width: 4096     # of the prompt
   shift: 1             # above 1, training spends more of the schedule at high noise
   patch: [1, 1]        # latent cells a token, across and down; only a grid of blocks has a choice
@@ -107,6 +108,7 @@ bidirectional:
   pure_noise: 0.5  # the share of clips that are all noise
   curriculum: true
   control_boost: 1  # how many times `rate` the control modules learn at
+  lora_rank:        # with a number, Wan's weights are frozen, and all three stages train adapters of that rank
 
 causal:
   steps: 6
