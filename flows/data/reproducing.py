@@ -30,7 +30,7 @@ def reproduce(root: Path, stage: str, meanwhile: Callable[[], None]) -> int:
     """Gives the exit status, which is negative after a signal. Progress and errors show; DVC's hints do not."""
     multiprocessing.set_forkserver_preload(_PRELOADED)
     # Windows cannot fork, and the libraries of macOS do not survive it.
-    context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
     process = context.Process(target=_repro, args=(root, stage, os.environ | ownership()))
     # The child would otherwise run a user's script again, if that calls `wantofight.evaluate` with no guard.
     script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")

@@ -73,6 +73,7 @@ def test_the_graph_and_the_stage_functions_agree(tmp_path):
     assert set(workspace.params().model_dump()) - used == {
         "format",
         "profile",
+        "start_from",
         "cluster",
         "operations",
         "promotion",

@@ -147,7 +147,7 @@ def test_the_audit_stops_a_codec_that_has_lost_something(learnt, tmp_path, fault
     if fault == "loses health":
         codec.displays.pictures[:] = 0
     elif fault == "cannot tell":
-        takes = [take._replace(keys=take.keys.roll(len(take.keys) // 2, 0)) for take in takes]
+        takes = [take._replace(keys=take.keys.roll(len(take.keys) // 2, 0)) for take in learnt.takes]
     else:
         codec.fighters.colours[poses : 2 * poses] = 0
     found = audit(codec, takes, CAST)
