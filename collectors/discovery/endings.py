@@ -89,7 +89,9 @@ def _run_out_clock(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) ->
         return []
     final = idle.ram[-1]
     changes = (np.diff(idle.ram[: idle.live], axis=0) != 0).mean(axis=0)
-    stopped = np.all([(one.ram[-_OVER_SAMPLES:] == final).all(axis=0) for one in ended], axis=0)
+    # From the first sign of the end on, since a timer that runs on would mark it late.
+    ends = (next(frame for frame in one.bout.paused if frame > one.bout.live) // SAMPLE_ROWS + 1 for one in ended)
+    stopped = np.all([(one.ram[end:] == final).all(axis=0) for one, end in zip(ended, ends, strict=True)], axis=0)
     clocks = np.flatnonzero(stopped & (changes > 0) & (changes < 0.5))
     # A clock mostly stops at 0.
     clocks = clocks[np.argsort(final[clocks], kind="stable")][:_MOST_CLOCKS]

@@ -209,7 +209,7 @@ class _Experiments:
             found.add(self.known["round_over"])
         rounds = self._verify()
         # The rounds of `verify` are other ones than those that the endings were fitted on.
-        if rounds.marked and not rounds.unmarked and not self._fault("rounds"):
+        if rounds.marked > 1 and not rounds.unmarked and not self._fault("rounds"):
             held = f". It marked all {rounds.marked} ends in other rounds"
             found.add(*(replace(one, confidence="sure", evidence=one.evidence + held) for one in endings if one.fields))
         return self._fault("health", "rounds")

@@ -82,3 +82,12 @@ def test_the_mark_of_a_fight_is_the_screen_and_not_the_winner():
     bout = Bout((0,), np.zeros(0), np.zeros(0), np.zeros(0), in_scene, live=4 * 50, paused=[], ended=True)
     in_fight, _ = find_endings([Sampled(bout, ram, [], [])], [], False, RamLayout())
     assert in_fight.fields == {"in_fight": [{"address": 1, "equals": 0}]}
+
+
+def test_the_clock_is_what_stops_with_the_round_and_not_a_timer_that_runs_on():
+    """Bytes 0 and 1 are minutes and seconds, and byte 2 counts from power-on."""
+    seconds = np.maximum(120 - np.arange(960) // 7.5, 0)
+    ram = np.stack([seconds // 60, seconds % 60, np.arange(960) // 32], axis=1).astype(np.uint8)
+    bout = Bout((), np.zeros(0), np.zeros(0), np.zeros(0), np.ones(3840, bool), live=3560, paused=[3620], ended=True)
+    _, round_over = find_endings([Sampled(bout, ram, [], [])], [], False, RamLayout())
+    assert round_over.fields == {"round_over": [[{"address": 0, "equals": 0}, {"address": 1, "equals": 0}]]}
