@@ -45,7 +45,9 @@ def verify(game: Game, reference: Game | None = None, rounds: Rounds | None = No
     # Sparring steers by the boxes, and would go on for a long time to no purpose.
     if not all(check.passed for check in results):
         return [*results, Check("health", True, "not checked: correct the faults above first")]
-    long = {"walls": partial(check_walls, tried), "rounds": rounds.check} if rounds else {}
+    long: dict[str, Callable[[], str]] = (
+        {"walls": partial(check_walls, tried), "rounds": rounds.check} if rounds else {}
+    )
     return results + run_checks({"health": partial(check_health, tried), **long})
 
 

@@ -67,14 +67,14 @@ def find_health(rig: Rig, bouts: Sequence[Sampled]) -> Finding:
     high = {offset for one in counters.values() for offset in one.variable.offsets[1:]}
     ranked = sorted(counters.values(), key=lambda one: (not one.is_by_contact, -len(one.steps)))
     sides = [[one for one in ranked if one.victim == side and one.variable.offsets[0] not in high] for side in (0, 1)]
-    tried = [[(one, *blow) for one in side[:_MOST_REPLAYED] if (blow := _replayed(rig, one))] for side in sides]
+    tried = [[(one, *seen) for one in side[:_MOST_REPLAYED] if (seen := _replayed(rig, one))] for side in sides]
     options = []
     for (one, blow, shows), (other, other_blow, other_shows) in product(*tried):
         if (one.way, one.variable.size) == (other.way, other.variable.size):
             alike = one.values[0] == other.values[0], len({*one.values} & {*other.values}) > 1
-            rank = one.is_by_contact and other.is_by_contact, shows and other_shows, sum(alike), -one.way
+            signs = one.is_by_contact and other.is_by_contact, shows and other_shows, sum(alike), -one.way
             apart = abs(one.variable.offsets[0] - other.variable.offsets[0])
-            options.append(((*rank, min(len(one.steps), len(other.steps)), -apart), (one, other), (blow, other_blow)))
+            options.append(((*signs, min(len(one.steps), len(other.steps)), -apart), (one, other), (blow, other_blow)))
     if not options:
         return Finding("health", "not found", f"no counter for each player answered to blows in {len(bouts)} bouts")
     best, taken = None, set[Variable]()

@@ -67,7 +67,7 @@ def _flag(fight: Bytes, ended: Sequence[Sampled], layout: RamLayout) -> Fields |
         if len(offsets := np.flatnonzero(found)):
             masks = np.where(whole, 255, flipped)[offsets]
             distance = sum(_samples_from_cut(one, (one.ram[:, offsets] ^ usual[offsets]) & masks > 0) for one in ended)
-            best = np.lexsort((distance, np.maximum(usual, over[0])[offsets] > _MOST_STATES))[0]
+            best = np.lexsort((np.asarray(distance), np.maximum(usual, over[0])[offsets] > _MOST_STATES))[0]
             offset, mask = int(offsets[best]), int(masks[best])
             return (
                 Variable((offset,)).fields(layout)

@@ -12,7 +12,7 @@ from ...episodes.keys import ROW
 from ..checks.reactions import scatter
 from ..libretro.ram import RamLayout
 from ..libretro.spec import PlayerSpec
-from .findings import Finding, sure_if
+from .findings import Fields, Finding, sure_if
 from .lines import Axis, best_lines
 from .rig import Rig
 from .survey import Boxes, Track, overlap
@@ -37,7 +37,7 @@ def find_positions(rig: Rig, tracks: Sequence[Track], pushes: Bytes) -> list[Fin
         return [Axis(track, index, variables, own) for track, own in zip(fitted, pushed, strict=True)]
 
     across, down = (best_lines(axes(index), is_copy, rig.size[index]) for index in (0, 1))
-    players, held_out = [], []
+    players, held_out = list[Fields](), []
     for track, chosen, *lines in zip(tracks, is_fitted, across, down, strict=True):
         centres = np.stack([line.predict(track.memory[chosen]) for line in lines], axis=1)
         left, top, right, bottom = _fit_box(track.boxes[chosen] - np.tile(centres, 2))

@@ -40,7 +40,7 @@ def variables_in(snapshots: Bytes, ram_bytes: int, layout: RamLayout) -> list[Va
     low, high = snapshots.min(axis=0), snapshots.max(axis=0)
     varies, found = low != high, list[Variable]()
     for offset in np.flatnonzero(varies).tolist():
-        readings = [(offset if offset < ram_bytes else offset - len(low),)]
+        readings: list[tuple[int, ...]] = [(offset if offset < ram_bytes else offset - len(low),)]
         if layout.swapped and not offset % 2 and offset + 1 < ram_bytes:
             # A 68000 mostly counts in words, and may keep a fraction in the low half of a long word.
             readings = [(offset, offset + 1)] * bool(varies[offset + 1] or not high[offset + 1]) + readings
