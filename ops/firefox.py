@@ -29,6 +29,8 @@ _PREFERENCES = {
     # Each of these starts processes that no page here needs.
     "dom.ipc.processPrelaunch.enabled": False,
     "fission.autostart": False,
+    "browser.newtab.preload": False,
+    "extensions.webextensions.remote": False,
 }
 _KEYS = {"Enter": "\ue006", "Escape": "\ue00c", "Space": " "}
 _KEYS |= {f"Arrow{way}": chr(0xE012 + index) for index, way in enumerate(("Left", "Up", "Right", "Down"))}
@@ -71,9 +73,6 @@ class Context:
 
     def new_page(self) -> "Page":
         return Page(self)
-
-    def close(self) -> None:
-        self.browser.send("browser.removeUserContext", userContext=self.id)
 
 
 class Page:

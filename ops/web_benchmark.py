@@ -20,7 +20,7 @@ from wantofight.api import Engine
 from wantofight.cli.printing import print_json
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import ATTACK_KEYS, CHUNK_FRAMES, PLAYERS, ROW, Key, Keys, cancel_opposites
-from wantofight.ops.browsers import BROWSERS, Relay, hosting, launch
+from wantofight.ops.browsers import BROWSERS, Relay, hosting, launch, until
 from wantofight.play.bench import HOLD_SECONDS, REST_SECONDS, Log, figures
 from wantofight.play.delay import EngineRedraw
 from wantofight.play.protocol import FrameHeader, KeyEvent
@@ -34,7 +34,7 @@ _CODES = (
 # Each way.
 _DELAY_SECONDS, _LOSS = 0.1, 0.02
 # People take a while to pass a reply, by when the guest's browser has stopped trying.
-_REPLY_SECONDS = 60
+_REPLY_SECONDS = 20
 # With no GPU, two browsers that paint large windows leave the engine too little of two cores.
 _WINDOW = {"width": 480, "height": 600}
 _MASHING_SECONDS = (0.08, 0.17)
@@ -76,6 +76,9 @@ _WATCH_ROUNDS = """async () => {
         if (rounds.length) rounds.at(-1).result = this.result;
     };
 }"""
+_REMATCH = """() => void setInterval(() => {
+    if (["ready", "over"].includes(document.body.dataset.state)) document.querySelector("#begin").click();
+}, 100)"""
 _FIRST_FRAME = """() => new Promise((resolve, reject) => {
     const poll = setInterval(() => {
         const banner = document.querySelector("#banner").innerText;
@@ -190,9 +193,8 @@ def measure_online(pages: Sequence[Page], link: str, count: int) -> dict[str, ob
         for page in pages:
             page.set_viewport_size(_WINDOW)
             page.evaluate(_WATCH_ROUNDS)
+        pages[0].evaluate(_REMATCH)
         while (before := decided()) < count:
-            if pages[0].get_attribute("body", "data-state") in ("ready", "over"):
-                pages[0].keyboard.press("Enter")
             # They walk into each other, and mash.
             for page, code in zip(pages, ("KeyD", "KeyA"), strict=True):
                 page.keyboard.down(code)
@@ -203,6 +205,7 @@ def measure_online(pages: Sequence[Page], link: str, count: int) -> dict[str, ob
             for page, codes in zip(pages, _CODES, strict=True):
                 for key in ATTACK_KEYS:
                     page.keyboard.up(codes[key])
+        until(pages[0], "(count) => rounds[count - 1]?.result", count)
         sides = [page.evaluate("rounds")[:count] for page in pages]
     gaps = [np.concatenate([np.diff(each["times"]) for each in side]) for side in sides]
     return {
@@ -233,5 +236,11 @@ if __name__ == "__main__":
             both = [open_page(), stack.enter_context(launch(driver, options.guest))()]
             found = measure_online(both, address, options.online)
         else:
-            found = measure(open_page(reduced_motion="no-preference"), loaded, address, files, options.seconds)
+            found = measure(
+                open_page(reduced_motion="no-preference", viewport={"width": 1280, "height": 720}),
+                loaded,
+                address,
+                files,
+                options.seconds,
+            )
     print_json({**found, "load": os.getloadavg()[0]})

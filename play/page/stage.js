@@ -62,13 +62,13 @@ export class Stage {
     )));
   }
 
-  showFigures({ rate, delay, running, isStalled, host }, online) {
+  showFigures({ rate, delay, isStalled, host }, online) {
     const slow = rate !== null && rate < SLOW_BELOW * this.cast.rate;
     const slowness = slow ? `Slow motion: ${Math.round((100 * rate) / this.cast.rate)}% of full speed` : "";
     const texts = {
       rate: rate?.toFixed(0) ?? "–",
       delay: delay === null ? "–" : `${delay.toFixed(0)} ms`,
-      mode: (running && this.#mode) || "–",
+      mode: (host.isOpen && this.#mode) || "–",
       runtime: host.runsOn ? ` on ${host.runsOn}` : "",
       slow: online && isStalled ? "Waiting for your friend's keys" : slowness,
     };
@@ -81,6 +81,7 @@ export class Stage {
       marks.replaceChildren(...(boxes ?? []).map((box, player) => mark(player, box, "pointer")));
     }
     delete $("#stage").dataset.frame;
+    this.#mode = null;
     const preview = (this.#preview = make("img", { src: `starts/${index}.png` }));
     preview.onload = () => {
       if (this.#preview !== preview) return;

@@ -1,13 +1,13 @@
 import os
 import struct
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from wantofight.flows.live import recording_environment
 from wantofight.flows.workspace.workspace import Workspace
@@ -52,9 +52,11 @@ def gamepad(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browsers(gamepad):
-    """From a browser's name, a function that opens a page in it. Each is launched when it is first asked for."""
+    """Opens a page in the browser of that name. Pages share a window, which costs as much as most tests do."""
     with sync_playwright() as playwright, ExitStack() as stack:
-        yield cache(lambda name: stack.enter_context(launch(playwright, name, gamepad.environment)))
+        opener = cache(lambda name: stack.enter_context(launch(playwright, name, gamepad.environment)))
+        shared = cache(lambda name: opener(name)().context)
+        yield lambda name, **options: opener(name)(**options) if options else shared(name).new_page()
 
 
 @pytest.fixture
@@ -75,17 +77,20 @@ def recording(stack, tmp_path, few_starts):
 
 @pytest.fixture
 def open_page(browsers):
-    contexts, errors = [], []
+    pages, errors = [], []
 
     def open_one(name="chromium", **options):
-        contexts.append((page := browsers(name)(**options)).context)
+        pages.append(page := browsers(name, **options))
         page.on("pageerror", lambda error: errors.append(error))
         page.add_init_script(UNANSWERED)
         return page
 
     yield open_one
-    for context in contexts:
-        context.close()
+    for page in pages:
+        # Another test's server may get the same port. Some pages are closed by now, or have no storage.
+        with suppress(Error):
+            page.evaluate("localStorage.clear()")
+        page.close()
     assert errors == []
 
 

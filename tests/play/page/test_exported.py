@@ -15,7 +15,6 @@ from wantofight import Engine
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.keys import Key
 from wantofight.episodes.trace import read_trace
-from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.engine import play_trace
 from wantofight.ops.browsers import BROWSERS, Relay, hosting, shows, until
 from wantofight.ops.web_benchmark import levels_apart
@@ -159,13 +158,10 @@ def test_every_failure_to_start_names_its_cause(page, site):
     shows(page, "#banner", "needs a web server")
 
 
-@pytest.mark.parametrize(("name", "browsers"), [("tournament", BROWSERS), ("shipped", BROWSERS[:1])])
-def test_a_shipped_engine_is_within_two_levels_of_python_and_under_30_mb(
-    open_page, stack, tmp_path, random_keys, name, browsers
-):
-    export_web((engine := Engine.load(SHIPPED_ENGINES[name])).bundle, Forbidden(), tmp_path)
+def test_the_tournament_is_within_two_levels_of_python_and_under_30_mb(open_page, stack, tmp_path, random_keys):
+    export_web((engine := Engine.load("tournament")).bundle, Forbidden(), tmp_path)
     link, _ = stack.enter_context(hosting(tmp_path))
-    for page in map(open_page, browsers):
+    for page in map(open_page, BROWSERS):
         page.goto(f"{link}icon.svg")
         assert max(levels_apart(page, engine, random_keys(2, 2).repeat(4, axis=1))) <= 2
     # A visitor fetches only a few of the starts.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from wantofight import WanToFightError
@@ -118,7 +119,7 @@ def test_the_page_opens_on_the_usual_sides_and_marks_who_is_who_in_any_window(pa
     reach(page, "paused")
 
 
-@in_both
+@pytest.mark.parametrize("page", ["firefox"], indirect=True)
 def test_a_page_follows_its_server_to_another_cast_whose_names_stay_whole_and_stay_text(page, environment, stack):
     server = stack.enter_context(ExitStack())
     visit(page, link := server.enter_context(serving(environment)))

@@ -26,7 +26,7 @@ from wantofight.policy.corpus import holds, to_chords, to_keys
 @pytest.fixture(scope="module")
 def run(browsers):
     """Runs a function of one argument in a page, with the exports of page/local/MODULE.js as `js`."""
-    with hosting(Path(web.__file__).with_name("page")) as (link, _), closing(page := browsers("chromium")()):
+    with hosting(Path(web.__file__).with_name("page")) as (link, _), closing(page := browsers("chromium")):
         page.goto(f"{link}style.css")
 
         def call(module, function, argument=None):
