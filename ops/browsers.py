@@ -28,7 +28,7 @@ from wantofight.ops import firefox
 BROWSERS = ("chromium", "firefox")
 _LOOPBACK = "127.0.0.1"
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-_PATIENCE, _WINDOW = 60, {"width": 1000, "height": 600}
+_PATIENCE = 60
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def launch(playwright: Playwright, name: str, environment: Mapping[str, str] | N
 
         def open_page(**options: Any) -> Page:
             # Chromium offers WebRTC the loopback address only on a page that may use the microphone.
-            usual = {"permissions": ["microphone"], "reduced_motion": "reduce", "viewport": _WINDOW}
+            usual = {"permissions": ["microphone"], "reduced_motion": "reduce"}
             context = browser.new_context(**{**usual, **options})
             context.set_default_timeout(1000 * _PATIENCE)
             return context.new_page()

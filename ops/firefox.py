@@ -70,9 +70,11 @@ class Context:
 
     def __init__(self, browser: Firefox) -> None:
         self.browser, self.id = browser, browser.send("browser.createUserContext")["userContext"]
+        self.pages: list[Page] = []
 
     def new_page(self) -> "Page":
-        return Page(self)
+        self.pages.append(page := Page(self))
+        return page
 
 
 class Page:
@@ -97,7 +99,9 @@ class Page:
         self._send("browsingContext.activate", context=self._id)
 
     def close(self) -> None:
-        self._send("browsingContext.close", context=self._id)
+        if self in self.context.pages:
+            self.context.pages.remove(self)
+            self._send("browsingContext.close", context=self._id)
 
     def set_viewport_size(self, size: Mapping[str, int]) -> None:
         self._send("browsingContext.setViewport", context=self._id, viewport=size)

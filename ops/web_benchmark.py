@@ -237,7 +237,7 @@ if __name__ == "__main__":
             found = measure_online(both, address, options.online)
         else:
             found = measure(
-                open_page(reduced_motion="no-preference", viewport={"width": 1280, "height": 720}),
+                open_page(reduced_motion="no-preference"),
                 loaded,
                 address,
                 files,

@@ -90,7 +90,9 @@ def open_page(browsers):
         # Another test's server may get the same port. Some pages are closed by now, or have no storage.
         with suppress(Error):
             page.evaluate("localStorage.clear()")
-        page.close()
+        # The first keeps the window open, and a test may have opened others.
+        for each in {page, *page.context.pages[1:]}:
+            each.close()
     assert errors == []
 
 
