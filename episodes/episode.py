@@ -1,4 +1,4 @@
-"""The episode format: one folder with frames.parquet, steps.parquet and episode.json. See docs/data.md."""
+"""The episode format: one folder with frames.parquet, steps.parquet and episode.json. See docs/formats.md."""
 
 import base64
 from collections.abc import Iterable, Iterator, Sequence

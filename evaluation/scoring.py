@@ -113,7 +113,7 @@ class ScorerFactory:
         for name, (source, load) in metrics.items():
             with self._if_available(measure := f"fidelity/{name}"):
                 if source is None:
-                    raise WanToFightError(f"perceptual.{name} is null. docs/measures.md says where its weights are.")
+                    raise WanToFightError(f"perceptual.{name} is null. docs/evaluation.md says where its weights are.")
                 if source == RANDOM_ENCODER:
                     raise WanToFightError(f"perceptual.{name} names an untrained network, which measures nothing.")
                 metric = load(source)

@@ -1,4 +1,4 @@
-"""Times `wantofight discover`, and judges the file that it writes on play that it has not seen. See docs/discover.md.
+"""Times `wantofight discover`, and judges the file that it writes on play that it has not seen. See docs/games.md.
 
 python ops/discovery_benchmark.py FOLDER ROMS [GAME ...], where ROMS is the folder of the homebrew games' ROMs. A game
 is a built-in one from power-on, or with `:N` from its start N. One whose file is already in FOLDER is only judged.

@@ -1,4 +1,4 @@
-"""Exports an engine for the web, and measures the page in Chromium. docs/web.md says what each figure means.
+"""Exports an engine for the web, and measures the page in Chromium. docs/play.md says what each figure means.
 
 python ops/web_benchmark.py [ENGINE] [--seconds 60]
 python ops/web_benchmark.py [ENGINE] --online 20 [--guest firefox]

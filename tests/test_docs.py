@@ -21,7 +21,7 @@ def test_the_engine_example_runs(bundle, tmp_path, monkeypatch):
 
 
 def test_the_stage_table_follows_the_graph():
-    table = page("docs/pipeline.md").split("| Stage |")[1].split("\n\n")[0]
+    table = page("docs/training.md").split("| Stage |")[1].split("\n\n")[0]
     assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == list(Workspace(ROOT).stages())
 
 

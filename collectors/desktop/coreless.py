@@ -19,7 +19,7 @@ _BACKEND = "window"
 
 
 class CorelessSpec(Config):
-    """Its game file. See docs/desktop.md."""
+    """Its game file. See docs/data.md."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 

@@ -1,4 +1,4 @@
-"""Every measure's name, which way is better, and how its samples become one figure. docs/measures.md defines them."""
+"""Every measure's name, which way is better, and how its samples become one figure. docs/evaluation.md defines them."""
 
 import math
 from typing import Literal, NamedTuple

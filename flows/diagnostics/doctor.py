@@ -58,7 +58,7 @@ def examine_room(folder: Path, params: Params) -> list[Check]:
             max(memory.values()),
             room,
             how,
-            f"That is for each of {processes} processes. See docs/scale.md.",
+            f"That is for each of {processes} processes. See docs/training.md.",
         ),
         check(
             "storage",
