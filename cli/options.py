@@ -26,10 +26,11 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", help="Write section.name=value into params.yaml. Can be repeated.")
 ]
 Profile = Annotated[
-    str | None, typer.Option(help="smoke, quick, blocks, small, gpu or paper. A new workspace gets quick.")
+    str | None,
+    typer.Option(help="smoke, quick, tournament, blocks, small, gpu, lora or paper. A new workspace gets quick."),
 ]
-GameName = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. A new workspace gets arena.")]
-OtherGame = Annotated[str | None, typer.Option(help="arena, boxing, kof97 or a game file. By default the workspace's.")]
+GameName = Annotated[str | None, typer.Option(help="A built-in game or a game file. A new workspace gets arena.")]
+OtherGame = Annotated[str | None, typer.Option(help="A built-in game or a game file. By default the workspace's.")]
 Rom = Annotated[str | None, typer.Option(help="A built-in game's ROM.")]
 Bios = Annotated[str | None, typer.Option(help="A built-in game's BIOS.")]
 Core = Annotated[str | None, typer.Option(help="A built-in game's libretro core.")]

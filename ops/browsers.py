@@ -41,7 +41,8 @@ def launch(playwright: Playwright, name: str, environment: Mapping[str, str] | N
         with firefox.running(path) as running:
             yield lambda: firefox.Context(running).new_page()
         return
-    flags, variables = [*_FLAGS, "--allow-loopback-in-peer-connection"], {**os.environ, **(environment or {})}
+    flags = [*_FLAGS, "--allow-loopback-in-peer-connection"]
+    variables: dict[str, Any] = {**os.environ, **(environment or {})}
     with closing(playwright.chromium.launch(executable_path=path, args=flags, env=variables)) as browser:
 
         def open_page(**options: Any) -> Page:

@@ -29,6 +29,7 @@ from wantofight.episodes.yaml_file import read_yaml
 
 GAMES = ("ikplus:1", "twocyclops:2", "twocyclops", "supertiltbro:1", "boxing")
 SPARRERS, SECONDS, SEED, EVERY = ((0,), (1,), (0, 1), (0, 1)), 300, 1000, 8
+Sample = tuple[Frames, Boxes, list[float], Boxes | None, list[float]]
 
 
 def points(frame: Frames) -> list[float]:
@@ -77,7 +78,7 @@ class Judge:
     def memory(self, ram: Bytes) -> dict[int, int]:
         return dict(next(memories(ram[None], self.values, self.known.ram)))
 
-    def sample(self) -> tuple[Frames, Boxes, list[float], Boxes | None, list[float]]:
+    def sample(self) -> Sample:
         """The picture, the file's boxes and health, and the right ones."""
         fighters, memory, layout = self.rig.telemetry.players, self.memory(self.rig.ram()), self.known.ram
         players, frame = self.known.players or (), self.rig.frame
@@ -95,9 +96,9 @@ class Judge:
         rig, fps = self.rig, self.rig.info.fps
         walls, fights, delays = [self.sample() for _ in tour(rig, 2 * TOUR_STATES, SEED)], [], []
         for seed, sparrers in enumerate(SPARRERS, start=SEED):
-            samples, over = [], []
+            samples, over = list[Sample](), list[bool]()
 
-            def go_on(samples: list = samples, over: list[bool] = over) -> bool:
+            def go_on(samples: list[Sample] = samples, over: list[bool] = over) -> bool:
                 if not len(over) % EVERY:
                     samples.append(self.sample())
                 over.append(self.is_over())

@@ -24,8 +24,8 @@ def merged(model: Transformer) -> Transformer:
     """In place: a plain transformer that computes the same."""
     for name, layer in list(model.named_modules()):
         if hasattr(layer, "get_base_layer"):
-            layer.merge()  # type: ignore[operator]
-            model.set_submodule(name, layer.get_base_layer())  # type: ignore[operator]
+            layer.merge()
+            model.set_submodule(name, layer.get_base_layer())
     return model
 
 

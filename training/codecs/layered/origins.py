@@ -23,7 +23,7 @@ def fit_origins(sheet: Sheet, clips: Sequence[Description]) -> None:
     poses = torch.cat([clip.poses[:, :PLAYERS].unfold(0, 3, 1).flatten(0, 1) for clip in clips]).long()
     accelerations = torch.cat([clip.places[:, :PLAYERS].diff(2, dim=0).flatten(0, 1) for clip in clips])
     rows = torch.cat([clip.rows[2:].flatten() for clip in clips])
-    for row, origins in enumerate(sheet.origins.split(sheet.poses)):
+    for row, origins in enumerate(torch.split(sheet.origins, sheet.poses)):
         own = (rows == row) & (poses > 0).all(dim=1)
         effects = (F.one_hot(poses[own], sheet.poses) * torch.tensor([[1.0], [-2], [1]])).sum(dim=1)
         origins += torch.stack([_least_absolute(effects, -along) for along in accelerations[own].T], dim=1)
