@@ -24,7 +24,7 @@ def masher(rounds: EngineRounds, random: np.random.Generator) -> Iterator[Keys]:
     while True:
         own, other = rounds.telemetry(0).players
         toward = Key.RIGHT if other.centre[0] > own.centre[0] else Key.LEFT
-        direction = toward if random.random() < _TOWARD else Key(random.integers(4))
+        direction = toward if random.random() < _TOWARD else Key(int(random.integers(4)))
         for attack in ([ATTACK_KEYS[random.integers(len(ATTACK_KEYS))]], []):
             yield from [chord(direction, *attack)] * random.integers(2, 6)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page, ViewportSize, sync_playwright
 
 from wantofight.api import Engine
 from wantofight.cli.printing import print_json
@@ -36,7 +36,7 @@ _DELAY_SECONDS, _LOSS = 0.1, 0.02
 # People take a while to pass a reply, by when the guest's browser has stopped trying.
 _REPLY_SECONDS = 20
 # With no GPU, two browsers that paint large windows leave the engine too little of two cores.
-_WINDOW = {"width": 480, "height": 600}
+_WINDOW: ViewportSize = {"width": 480, "height": 600}
 _MASHING_SECONDS = (0.08, 0.17)
 _SETTLING_SECONDS, _COMPARED_CHUNKS = 8, 60
 
@@ -124,7 +124,7 @@ def _key_events(
     for player in range(PLAYERS):
         random, now = np.random.default_rng(PLAYERS * seed + player), 0.0
         while now < seconds:
-            code = _CODES[player][keys[random.integers(len(keys))]]
+            code = _CODES[player][keys[int(random.integers(len(keys)))]]
             for down, wait in ((True, rest), (False, hold)):
                 events.append((now := now + random.uniform(*wait), player, code, down))
     return sorted(events)
@@ -171,7 +171,8 @@ def measure(page: Page, engine: Engine, link: str, asked: list[Path], seconds: i
     time.sleep(_SETTLING_SECONDS)
     page.get_by_role("button", name="two players").click()
     page.evaluate(_WATCH)
-    calm, mashing = _key_events(seconds, REST_SECONDS, HOLD_SECONDS), _key_events(seconds, *[_MASHING_SECONDS] * 2)
+    calm = _key_events(seconds, REST_SECONDS, HOLD_SECONDS)
+    mashing = _key_events(seconds, _MASHING_SECONDS, _MASHING_SECONDS)
     for name, query, events in (("default", "", calm), ("mashing", "", mashing), ("plain", "chunks=plain", calm)):
         results[name] = _play(page, query, engine, events)
     page.goto(f"{link}icon.svg")
@@ -189,7 +190,7 @@ def measure_online(pages: Sequence[Page], link: str, count: int) -> dict[str, ob
         return int(pages[1].evaluate("rounds.filter(({ result }) => result).length"))
 
     with closing(Relay(_DELAY_SECONDS, _LOSS)) as relay:
-        relay.connect(*pages, link, _REPLY_SECONDS)
+        relay.connect(pages[0], pages[1], link, _REPLY_SECONDS)
         for page in pages:
             page.set_viewport_size(_WINDOW)
             page.evaluate(_WATCH_ROUNDS)
