@@ -65,7 +65,8 @@ _WATCH_ROUNDS = """async () => {
     const [{ Referee }, { Match, TIMES }] = await Promise.all([import("./referee.js"), import("./match.js")]);
     const { see } = Referee.prototype, seeFrame = Match.prototype.see;
     window.rounds = [];
-    Object.assign(TIMES, { count: 50, fight: 50, result: 50 });
+    // The pause after a round stays, since a guest sees its end later, and a rematch would cut that short.
+    Object.assign(TIMES, { count: 50, fight: 50 });
     Match.prototype.see = function (header) {
         if (header.frame === 1) rounds.push({ times: [], result: null });
         rounds.at(-1).times.push(performance.now());
@@ -208,10 +209,12 @@ def measure_online(pages: Sequence[Page], link: str, count: int) -> dict[str, ob
                     page.keyboard.up(codes[key])
         until(pages[0], "(count) => rounds[count - 1]?.result", count)
         sides = [page.evaluate("rounds")[:count] for page in pages]
+    pairs = list(zip(*sides, strict=True))
     gaps = [np.concatenate([np.diff(each["times"]) for each in side]) for side in sides]
     return {
         "rounds": count,
-        "same_winner_and_last_frame": sum(one["result"] == other["result"] for one, other in zip(*sides, strict=True)),
+        "same_winner_and_last_frame": sum(one["result"] == other["result"] for one, other in pairs),
+        "disagreements": [(one["result"], other["result"]) for one, other in pairs if one["result"] != other["result"]],
         "won_by_host": sum(each["result"]["winner"] == 0 for each in sides[0]),
         "frames_per_second": [1000 / each.mean() for each in gaps],
         "gap_p99_ms": [np.percentile(each, 99) for each in gaps],
