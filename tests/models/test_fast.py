@@ -146,6 +146,8 @@ def cast(state):
 @pytest.mark.parametrize("fault", ["stale keys", "no rollback", "nan"])
 def test_the_self_check_sees_what_a_captured_graph_could_get_wrong(wan_streamer, begin, fault):
     plain, seen = wan_streamer("decoder.kind=light", shrunk=True), []
+    # Random weights hardly listen to the keys, and a trained engine does.
+    plain.transformer.keys.project.weight.data *= 10
 
     def advance(state, keys):
         seen.append(state)
