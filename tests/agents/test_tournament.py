@@ -38,7 +38,8 @@ def test_the_opponent_wins_real_rounds_only_while_it_sees(bundle):
 @pytest.mark.slow
 def test_a_whole_generated_round_ends_with_the_real_clock_and_the_leader_keeps_the_reward():
     env = gym_env("tournament", "idle")
-    env.reset(seed=0)
+    # In this start player 1 is on the left, so right is forward.
+    env.reset(seed=1)
     steps = [env.step(THROW if number % 4 == 0 else chord()) for number in range(16)]
     while not any(steps[-1][2:4]):
         steps.append(env.step(chord()))
