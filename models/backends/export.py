@@ -42,13 +42,17 @@ def _flat_state(state: StreamState) -> list[Tensor]:
     return [F.pad(kv, (0, 0, 0, 0, empty, 0)), torch.arange(_WINDOW) >= empty, state.recent_keys, *rest]
 
 
-def resumer(bundle: Bundle) -> Callable[..., list[Any]]:
+def resumer(bundle: Bundle, tensors: int) -> Callable[..., list[Any]]:
     """`Streamer.resume` from and to NumPy, for one match, with its state as the graph of a chunk takes it."""
     streamer = load_streamer(bundle, torch.device("cpu"))
 
     def resume(frames: Any, keys: Any, identities: Any, seed: int) -> list[Any]:
         state = streamer.resume(torch.tensor(frames), torch.tensor(keys), torch.tensor(identities), [seed])
-        return [tensor.contiguous().numpy() for tensor in _flat_state(state)]
+        flat = _flat_state(state)
+        if len(flat) > tensors:
+            # Graphs from before format 8 keep the last chunk only for a layered codec.
+            del flat[-len(state.history)]
+        return [tensor.contiguous().numpy() for tensor in flat]
 
     return resume
 

@@ -88,7 +88,7 @@ class OnnxBackend:
             raise WanToFightError(
                 f"A start with a past needs {error.name}, which is not installed. Run `pip install .` in the checkout."
             ) from None
-        return resumer(self._bundle)
+        return resumer(self._bundle, len(self._begin.get_outputs()))
 
     def _advance(self, state: MatchState, keys: Keys) -> tuple[Frames, MatchState]:
         inputs = chunk_noise(state.seed, state.chunk, self._noise_shape), keys[None], *state.tensors

@@ -33,7 +33,7 @@ def test_play_equals_the_masked_training_pass(make_streamer, arena, random_keys)
     streamer = make_streamer("sampler.levels=[1.0]", "sampler.cached_step=0")
     frame, identities = torch.from_numpy(arena.reset().frame)[None], torch.randn(1, 2, 4, 12)
     keys, state = torch.from_numpy(random_keys(1, 40)), streamer.begin(frame, identities, [7])
-    inputs, streamed = [*state.history], []
+    inputs, streamed = [*state.history[1:]], []
     for chunk in keys.split(8, dim=1):
         inputs.append(streamer.noise(state.seeds, state.chunk)[0])
         frames, state = streamer.advance(state, chunk)
