@@ -17,7 +17,7 @@ recordings:
 policy:
   window: 32  # past frames that it sees
   width: 96
-  steps: 2000
+  steps: 600  # more would learn 12 minutes of play by heart
   batch: 512
   rate: 0.01
 
@@ -26,6 +26,7 @@ playback:
   minutes: {single: 3, both: 3, full: 66}
   episode_frames: {single: 256, both: 256, full: 1920}
   steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
+  exploring: 0.15  # and the share that goes to chords, long holds, mashing, idling and play at a wall
 
 dataset:
   version: null  # train on this version, as `wantofight data versions` lists it; null takes in all that is new
@@ -111,7 +112,7 @@ bidirectional:
   lora_rank: null   # with a number, Wan's weights are frozen, and all three stages train adapters of that rank
 
 causal:
-  steps: 3000
+  steps: 4500
   batch: 24
   frames: 41
   optimizer: muon

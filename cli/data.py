@@ -27,20 +27,22 @@ def _dataset(folder: Path) -> "tuple[str, list[Episode]]":
 
 @app.command()
 def stats(workspace: Folder = paths.DEFAULT_WORKSPACE, as_json: Json = False) -> None:
-    """Hours, contact, hits, side swaps and KOs by source and stage; characters; key use; what is too little."""
+    """Hours, contact, hits, side swaps and KOs by source and stage; characters; keys and chords; what is too little."""
     from ..episodes.cast import Cast
     from ..episodes.catalog import Catalog
+    from ..episodes.combinations import Combinations
     from ..episodes.coverage import left_out, warnings
     from ..episodes.dataset import batch_episodes, finished_batches
     from ..flows.data.ledger import Ledger
 
     version, episodes = _dataset(workspace)
-    tables = Catalog(episodes).stats()
+    tables, combinations = Catalog(episodes).stats(), Combinations.of(episodes)
+    tables["combinations"] = [{"play": name, "share": round(share, 4)} for name, share in combinations.shares.items()]
     roster = Cast.load(workspace / paths.CAST).portraits if (workspace / paths.CAST).exists() else {}
     retired = Ledger(workspace).retired()
     batches = [batch for batch in finished_batches(workspace, "recorded") if batch.name not in retired]
     recorded = [episode for batch in batches for episode in batch_episodes(batch)]
-    lacking = [*left_out(recorded, episodes), *warnings(tables, list(roster))]
+    lacking = [*left_out(recorded, episodes), *warnings(tables, list(roster)), *combinations.warnings()]
     if as_json:
         print_json({"version": version, **tables, "warnings": lacking})
         return

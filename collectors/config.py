@@ -27,3 +27,4 @@ class PlaybackConfig(Config):
     minutes: Annotated[dict[Curriculum, PositiveFloat], _EVERY_LESSON]
     episode_frames: Annotated[dict[Curriculum, PositiveInt], _EVERY_LESSON]
     steering: Annotated[float, Field(ge=0, le=1)]
+    exploring: Annotated[float, Field(ge=0, le=1)] = 0

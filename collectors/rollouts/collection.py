@@ -27,7 +27,8 @@ from ...episodes.header import CURRICULUM, Curriculum, Source, Split
 from ...episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
 from ...episodes.progress import Report, progress
 from ...episodes.stored import remove, remove_partials
-from ..bots.controllers import Controller, bot, idle, steered
+from ..bots.controllers import bot, idle, steered
+from ..bots.exploring import exploring
 from ..bots.sight import Sight
 from ..checks.rounds import Rounds
 from ..checks.verification import verify
@@ -56,6 +57,7 @@ class Job:
     trace: Keys | None = None
     """[rows, players, 8], or None for bots."""
     steering: float = 0
+    exploring: float = 0
 
 
 def _splits(minutes: float, rows: int, rate: int) -> list[Split]:
@@ -82,8 +84,8 @@ def playback_jobs(
             len(splits), PLAYERS, rows, -1
         )
         for index, (split, trace) in enumerate(zip(splits, traces.swapaxes(1, 2), strict=True)):
-            steering = config.steering if lesson == "full" else 0
-            jobs.append(Job(f"{lesson}-{index:05}", (seed, stream, index), rows, lesson, split, trace, steering))
+            shares = (config.steering, config.exploring) if lesson == "full" else (0, 0)
+            jobs.append(Job(f"{lesson}-{index:05}", (seed, stream, index), rows, lesson, split, trace, *shares))
     return jobs
 
 
@@ -177,7 +179,9 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
     source: Source = "bot" if job.trace is None else "policy"
-    steps, sources = fight_only(game, start.frame, _lockstep(game, controllers, job.rows, sight)), (source,) * PLAYERS
+    usual = map(np.array, zip(*controllers, strict=False))
+    rows = exploring(usual, job.rows, job.exploring, random.spawn(1)[0])
+    steps, sources = fight_only(game, start.frame, _lockstep(game, rows, sight)), (source,) * PLAYERS
     if check:
         steps = _replayed(game, start.state, steps, folder.name)
     return write_episode(
@@ -185,10 +189,10 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     )
 
 
-def _lockstep(game: Game, controllers: list[Controller], rows: int, sight: Sight | None) -> Iterator[Step]:
+def _lockstep(game: Game, rows: Iterator[Keys], sight: Sight | None) -> Iterator[Step]:
     allowed = KeyFilter(game.forbidden)
-    for _ in range(rows):
-        keys = allowed(cancel_opposites(np.array([next(controller) for controller in controllers])))
+    for row in rows:
+        keys = allowed(cancel_opposites(row))
         frame = game.step(keys)
         if sight:
             sight.see(frame)

@@ -87,6 +87,7 @@ def collection_fingerprints(arena: ArenaStage | None) -> dict[str, str]:
         minutes={"single": 0.01, "both": 0.01, "full": 0.2},
         episode_frames={"single": 16, "both": 16, "full": 450},
         steering=0.6,
+        exploring=0.5,
     )
     traces = playback_jobs(playback, 1, _untrained_policy().sample)
     return {"recordings": play_digest(bots, arena), "playback": play_digest(traces, arena)}

@@ -55,6 +55,7 @@ smoke:
 
 blocks:
   recordings.minutes: 45
+  policy.steps: 2000
   playback.minutes: {single: 25, both: 70, full: 55}
   playback.episode_frames: {single: 256, both: 256, full: 768}
   playback.steering: 0.4
@@ -97,6 +98,7 @@ blocks:
 small:
   game.size: [128, 96]
   recordings.minutes: 45
+  policy.steps: 2000
   playback.minutes: {single: 30, both: 60, full: 720}
   playback.episode_frames: {single: 256, both: 256, full: 1536}
   playback.steering: 0.6
@@ -144,6 +146,7 @@ tournament:
   game.size: [128, 96]
   game.stage: tournament
   recordings.minutes: 90
+  policy.steps: 2000
   recordings.episode_frames: 1920
   playback.minutes: {single: 160, both: 30, full: 640}
   playback.episode_frames: {single: 1920, both: 1920, full: 1920}
@@ -157,6 +160,7 @@ tournament:
 gpu:
   game.size: [256, 192]
   recordings.minutes: 45
+  policy.steps: 2000
   playback.minutes: {single: 24, both: 24, full: 360}
   codec_model.poses: 512
   codec_model.effects: 128
@@ -180,6 +184,7 @@ gpu:
 paper: &paper
   game.size: [512, 384]
   recordings.minutes: 180
+  policy.steps: 2000
   recordings.episode_frames: 3200
   playback.minutes: {single: 600, both: 1800, full: 3600}
   playback.episode_frames: {single: 640, both: 640, full: 3200}
