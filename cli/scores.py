@@ -7,7 +7,20 @@ import typer
 
 from ..flows.workspace import paths
 from .operations import on_worker
-from .options import Detach, Device, EngineSource, Folder, Json, OnHosts, Port, Settings, chosen_engine, refuse_unused
+from .options import (
+    Backend,
+    Detach,
+    Device,
+    EngineSource,
+    Folder,
+    Json,
+    OnHosts,
+    Port,
+    RealGame,
+    Settings,
+    chosen_engine,
+    refuse_unused,
+)
 from .printing import print_json, print_table
 
 if TYPE_CHECKING:
@@ -67,6 +80,41 @@ def evaluate(
         print(f"Warning: {doubt}")
     print(scored["verdict"], "Suite:  {suite} {suite_version}".format(**scored["provenance"]), sep="\n")
     print(f"Report: {scored['report']}\nMLflow: run {scored['mlflow_run']}; see it with `wantofight ui`")
+
+
+@app.command()
+def search(
+    engine: EngineSource = None,
+    game: RealGame = None,
+    minutes: Annotated[float, typer.Option(min=0.05, max=600, help="Of keys to try, in the game's own time.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, help="One seed gives every engine of a game the same keys.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="The report's folder. By default report/search.")] = None,
+    workspace: Folder = paths.DEFAULT_WORKSPACE,
+    backend: Backend = "auto",
+    as_json: Json = False,
+    device: Device = None,
+) -> None:
+    """Look for keys on which an engine and the real game disagree, and show them side by side."""
+    from ..api import Engine, WanToFightError
+    from ..evaluation.reports.search_page import write_search
+    from ..evaluation.search.searching import search as search_faults
+    from ..evaluation.stats.results import PAGE_FILE
+    from ..flows.live import real_game
+
+    loaded = Engine.load(chosen_engine(engine, workspace), device, backend=backend).unchecked()
+    if (found := real_game(loaded.bundle, game, workspace)) is None:
+        raise WanToFightError(f"A search needs the real {loaded.bundle.cast.game.name}. Name its file with --game.")
+    out = out or workspace / paths.SEARCH_REPORT
+    out.mkdir(parents=True, exist_ok=True)
+    with found[0]() as opened:
+        write_search(out, faults := search_faults(opened, loaded, minutes, seed), opened, loaded)
+    groups = {name: len(group) for name, group in faults.groups().items()}
+    if as_json:
+        print_json({"faults_a_minute": faults.rates(), "groups": groups, "report": out / PAGE_FILE})
+        return
+    print_table([{"fault": kind, "a minute": round(rate, 2)} for kind, rate in faults.rates().items()])
+    print_table([{"group": name, "found": count} for name, count in groups.items()])
+    print(f"Report: {out / PAGE_FILE}")
 
 
 @app.command()

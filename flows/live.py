@@ -64,7 +64,7 @@ def engine_environment(
 
         # The browser needs cores too.
         torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
-    if (found := _real_game(engine.bundle, game, folder)) is None:
+    if (found := real_game(engine.bundle, game, folder)) is None:
         return Environment.of_engine(engine, None, {"generate": options})
     open_game, render = found
     return Environment.of_engine(engine, open_game, {"generate": options, "render": render})
@@ -74,11 +74,11 @@ def export_site(
     bundle: "Bundle", game: str | None, folder: Path, site: Path, runtime: Path | None, stun: str | None
 ) -> int:
     """The engine's game is found as for `engine_environment`. Gives the bytes that a visitor fetches."""
-    found = _real_game(bundle, game, folder)
+    found = real_game(bundle, game, folder)
     return export_web(bundle, forbidden_moves(bundle.cast, found[0] if found else None), site, runtime, stun)
 
 
-def _real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGame, list[str]] | None:
+def real_game(bundle: "Bundle", game: str | None, folder: Path) -> tuple[OpenGame, list[str]] | None:
     """How to open it, and the options that give it to `render`."""
     info, size = bundle.cast.game, bundle.header.size
     stage: ArenaStage = next((stage for stage in get_args(ArenaStage) if stage == info.variant), "still")

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ...episodes.frames import Frames
+from ...episodes.keys import Keys
 from ...episodes.video import annotate_all, write_video
 from ..stats.measures import MEASURES
 from ..stats.samples import Series
@@ -65,23 +66,29 @@ def _video(caption: str, shard: Shard, index: int, subject: Subject, scratch: Pa
 
 
 def _write(caption: str, path: Path, segments: Iterator[Segment], subject: Subject) -> Video:
-    first, last, poster = next(segments), deque[Frames](maxlen=1), BytesIO()
+    """Each segment holds one sequence. A later one begins with the frame that ended the one before."""
+    first = next(segments)
+    parts = (
+        islice(beside(segment.truth[0], subject.draw(segment)[0], segment.keys[0]), int(segment.row > 0), None)
+        for segment in chain([first], segments)
+    )
+    return film(caption, path, chain.from_iterable(parts), first.rate)
 
-    def frames() -> Iterator[Frames]:
-        for frame in _frames(chain([first], segments), subject):
+
+def film(caption: str, path: Path, frames: Iterable[Frames], rate: int) -> Video:
+    last, poster = deque[Frames](maxlen=1), BytesIO()
+
+    def remembered() -> Iterator[Frames]:
+        for frame in frames:
             last.append(frame)
             yield frame
 
-    write_video(path, frames(), 0, first.rate)
+    write_video(path, remembered(), 0, rate)
     Image.fromarray(last[0]).save(poster, "PNG")
     return Video(caption, path.read_bytes(), poster.getvalue())
 
 
-def _frames(segments: Iterable[Segment], subject: Subject) -> Iterator[Frames]:
-    """Each segment holds one sequence."""
-    for segment in segments:
-        real = annotate_all(segment.truth[0], "real game", segment.keys[0])
-        generated = annotate_all(subject.draw(segment)[0], "generated", segment.keys[0])
-        # A later segment begins with the frame that ended the one before.
-        for left, right in islice(zip(real, generated, strict=True), int(segment.row > 0), None):
-            yield np.hstack([np.pad(left, _DIVIDER, constant_values=255), right])
+def beside(real: Iterable[Frames], drawn: Iterable[Frames], keys: Keys) -> Iterator[Frames]:
+    """Of two videos of the trace `keys`."""
+    for left, right in zip(annotate_all(real, "real game", keys), annotate_all(drawn, "generated", keys), strict=True):
+        yield np.hstack([np.pad(left, _DIVIDER, constant_values=255), right])

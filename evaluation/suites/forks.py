@@ -12,7 +12,7 @@ from ...episodes.keys import ROW, Key, Keys
 from ...episodes.scene import Scene
 from .tracks import Flags
 
-_LEAST_CHANGE = 24
+LEAST_CHANGE = 24
 """A pixel has changed if one of its channels has moved by more."""
 
 
@@ -46,7 +46,7 @@ def held(rows: int, player: int = 0, key: Key | None = None) -> Keys:
 
 def changed(frames: Frames, other: Frames) -> Flags:
     """[..., H, W] for frames [..., H, W, 3]."""
-    far = np.maximum(frames, other) - np.minimum(frames, other) > _LEAST_CHANGE
+    far = np.maximum(frames, other) - np.minimum(frames, other) > LEAST_CHANGE
     return np.asarray(far[..., 0] | far[..., 1] | far[..., 2])
 
 

@@ -25,6 +25,7 @@ VIDEO = REPORT / "side_by_side.mp4"
 FULL_REPORT = REPORT / "full"
 SHORT_REPORT = REPORT / "short"
 MODEL_REPORTS = REPORT / "models"
+SEARCH_REPORT = REPORT / "search"
 ABLATIONS = REPORT / "ablations"
 
 _ARTIFACTS = Path("artifacts")
