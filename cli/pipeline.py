@@ -124,15 +124,20 @@ def collect(
     settings: Settings = None,
     as_json: Json = False,
     hours: Annotated[float, typer.Option(min=0, max=1000, help="Add this much play, as a new dataset version.")] = 0,
+    faults: Annotated[
+        Path | None, typer.Option(help="A search's faults.json. Spend --hours on those keys and their neighbours.")
+    ] = None,
     remote: OnHosts = False,
     detach: Detach = False,
 ) -> None:
     """Verify the game, learn the keyboard policy and play it back: `run` as far as the dataset."""
     from ..flows.hosts.opening import initialised
-    from ..flows.launch import launch_collection
+    from ..flows.launch import launch_collection, launch_mending
 
     if not remote:
         refuse_unused(context, "without --remote", "detach")
+    if faults and (remote or not hours):
+        raise typer.BadParameter("--faults needs --hours, and plays on this machine.")
     if remote:
         if not hours > 0 or settings:
             raise typer.BadParameter("--remote needs --hours, and takes no --set.")
@@ -141,7 +146,7 @@ def collect(
         run(context, workspace, settings=settings, until="playback", as_json=as_json)
     else:
         with initialised(workspace, None, None, settings or (), {}) as ready:
-            version = launch_collection(ready, hours)
+            version = launch_mending(ready, faults, hours) if faults else launch_collection(ready, hours)
         if as_json:
             print_json({"workspace": ready.root, "dataset_version": version})
         else:

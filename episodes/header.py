@@ -7,7 +7,7 @@ from .game import GameInfo
 from .stored import Document
 from .tally import Counts
 
-Source = Literal["human", "bot", "policy", "import"]
+Source = Literal["human", "bot", "policy", "import", "search"]
 Curriculum = Literal["single", "both", "full"]
 Split = Literal["train", "validation"]
 CURRICULUM: tuple[Curriculum, ...] = get_args(Curriculum)

@@ -39,6 +39,31 @@ def launch_collection(workspace: Workspace, hours: float) -> str | None:
     return collect_hours(workspace, hours, new_label(), on_hosts=False)
 
 
+def launch_mending(workspace: Workspace, file: Path, hours: float) -> str | None:
+    """Collect `hours` of a search's faults and their neighbours, on this machine. Gives the new dataset version."""
+    from ..collectors.game_file import load_native
+    from ..evaluation.search.faults import Faults
+    from .data.orders import hourly_orders
+    from .hosts.emulator import fill_orders
+    from .hosts.supply import new_label, version_with
+
+    found, params = Faults.read(file), workspace.params()
+    if params.operations.role == "trainer":
+        raise WanToFightError("A trainer has no game to play the faults in. Collect them on an emulator host.")
+    if not found.faults:
+        raise WanToFightError(f"{file} holds no faults.")
+    # An order that cannot be filled would be tried again by every later collection.
+    with load_native(params.game) as game:
+        if found.game != game.info:
+            raise WanToFightError(f"{file} is of another game, stage, core or ROM than this workspace.")
+        for fault in found.faults:
+            game.reset(state=fault.state)
+    open_to_new_data(workspace)
+    orders = hourly_orders(workspace.root, params, hours, f"{new_label()}-faults", faults=found.traces())
+    fill_orders(workspace, orders)
+    return version_with(workspace, orders)
+
+
 def launch_evaluation(
     folder: Path, source: "Path | Outsider", game: str | None, settings: Sequence[str], short: bool = False
 ) -> dict[str, Any]:

@@ -58,9 +58,11 @@ class Job:
     """[rows, players, 8], or None for bots."""
     steering: float = 0
     exploring: float = 0
+    state: bytes | None = None
+    """Where a search found a fault, in place of one of the game's starts."""
 
 
-def _splits(minutes: float, rows: int, rate: int) -> list[Split]:
+def splits_for(minutes: float, rows: int, rate: int) -> list[Split]:
     """A split for each episode that `minutes` need. Even the smallest batch has both."""
     count = max(math.ceil(minutes * 60 * rate / rows), 2)
     return ["validation" if index % VALIDATION_ONE_IN == 1 else "train" for index in range(count)]
@@ -68,7 +70,7 @@ def _splits(minutes: float, rows: int, rate: int) -> list[Split]:
 
 def bot_jobs(config: RecordingConfig, seed: int, rate: int = FPS) -> list[Job]:
     """`rate` is the game's frames a second."""
-    splits = enumerate(_splits(config.minutes, config.episode_frames, rate))
+    splits = enumerate(splits_for(config.minutes, config.episode_frames, rate))
     return [Job(f"{index:05}", (seed, 0, index), config.episode_frames, "full", split) for index, split in splits]
 
 
@@ -79,7 +81,7 @@ def playback_jobs(
     jobs = []
     for stream, lesson in enumerate(CURRICULUM, start=1):
         rows = config.episode_frames[lesson]
-        splits = _splits(config.minutes[lesson], rows, rate)
+        splits = splits_for(config.minutes[lesson], rows, rate)
         traces = sample(len(splits) * PLAYERS, rows, seed * len(CURRICULUM) + stream).reshape(
             len(splits), PLAYERS, rows, -1
         )
@@ -168,7 +170,7 @@ def _play_in_worker(game: GameConfig, batch: Path, job: Job, check: bool) -> Epi
 def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     """With `check`, the episode is kept only if it replays exactly."""
     random = np.random.default_rng(job.seed)
-    start = game.reset(int(random.integers(2**62)))
+    start = game.reset(int(random.integers(2**62))) if job.state is None else game.reset(state=job.state)
     sight = None if game.telemetry.players else Sight(start)
     if job.trace is None:
         controllers = [bot(game, player, random, sight) for player in range(PLAYERS)]
@@ -178,7 +180,7 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
         ]
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
-    source: Source = "bot" if job.trace is None else "policy"
+    source: Source = "bot" if job.trace is None else "policy" if job.state is None else "search"
     usual = map(np.array, zip(*controllers, strict=False))
     rows = exploring(usual, job.rows, job.exploring, random.spawn(1)[0])
     steps, sources = fight_only(game, start.frame, _lockstep(game, rows, sight)), (source,) * PLAYERS

@@ -3,20 +3,17 @@
 import base64
 from collections import Counter, defaultdict
 
+from ...collectors.rollouts.mending import Trace
 from ...episodes.game import GameInfo, Start
-from ...episodes.keys import ATTACK_KEYS, Key, Keys, pack_rows, unpack_rows
-from ...episodes.stored import Config, Document
+from ...episodes.keys import ATTACK_KEYS, Key, Keys, pack_rows
+from ...episodes.stored import Document
 from .outcomes import FaultKind
 
 FAULTS_FILE = "faults.json"
 
 
-class Fault(Config):
+class Fault(Trace):
     kind: FaultKind
-    start_state: str
-    """Base64."""
-    rows: str
-    """Base64, of one byte a player."""
     is_cut: bool
     """Whether the rows and keys that it does not need have been taken out."""
 
@@ -24,14 +21,6 @@ class Fault(Config):
     def of(cls, kind: FaultKind, start: Start, keys: Keys, is_cut: bool) -> "Fault":
         state, rows = (base64.b64encode(data).decode() for data in (start.state, pack_rows(keys)))
         return cls(kind=kind, start_state=state, rows=rows, is_cut=is_cut)
-
-    @property
-    def state(self) -> bytes:
-        return base64.b64decode(self.start_state)
-
-    @property
-    def keys(self) -> Keys:
-        return unpack_rows(base64.b64decode(self.rows))
 
     @property
     def play(self) -> str:
@@ -62,6 +51,9 @@ class Faults(Document):
         """Faults a minute, in all and of each kind."""
         counts = Counter[str](fault.kind for fault in self.faults)
         return {kind: count / self.minutes for kind, count in {"all": counts.total(), **counts}.items()}
+
+    def traces(self) -> tuple[Trace, ...]:
+        return tuple(Trace(start_state=fault.start_state, rows=fault.rows) for fault in self.faults)
 
     def groups(self) -> dict[str, list[Fault]]:
         """Those that were cut, with their like. The largest group comes first, and in each the shortest trace."""

@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt
 from ...collectors.config import GameConfig, RecordingConfig
 from ...collectors.game_file import ARENA, game_rate
 from ...collectors.rollouts.collection import Job, bot_jobs, collect, playback_jobs
+from ...collectors.rollouts.mending import Trace, mending_jobs
 from ...collectors.rollouts.recording import at_size
 from ...episodes.dataset import BATCH_FILE, BATCHES, BatchName, Manifest, finished_batches, in_split
 from ...episodes.errors import WanToFightError
@@ -29,6 +30,8 @@ class Order(Document):
     recipe: Recipe
     bots: RecordingConfig | None = None
     """What bots are to play, in place of the recipe's policy."""
+    faults: tuple[Trace, ...] = ()
+    """What is to be played with its neighbours, in place of either."""
 
     def folder(self, root: Path) -> Path:
         return root / BATCHES / self.batch
@@ -46,6 +49,8 @@ class Order(Document):
         return self.folder(root)
 
     def jobs(self, root: Path, game: GameConfig) -> list[Job]:
+        if self.faults:
+            return mending_jobs(self.faults, sum(self.recipe.playback.minutes.values()), self.seed, game_rate(game))
         if self.bots is not None:
             return bot_jobs(self.bots, self.seed, game_rate(game))
         sampler = Sampler.load(Ledger(root).policy(str(self.recipe.policy)))
@@ -104,15 +109,19 @@ def latest_recipe(root: Path, params: Params) -> Recipe:
     return recipe_of(params) if (version := Ledger(root).latest(Version)) is None else version.recipe
 
 
-def hourly_orders(root: Path, params: Params, hours: float, label: str, hosts: int = 1) -> list[Order]:
-    """`hours` in the latest version's mix, in parts of at most an hour. Until there is a policy, bots play.
+def hourly_orders(
+    root: Path, params: Params, hours: float, label: str, hosts: int = 1, faults: tuple[Trace, ...] = ()
+) -> list[Order]:
+    """`hours` of the `faults`, or else in the latest version's mix, which bots play until there is a policy.
 
-    A part's seed is the hash of its name, so `label` must be new for each collection.
+    A part is at most an hour. Its seed is the hash of its name, so `label` must be new for each collection.
     """
     recipe, parts = latest_recipe(root, params), max(math.ceil(hours), hosts)
     minutes, mix = 60 * hours / parts, recipe.playback.minutes
     shares = {lesson: minutes * weight / sum(mix.values()) for lesson, weight in mix.items()}
     recipe = recipe.model_copy(update={"playback": recipe.playback.model_copy(update={"minutes": shares})})
-    bots = None if recipe.policy else params.recordings.model_copy(update={"minutes": minutes})
+    bots = None if recipe.policy or faults else params.recordings.model_copy(update={"minutes": minutes})
     names = (f"{COLLECTED}{label}-{part:03}" for part in range(parts))
-    return [Order(batch=name, seed=int(short_hash(name), 16), recipe=recipe, bots=bots) for name in names]
+    return [
+        Order(batch=name, seed=int(short_hash(name), 16), recipe=recipe, bots=bots, faults=faults) for name in names
+    ]

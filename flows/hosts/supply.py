@@ -55,6 +55,12 @@ def collect_hours(
     hosts = remembered("hosts", lambda: _hosts(workspace)) if on_hosts else 1
     orders = hourly_orders(root, params, hours, label, hosts)
     (_order_from_hosts if on_hosts else fill_orders)(workspace, orders, report)
+    return version_with(workspace, orders)
+
+
+def version_with(workspace: Workspace, orders: list[Order]) -> str | None:
+    """Publish, and give the first version that has the batches of these filled orders."""
+    root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
     latest, added = publish_version(root, remote, latest_recipe(root, params)), {order.batch for order in orders}
     manifests = (version.manifest for version in Ledger(root).all(Version))
     return next((one.version for one in manifests if added <= {entry.name for entry in one.batches}), latest)

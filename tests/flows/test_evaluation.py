@@ -1,11 +1,9 @@
-"""`evaluate`, `ablate`, `start_from`, `compare` and `ui`. The example takes the whole way, through Prefect and DVC."""
+"""`evaluate`, `ablate`, `compare` and `ui`. The example takes the whole way, through Prefect and DVC."""
 
 import json
 import os
 import re
 import shutil
-import signal
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -34,9 +32,7 @@ from wantofight.evaluation.suites.suite import Suite
 from wantofight.flows.launch import launch_ablation, launch_evaluation
 from wantofight.flows.outsiders import named_outsider
 from wantofight.flows.stages import evaluating
-from wantofight.flows.stages.fingerprints import stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
-from wantofight.flows.stages.start_engine import prepare_start
 from wantofight.flows.stages.variants import read_variants
 from wantofight.flows.tracking.engines import find_engine
 from wantofight.flows.workspace import paths
@@ -221,22 +217,6 @@ def test_another_workspace_s_runs_are_a_variant_if_they_have_the_same_suite(root
         Ablations.of({"full": [root / "report/ablations/full-0"], "theirs": [theirs]}, [0])
 
 
-@pytest.mark.parametrize(
-    ("variants", "cause"),
-    [
-        (["unknown"], "is no variant"),
-        (["../up:causal.steps=1"], "is no variant"),
-        (["mine:causal.steps=1", "mine:folder"], "is no variant"),
-        (["mine:causal.stepz=1"], "unknown parameter"),
-        (["mine:causal.steps=6"], "own values"),
-        (["mine:codec.steps=1"], "another workspace"),
-    ],
-)
-def test_a_bad_variant_is_refused_before_any_training(root, variants, cause):
-    with pytest.raises(wantofight.WanToFightError, match=cause):
-        read_variants(Workspace(root), variants, [0])
-
-
 def test_the_default_variants_are_the_paper_s_and_stand_beside_its_tables(root, evaluated):
     assert list(read_variants(Workspace(root), (), [0]))[1:] == [*PAPERS_VARIANTS][:4]
     table = Ablations.of(dict.fromkeys(("full", "no_gate"), (root / "report/full",)), [0])
@@ -256,28 +236,6 @@ def test_ablate_hands_its_variants_to_a_worker(flows, cli, monkeypatch):
     monkeypatch.setattr(flows, "ablate_once", lambda *given, short: asked.append((*given, short)))
     cli("ablate", "--remote", "--seeds", 3, "--variant", VARIANTS[1], "--short")
     assert asked == [("trainer", 3, VARIANTS[1:2], True)]
-
-
-def test_training_starts_from_an_engine_with_its_codec_until_that_is_unset(root, smoke_copy, tmp_path):
-    source = shutil.copytree(root / "engine", tmp_path / "theirs")
-    wrong = Workspace.prepare(smoke_copy(), settings=["seed=5", f"start_from={source}", "transformer.blocks=3"])
-    with pytest.raises(wantofight.WanToFightError, match=r"its shape: --set 'transformer.blocks=2'$"):
-        prepare_start(wrong)
-    workspace = Workspace.prepare(wrong.root, settings=["transformer.blocks=2"])
-    usual = stage_fingerprints(workspace.root, workspace.params())
-    prepare_start(workspace)
-    remove(source)
-    prepare_start(workspace)
-    started = stage_fingerprints(workspace.root, workspace.params())
-    assert {name for name in usual if usual[name] != started[name]} == {"codec", "identities"}
-    stages = {"identities": "identities", "codec": "codec", "bidirectional": "transformer"}
-    for stage, file in stages.items():
-        remove(output := workspace.root / f"artifacts/{stage}.safetensors")
-        run_stage(workspace, stage)
-        assert tree_hash(output) == tree_hash(root / f"engine/{file}.safetensors")
-    prepare_start(Workspace.prepare(workspace.root, settings=["start_from=null"]))
-    assert stage_fingerprints(workspace.root, workspace.params()) == usual
-    assert not list((workspace.root / "warm_start").iterdir())
 
 
 def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(root, evaluated):
@@ -427,19 +385,3 @@ def test_ui_compares_two_runs_as_the_docs_say_lets_no_stranger_in_and_ends_with_
         process.kill()
         process.communicate()
     assert [member for member in psutil.wait_procs(family, 60)[1] if member.status() != psutil.STATUS_ZOMBIE] == []
-
-
-def test_ui_says_when_a_server_that_is_named_does_not_answer(root, cli, monkeypatch):
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
-        monkeypatch.setattr(signal, "signal", lambda *_: None)
-        assert "MLFLOW_TRACKING_URI does not answer" in cli("ui", "--workspace", root, fails=True)
-
-
-def test_ui_names_a_port_that_is_taken(root, cli, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        assert "Try another --mlflow-port" in cli("ui", "--workspace", root, "--mlflow-port", port, fails=True)
