@@ -58,6 +58,8 @@ PromotionMeasure = Literal[
     "combat/knockback",
     "combat/knockouts",
     "combat/new_rounds",
+    "search/faults",
+    "search/old_faults",
 ]
 PROMOTION_KINDS: tuple[ProtocolKind, ...] = ("contact", "knockout")
 

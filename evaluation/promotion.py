@@ -1,6 +1,6 @@
 """Whether an engine becomes champion: it is over every floor, has a gain that matters, and breaks no guard."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -109,6 +109,7 @@ class Contest:
     backend: BackendName
     speed_frames: int
     cache: Path
+    searched: Callable[[Bundle], Scores]
 
     def judge(self, candidate: Bundle, rivals: Mapping[int, Bundle], config: PromotionConfig) -> Decision:
         """`rivals` are by version, the champion first."""
@@ -117,6 +118,8 @@ class Contest:
             return Decision(False, "The champion has another game, size or cast. Use another operations.name.", {})
         engines = on_one_backend(bundles, self.backend)
         ours, *theirs = (self._scores(STUDENT, engine_subject(engine)) for engine in engines)
+        if rivals:
+            ours, *theirs = ({**own, **self.searched(one)} for own, one in zip([ours, *theirs], bundles, strict=True))
         speed = self._speed_ratio(*engines[:2]) if rivals else 1
         return decide(ours, dict(zip(rivals, theirs, strict=True)), self._scores("real", REAL), speed, config)
 

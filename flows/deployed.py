@@ -70,6 +70,15 @@ def render_stage(
     render(workspace, stage, folder, parse_params(params))
 
 
+@flow(name="wantofight-search")
+def search(name: Annotated[str, Field(pattern=r"^\w+$")], code: str) -> None:
+    """Look for an engine's faults beside the real game. Trainers start these."""
+    from .hosts.searching import search_for_trainer
+
+    check_game_code(workspace := _workspace(), code)
+    search_for_trainer(workspace, name)
+
+
 @flow(name="wantofight-retrain")
 def retrain(hours: Hours = 0, from_scratch: bool = False) -> State[Any]:
     """Collect this many hours, train on what is new, and promote the engine if it is better."""

@@ -26,6 +26,7 @@ _FLOWS: dict[Job, Flow[Any, Any]] = {
     "collect": deployed.collect,
     "batch": deployed.batch,
     "render": deployed.render_stage,
+    "search": deployed.search,
     "retrain": deployed.retrain,
     "evaluate": deployed.evaluate,
     "ablate": deployed.ablate,

@@ -27,6 +27,7 @@ from .data.versioning import stages_until
 from .hosts.backup import Backup
 from .hosts.dispatch import has_ended
 from .hosts.supply import collect_hours, new_label
+from .mending import Mending
 from .pipeline import run_stages, start_run
 from .stages.fingerprints import hosted_game
 from .stages.start_engine import prepare_start
@@ -77,6 +78,7 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
     publish(root, remote)
     if hours:
         collect_hours(workspace, hours, new_label(), params.operations.role == "trainer")
+    mending = Mending.begin(workspace, registry)
     prepare_start(workspace, trains_transformer=False)
     inputs = _inputs(workspace, params)
     for version in registry.versions():
@@ -102,7 +104,7 @@ def _retrain(workspace: Workspace, registry: Registry, hours: float, from_scratc
             run.log_params(params.flat())
         needed = stages_until(root, "validation", "reader", *workspace.default_stages())
         run_stages(workspace, [name for name in needed if name not in early], run, params, backup, done)
-        return promote(workspace, params, registry, run, {"inputs": inputs, "start": start})
+        return promote(workspace, params, registry, run, mending, {"inputs": inputs, "start": start})
 
 
 def _check_none_shut_out(root: Path, params: Params) -> None:
@@ -130,7 +132,9 @@ def choose_start(workspace: Workspace, params: Params, registry: Registry, champ
 
 
 @task(cache_policy=NO_CACHE)
-def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, tags: dict[str, str]) -> Outcome:
+def promote(
+    workspace: Workspace, params: Params, registry: Registry, run: Run, mending: Mending, tags: dict[str, str]
+) -> Outcome:
     root, champion = workspace.root, registry.find(CHAMPION)
     with TemporaryDirectory(prefix=".champion-", dir=root / paths.WORK) as name:
         scratch, candidate = Path(name), Bundle.open(root / paths.ENGINE)
@@ -146,8 +150,10 @@ def promote(workspace: Workspace, params: Params, registry: Registry, run: Run, 
             params.engine.backend,
             params.evaluation.speed_frames,
             root / paths.SCORED / tree_hash(root / paths.CODE / "evaluate"),
+            mending.scores,
         )
         decision = contest.judge(candidate, rivals, params.promotion)
+        tags |= mending.keep(run, scratch)
         save_warm_start(root, params, scratch / paths.WARM_START)
         run.log_folder(scratch / paths.WARM_START, paths.WARM_START.name)
     verdict = {"decision": "promoted" if decision.promoted else "refused", "reason": decision.reason}

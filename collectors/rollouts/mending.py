@@ -31,7 +31,8 @@ class Trace(Config):
         return base64.b64decode(self.start_state)
 
     @property
-    def keys(self) -> Keys:
+    def pressed(self) -> Keys:
+        """Not named `keys`, which would make Prefect take the model for a mapping."""
         return unpack_rows(base64.b64decode(self.rows))
 
 
@@ -57,7 +58,7 @@ def mending_jobs(traces: Sequence[Trace], minutes: float, seed: int, rate: int) 
     """The traces take turns, and each one's first episode begins with that very trace."""
     jobs = []
     for index, (split, trace) in enumerate(zip(splits_for(minutes, _EPISODE_ROWS, rate), cycle(traces))):
-        parts = _around(trace.keys, index < len(traces), np.random.default_rng((seed, index)))
+        parts = _around(trace.pressed, index < len(traces), np.random.default_rng((seed, index)))
         keys = np.array(list(islice(chain.from_iterable(parts), _EPISODE_ROWS)))
         jobs.append(Job(f"{index:05}", (seed, index), len(keys), "full", split, keys, state=trace.state))
     return jobs

@@ -18,7 +18,10 @@ def write_search(folder: Path, found: Faults, game: Game, engine: StreamingEngin
     found.write(folder / FAULTS_FILE)
 
     def video(name: str, group: list[Fault]) -> Video:
-        start, keys = game.reset(state=group[0].state), game.forbidden.clean(np.concatenate([group[0].keys, REST_KEYS]))
+        start, keys = (
+            game.reset(state=group[0].state),
+            game.forbidden.clean(np.concatenate([group[0].pressed, REST_KEYS])),
+        )
         frames = beside(game.render(start.state, keys), play_trace(engine, start, keys, 0), keys)
         return film(f"{name}. Found {len(group)} times.", Path(scratch) / "film.mp4", frames, game.info.rate)
 

@@ -1,7 +1,7 @@
 """Tours the real game on many kinds of keys, plays each stretch in the engine too, and cuts down those that differ."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from ...collectors.bots.exploring import stretch
 from ...collectors.bots.moves import EVERY_MOVE, random_match
+from ...collectors.rollouts.mending import Trace
 from ...episodes.errors import WanToFightError
 from ...episodes.game import Game, Start
 from ...episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys
@@ -25,7 +26,7 @@ from .outcomes import FaultKind, Judge, Outcome, in_engine, in_game
 TRIAL_ROWS = 12 * CHUNK_FRAMES
 _BLOWS, _USUAL_SHARE, _LONGEST_APPROACH = 20, 0.25, 4 * CHUNK_FRAMES
 _NUDGE_ROWS = 2
-_MOST_CUT, _MOST_TRIES = 40, 40
+MOST_CUT, _MOST_TRIES = 40, 40
 """The faults that are cut down, and the shorter traces that are tried for each."""
 _STREAM = 29
 """Keeps the seeds apart from those of collection and of the suites."""
@@ -41,6 +42,13 @@ class Trial:
     start: Start
     resting: Outcome
     """The real game's, with no keys."""
+
+    @classmethod
+    def at(cls, game: Game, engine: StreamingEngine, judge: Judge, start: Start) -> "Trial":
+        """For a start that a tour has used."""
+        if (resting := in_game(game, start, held(CHUNK_FRAMES))) is None:
+            raise WanToFightError(f"A fault's start is no longer in a fight of {game.info.name}.")
+        return cls(game, engine, judge, start, resting)
 
     @cached_property
     def _idle(self) -> tuple[Outcome, Outcome]:
@@ -116,27 +124,42 @@ def _tour(
     raise WanToFightError(f"The fighters of {game.info.name} answer neither jump nor crouch. Run `wantofight verify`.")
 
 
-def search(game: Game, engine: StreamingEngine, minutes: float, seed: int) -> Faults:
-    """Through that many `minutes` of keys. The same seed gives every engine the same trials."""
+def _shows(game: Game, engine: StreamingEngine, judge: Judge, trace: Trace) -> bool:
+    trial = Trial.at(game, engine, judge, game.reset(state=trace.state))
+    return trial.fault(trace.pressed, in_game(game, trial.start, trace.pressed)) is not None
+
+
+def search(
+    game: Game, engine: StreamingEngine, minutes: float, seed: int, cuts: int = MOST_CUT, old: Sequence[Trace] = ()
+) -> Faults:
+    """Through that many `minutes` of keys. The same seed gives every engine the same trials.
+
+    Of the `old` faults, at most as many are tried as there are trials.
+    """
     random = np.random.default_rng((_STREAM, seed))
     blows, displays = find_blows(game, _BLOWS, random)
     judge = Judge(displays, float(np.median([blow.shown.sum() for blow in blows] or [0])))
     count = ceil(minutes * 60 * game.info.fps / TRIAL_ROWS)
-    found: dict[FaultKind, list[tuple[Start, Keys]]] = defaultdict(list)
+    found: dict[FaultKind, list[tuple[int, Start, Keys]]] = defaultdict(list)
     with progress("search", count, unit="trial") as bar:
-        for trial, keys, real in islice(_tour(game, engine, judge, random), count):
+        for number, (trial, keys, real) in enumerate(islice(_tour(game, engine, judge, random), count)):
             if kind := trial.fault(keys, real):
-                found[kind].append((trial.start, keys))
+                found[kind].append((number, trial.start, keys))
             bar.update()
     by_turns = chain.from_iterable(zip_longest(*([(kind, *one) for one in some] for kind, some in found.items())))
-    faults = []
-    with progress("cutting", min(sum(map(len, found.values())), _MOST_CUT), unit="fault") as bar:
-        for number, (kind, start, keys) in enumerate(filter(None, by_turns)):
-            if is_cut := number < _MOST_CUT:
-                resting = in_game(game, start, held(CHUNK_FRAMES))
-                assert resting is not None
-                keys = Trial(game, engine, judge, start, resting).cut(keys, kind)
+    faults: list[Fault] = []
+    with progress("cutting", min(sum(map(len, found.values())), cuts), unit="fault") as bar:
+        for kind, number, start, keys in filter(None, by_turns):
+            if is_cut := len(faults) < cuts:
+                keys = Trial.at(game, engine, judge, start).cut(keys, kind)
                 bar.update()
-            faults.append(Fault.of(kind, start, keys, is_cut))
-    played = count * TRIAL_ROWS / game.info.fps / 60
-    return Faults(game=game.info, seed=seed, minutes=played, judges_health=bool(blows), faults=tuple(faults))
+            faults.append(Fault.of(kind, number, start, keys, is_cut))
+    return Faults(
+        game=game.info,
+        seed=seed,
+        trials=count,
+        minutes=count * TRIAL_ROWS / game.info.fps / 60,
+        judges_health=bool(blows),
+        faults=tuple(faults),
+        old=tuple(_shows(game, engine, judge, old[place]) for place in sorted(random.permutation(len(old))[:count])),
+    )

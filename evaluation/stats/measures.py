@@ -55,6 +55,8 @@ MEASURES = {
     "drift/obeys": Measure("share", 1, "Probes that are obeyed"),
     "drift/glitches": Measure("mean", 0, "Times a minute that a fighter stops being whole or jumps to another place"),
     "drift/glitches_mid_round": Measure("mean", -1, "Those glitches, less the ones at the start of a new round"),
+    "search/faults": Measure("share", -1, "Trials of a search in which the engine and the game disagree"),
+    "search/old_faults": Measure("share", -1, "Faults of earlier champions that the engine has"),
     "reader/rejects": Measure("share", 1, "Spoilt real frames whose spoilt fighter the reader does not call whole"),
     # These two are only in stored runs.
     "found_over_time": Measure("share", 1, "Both fighters' colours are on screen, under random keys"),

@@ -14,18 +14,19 @@ from tenacity import RetryError, retry, retry_if_not_result, stop_after_attempt,
 
 from ...episodes.errors import WanToFightError
 
-Job = Literal["collect", "batch", "render", "retrain", "evaluate", "ablate"]
+Job = Literal["collect", "batch", "render", "search", "retrain", "evaluate", "ablate"]
 Host = Literal["emulator", "trainer"]
 QUEUES: dict[Job, tuple[Host, str]] = {
     "collect": ("emulator", "collections"),
     "batch": ("emulator", "game"),
     "render": ("emulator", "game"),
+    "search": ("emulator", "game"),
     "retrain": ("trainer", "training"),
     "evaluate": ("trainer", "training"),
     "ablate": ("trainer", "training"),
 }
 """A collection only waits for its batches. In their queue, it would hold the one place that they need."""
-INTERNAL: tuple[Job, ...] = ("batch", "render")
+INTERNAL: tuple[Job, ...] = ("batch", "render", "search")
 """Other flows start these, and people do not."""
 RETRAINING_QUEUE = "retraining"
 """Retraining alone waits in this one, which lets one run through at a time. The worker for `training` serves it."""

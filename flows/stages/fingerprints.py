@@ -110,5 +110,5 @@ def host_fingerprint(root: Path, params: Params) -> str:
 
     Arena counts by its source here, since another processor or release of Pillow may round a pixel differently.
     """
-    roots = ["flows.data.orders", *(_MODULES[stage] for stage in RENDERED)]
+    roots = ["flows.data.orders", "evaluation.search.searching", *(_MODULES[stage] for stage in RENDERED)]
     return short_hash(hosted_game(root, params), module_hashes(TEMPLATES, roots, [_WORKSPACE]))

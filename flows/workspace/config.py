@@ -25,6 +25,11 @@ class DatasetConfig(Config):
     version: DatasetVersion | None
 
 
+class MendingConfig(Config):
+    minutes: Annotated[float, Field(ge=0, le=600)]
+    hours: Hours
+
+
 class OperationsConfig(Config):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,59}$")]
     role: Role

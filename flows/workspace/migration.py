@@ -35,7 +35,7 @@ _NEW_PARAMETERS = {
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
     7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
-    8: ("playback.exploring",),
+    8: ("playback.exploring", "mending"),
 }  # fmt: skip
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
@@ -86,12 +86,13 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
         apply_profile(template, profile)
     # Before there was a choice, a workspace's own codec was a grid of blocks, inputs were not weighed,
-    # all clips were as likely, and playback did not explore.
+    # all clips were as likely, playback did not explore, and retraining did not search.
     if lookup(template, "codec_model.kind") == "layered":
         assign(template, "codec_model.kind", "blocks")
     assign(template, "transformer.weigh_input", False)
     assign(template, "causal.edges", 0)
     assign(template, "playback.exploring", 0)
+    assign(template, "mending.minutes", 0)
     assign(template, "causal.changes", 0)
     assign(template, "causal.weight_decay", 0)
     for name in ("format", *(name for since, names in _NEW_PARAMETERS.items() if since > version for name in names)):

@@ -15,7 +15,8 @@ from .params import PROFILES, Params, leaves, profile_params
 
 SCORING_SECTIONS = ("suite", "evaluation", "protocols", "sessions", "examples", "reader", "perceptual", "judge")
 _AGENT_SECTIONS = ("rewards", "opponent", "duels")
-_UNNAMED = ("format", "profile", "engine", "cluster", "operations", "promotion", *SCORING_SECTIONS, *_AGENT_SECTIONS)
+_UNATTENDED_SECTIONS = ("operations", "mending", "promotion")
+_UNNAMED = ("format", "profile", "engine", "cluster", *_UNATTENDED_SECTIONS, *SCORING_SECTIONS, *_AGENT_SECTIONS)
 _TRAINED_BY = (
     "recordings", "policy", "playback", "identities", "backbone", "codec", "bidirectional", "causal", "distill",
     "decoder",

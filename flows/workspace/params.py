@@ -32,7 +32,7 @@ from ...policy.config import PolicyConfig
 from ...training.config import ClusterConfig, CodecTraining, DecoderTraining
 from ...training.denoising_config import BidirectionalTraining, CausalTraining
 from ...training.distillation_config import DistillationTraining
-from .config import DatasetConfig, OperationsConfig
+from .config import DatasetConfig, MendingConfig, OperationsConfig
 
 TEMPLATES = Path(__file__).parents[2]
 FORMAT = 8
@@ -71,6 +71,7 @@ class Params(Config):
     suite: SuiteConfig
     evaluation: EvaluationConfig
     operations: OperationsConfig
+    mending: MendingConfig
     promotion: PromotionConfig
     protocols: ProtocolCounts
     sessions: SessionConfig

@@ -14,6 +14,7 @@ WORK = Path("work")
 LOCK_COPY = WORK / "dvc.lock.copy"
 ENCODED = WORK / "encoded"
 SCORED = WORK / "scored"
+SEARCHED = WORK / "searched"
 FAILURE = WORK / "failure.txt"
 ENGINE = Path("engine")
 NO_REWARDS = Path("agents/rewards/unavailable.json")

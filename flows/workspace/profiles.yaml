@@ -34,6 +34,7 @@ smoke:
   evaluation.video_traces: 2
   evaluation.drift_seconds: 4
   protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1, throw: 2, feint: 2, clock: 1}
+  mending.minutes: 0
   sessions.count: 1
   sessions.seconds: 70
   examples.frames: 400
@@ -158,6 +159,7 @@ tournament:
   causal.edges: 0.2
 
 gpu:
+  mending.minutes: 0  # a host would need a GPU to search
   game.size: [256, 192]
   recordings.minutes: 45
   policy.steps: 2000
@@ -182,6 +184,7 @@ gpu:
   distill.batch: 64
 
 paper: &paper
+  mending.minutes: 0
   game.size: [512, 384]
   recordings.minutes: 180
   policy.steps: 2000

@@ -57,6 +57,18 @@ def test_a_first_engine_that_does_not_fight_is_refused(smoke_params, name):
     assert not decision.promoted and decision.reason.startswith(f"{name} is 0.000")
 
 
+def test_fewer_faults_are_a_gain_unless_old_ones_come_back(smoke_params):
+    def searched(fresh, old):
+        shares = {"search/faults": fresh, "search/old_faults": old}
+        return scores() | {name: Series(NAMES, 1.0 * (np.arange(400) < 400 * share)) for name, share in shares.items()}
+
+    def decision(fresh, old):
+        return decide(searched(fresh, old), {1: searched(0.4, 0.2)}, REAL, 1, smoke_params().promotion)
+
+    assert decision(0.2, 0.25).promoted and "search/faults changed by -0.200" in decision(0.2, 0.25).reason
+    assert not decision(0.2, 0.5).promoted and "search/old_faults is 0.300 worse" in decision(0.2, 0.5).reason
+
+
 def test_a_thousandth_of_a_decibel_is_no_gain(smoke_params):
     config = smoke_params("promotion.gain=psnr").promotion
     assert [decide(scores(gain), {1: scores()}, REAL, 1, config).promoted for gain in (0.001, 0.5)] == [False, True]

@@ -1,6 +1,7 @@
 """The search, on engines that are the real game with one fault put in."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,9 +70,15 @@ def test_nothing_is_found_where_nothing_matters(engine):
 def test_a_fault_of_chords_is_cut_to_a_short_chord_and_grouped(tmp_path):
     found = search(Blind(SIZE), Faulty(lifts_at_a_chord), MINUTES, 0)
     assert len(found.faults) >= 3 and all("two attacks at once" in name for name in found.groups())
-    assert np.median([len(fault.keys) for fault in found.faults]) <= TRIAL_ROWS / 4
+    assert np.median([len(fault.pressed) for fault in found.faults]) <= TRIAL_ROWS / 4
     found.write(tmp_path / "faults.json")
     assert Faults.read(tmp_path / "faults.json") == found
+    assert found.scores()["search/faults"].values.sum() == len(found.faults)
+
+    def old(engine, minutes):
+        return search(Blind(SIZE), engine, minutes, 1, 0, found.traces()).scores()["search/old_faults"].values.tolist()
+
+    assert old(Faulty(lifts_at_a_chord), 0.15) == [1, 1, 1] and old(Faulty(), 0.1) == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -82,15 +89,14 @@ def test_a_fault_of_chords_is_cut_to_a_short_chord_and_grouped(tmp_path):
         (~np.isin(np.arange(8), [Key.LEFT, Key.RIGHT]), "place"),
     ],
 )
-def test_each_kind_of_fault_is_named(heard, kind, monkeypatch):
-    monkeypatch.setattr("wantofight.evaluation.search.searching._MOST_CUT", 0)
-    rates = search(Blind(SIZE), Faulty(lambda row: row & heard), MINUTES, 0).rates()
+def test_each_kind_of_fault_is_named(heard, kind):
+    rates = search(Blind(SIZE), Faulty(lambda row: row & heard), MINUTES, 0, cuts=0).rates()
     assert rates[kind] > rates["all"] / 4 > 0
 
 
 @pytest.mark.slow
 def test_the_command_shows_a_group_side_by_side(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("wantofight.evaluation.search.searching._MOST_CUT", 1)
+    monkeypatch.setattr("wantofight.evaluation.search.searching.search", partial(search, cuts=1))
     monkeypatch.setattr("wantofight.evaluation.search.searching._MOST_TRIES", 2)
     said = json.loads(cli("search", "--engine", "tournament", "--minutes", 0.25, "--out", tmp_path, "--json"))
     (group,) = said["groups"]

@@ -19,8 +19,8 @@ def found(arena, random_keys):
         arena.render(arena.reset(seed).state, random_keys(40, seed=seed))
         keys = np.zeros((16, 2, 8), bool)
         keys[2:9, seed, chord] = True
-        faults.append(Fault.of("move", arena.reset(state=arena.save_state()), keys, is_cut=True))
-    return Faults(game=arena.info, seed=0, minutes=1, judges_health=True, faults=tuple(faults))
+        faults.append(Fault.of("move", seed, arena.reset(state=arena.save_state()), keys, is_cut=True))
+    return Faults(game=arena.info, seed=0, trials=2, minutes=1, judges_health=True, faults=tuple(faults))
 
 
 @pytest.fixture
@@ -42,9 +42,9 @@ def test_each_fault_is_played_and_then_its_neighbours_as_a_batch_with_its_own_so
     assert len(episodes) == 4 and {episode.header.sources for episode in episodes} == {("search", "search")}
     for number, (episode, fault) in enumerate(zip(episodes, found.faults * 2, strict=True)):
         keys = episode.keys()
-        assert episode.start_state == fault.state and np.array_equal(keys[:16], fault.keys) == (number < 2)
+        assert episode.start_state == fault.state and np.array_equal(keys[:16], fault.pressed) == (number < 2)
         keys[..., [Key.LEFT, Key.RIGHT]] = False
-        assert np.array_equal(np.unique(keys, axis=0), np.unique(fault.keys, axis=0))
+        assert np.array_equal(np.unique(keys, axis=0), np.unique(fault.pressed, axis=0))
         assert len(set(np.diff(np.flatnonzero(np.diff(keys.any(axis=(1, 2))))))) > 5
 
 

@@ -1,7 +1,6 @@
 """The whole graph under Prefect, DVC and MLflow."""
 
 import json
-import os
 import sqlite3
 import subprocess
 import sys
@@ -19,7 +18,6 @@ from wantofight.flows.data.current import current_dataset
 from wantofight.flows.data.versioning import status
 from wantofight.flows.stages.warm_start import save_warm_start
 from wantofight.flows.tracking.runs import open_client
-from wantofight.flows.workspace.environment import configure
 from wantofight.flows.workspace.workspace import Workspace
 
 pytestmark = pytest.mark.slow
@@ -28,24 +26,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def copy(smoke_copy):
     return smoke_copy()
-
-
-@pytest.fixture(scope="module")
-def prefect_server(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        local = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
-        patch.setattr(os, "environ", local)
-        configure(tmp_path_factory.mktemp("prefect"))
-        from prefect.testing.utilities import prefect_test_harness
-
-        with prefect_test_harness(server_startup_timeout=None):
-            yield
-
-
-@pytest.fixture
-def flow(prefect_server, cli):
-    """These flows share a process and a server, since starting those takes longer than they do."""
-    return cli
 
 
 def runs(root, run_id):
