@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .episode import Episode
 from .keys import ATTACK_KEYS, KEY_NAMES, Key, Keys
@@ -46,15 +46,16 @@ class Combinations(NamedTuple):
 def _kinds(keys: Keys, rate: int) -> dict[str, NDArray[np.bool_]]:
     """For each kind of play, the rows of `keys` [T, players, 8] that end a second of it, or that are a chord."""
 
-    def share_of_second(flags: NDArray[np.bool_]) -> NDArray[np.float64]:
+    def share_of_second(flags: ArrayLike) -> NDArray[np.float64]:
         padded = np.pad(flags, [(rate, 0), (0, 0)])
         return np.asarray(sliding_window_view(padded, rate, axis=0)[1:].mean(axis=-1))
 
     pressed, changes = keys.any(axis=2), np.diff(keys, axis=0, prepend=False).any(axis=2)
-    return {
+    kinds = {
         "two attacks at once": (keys[..., ATTACK_KEYS].sum(axis=2) > 1).any(axis=1),
         "long holds": (share_of_second(pressed & ~changes) == 1).any(axis=1),
         "mashing": (share_of_second(changes) > 1 / 2).any(axis=1),
         "both idle": (share_of_second(~pressed) == 1).all(axis=1),
         "both hold one direction": (share_of_second(keys[..., [Key.LEFT, Key.RIGHT]].all(axis=1)) == 1).any(axis=1),
     }
+    return {name: np.asarray(rows) for name, rows in kinds.items()}

@@ -117,9 +117,10 @@ class Contest:
         if len({(bundle.cast.game, bundle.header.size, tuple(bundle.identities)) for bundle in bundles}) > 1:
             return Decision(False, "The champion has another game, size or cast. Use another operations.name.", {})
         engines = on_one_backend(bundles, self.backend)
-        ours, *theirs = (self._scores(STUDENT, engine_subject(engine)) for engine in engines)
-        if rivals:
-            ours, *theirs = ({**own, **self.searched(one)} for own, one in zip([ours, *theirs], bundles, strict=True))
+        ours, *theirs = (
+            {**self._scores(STUDENT, engine_subject(engine)), **(self.searched(engine.bundle) if rivals else {})}
+            for engine in engines
+        )
         speed = self._speed_ratio(*engines[:2]) if rivals else 1
         return decide(ours, dict(zip(rivals, theirs, strict=True)), self._scores("real", REAL), speed, config)
 

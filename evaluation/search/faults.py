@@ -32,7 +32,7 @@ class Fault(Trace):
         """The kind of keys that it takes, whichever player holds them and whichever way they face."""
         keys = self.pressed
         attacks, across = keys[..., ATTACK_KEYS].sum(axis=-1), keys[..., [Key.LEFT, Key.RIGHT]]
-        together = across.all(axis=1).any(axis=1).mean() > 0.5
+        together = np.asarray(across.all(axis=1)).any(axis=1).mean() > 0.5
         parts = {
             "both hold one direction": together,
             "walking": across.any() and not together,

@@ -90,7 +90,7 @@ def _ends(keys: Keys) -> Iterator[Keys]:
 
 def _columns(keys: Keys) -> Iterator[Keys]:
     """Without one player's keys, and then without one key."""
-    pressed = keys.any(axis=0)
+    pressed = np.asarray(keys.any(axis=0))
     for column in (*np.argwhere(pressed.any(axis=1)), *np.argwhere(pressed)):
         simpler = keys.copy()
         simpler[(slice(None), *column)] = False
@@ -102,7 +102,7 @@ def _trace(resting: Outcome, random: Generator) -> Keys:
     usual = random.random() < _USUAL_SHARE
     keys = random_match(TRIAL_ROWS, EVERY_MOVE, random) if usual else stretch(TRIAL_ROWS, random)
     if random.random() < 0.5:
-        rows, left = random.integers(_LONGEST_APPROACH), int(resting.places[:, 0].argmin())
+        rows, left = int(random.integers(_LONGEST_APPROACH)), int(resting.places[:, 0].argmin())
         keys[:rows] = held(rows, left, Key.RIGHT) | held(rows, 1 - left, Key.LEFT)
     return keys
 
