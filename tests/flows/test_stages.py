@@ -97,7 +97,7 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
 SPRITES = [
     "codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]",
     "transformer.patch=[1,1]", "transformer.weigh_input=true", "distill.rollout_frames=57",
-    "codec.steps=200", "decoder.steps=40", "examples.frames=100", *SHORT_SUITE,
+    "codec.steps=280", "decoder.steps=40", "examples.frames=100", *SHORT_SUITE,
 ]  # fmt: skip
 
 
