@@ -5,6 +5,7 @@ directly or not.
 """
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -87,10 +88,12 @@ def collection_fingerprints(arena: ArenaStage | None) -> dict[str, str]:
         minutes={"single": 0.01, "both": 0.01, "full": 0.2},
         episode_frames={"single": 16, "both": 16, "full": 450},
         steering=0.6,
-        exploring=0.5,
+        exploring=0,
     )
     traces = playback_jobs(playback, 1, _untrained_policy().sample)
-    return {"recordings": play_digest(bots, arena), "playback": play_digest(traces, arena)}
+    # Exploring would hide the steering of so short an episode, so it has one of its own.
+    explored = play_digest([replace(traces[-1], exploring=0.5)], arena)
+    return {"recordings": play_digest(bots, arena), "playback": short_hash(play_digest(traces, arena), explored)}
 
 
 def stage_fingerprints(root: Path, params: Params) -> dict[str, str]:

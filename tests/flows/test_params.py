@@ -76,6 +76,7 @@ def test_the_graph_and_the_stage_functions_agree(tmp_path):
         "start_from",
         "cluster",
         "operations",
+        "mending",
         "promotion",
         "perceptual",
         "judge",
