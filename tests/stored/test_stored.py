@@ -21,6 +21,8 @@ from wantofight.flows.tracking.comparison import Scored
 from wantofight.flows.workspace.params import profile_params
 from wantofight.flows.workspace.workspace import Workspace
 
+AS_BEFORE_8 = ["playback.exploring=0", "mending.minutes=0"]
+"""An upgrade collects nothing that the workspace did not collect before."""
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 
 
@@ -155,8 +157,8 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
     (tmp_path / "params.yaml").write_text(
         text.replace("format: 8", "format: 3").replace("profile: blocks", "profile: quick")
     )
-    assert Workspace.prepare(tmp_path).params() == profile_params("blocks")
-    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
+    assert Workspace.prepare(tmp_path).params() == profile_params("blocks", AS_BEFORE_8)
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", AS_BEFORE_8)
 
 
 @pytest.mark.parametrize(("file", "more"), [("wantofight.json", {"format": 1}), ("wantofight.0a1b.json", STATE_2)])
@@ -186,5 +188,5 @@ def test_a_workspace_of_format_7_keeps_its_values_under_today_s_names(tmp_path, 
     text = path.read_text().replace("format: 8", "format: 7").replace("kind: blocks", "kind: small")
     assert "backbone: scratch" in text
     path.write_text(text.replace("backbone: scratch", "backbone: small"))
-    assert Workspace.prepare(tmp_path).params() == profile_params(profile, settings)
-    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", settings)
+    assert Workspace.prepare(tmp_path).params() == profile_params(profile, [*settings, *AS_BEFORE_8])
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", [*settings, *AS_BEFORE_8])

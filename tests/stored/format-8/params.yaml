@@ -195,9 +195,13 @@ operations:
   timezone: UTC
   hours: 0           # to collect before each scheduled retraining
 
+mending:
+  minutes: 0   # of keys in each search for faults, of the champion and then for promotion; 0 leaves out both
+  hours: 0.2   # of the champion's faults and their neighbours, which each retraining collects
+
 promotion:
   # One of these must clearly gain on the champion, by `least_gain`: of the whole for a share, and else of its value.
-  gain: [display/hits_land, display/false_drops, late/whole_and_obeying, attack_swap_test, swap_test, psnr, combat/hits_land, combat/stuns, combat/false_drops, combat/knockouts, control/both_whole]
+  gain: [display/hits_land, display/false_drops, late/whole_and_obeying, attack_swap_test, swap_test, psnr, combat/hits_land, combat/stuns, combat/false_drops, combat/knockouts, control/both_whole, search/faults]
   least_gain: 0.02
   # What any champion must reach, the first too.
   floors:
@@ -225,6 +229,8 @@ promotion:
     combat/stuns: 0.1
     combat/false_drops: 0.1
     combat/knockouts: 0.15
+    search/faults: 0.1
+    search/old_faults: 0.1
   slowdown: 0.25  # the share of the champion's frames a second that may be lost
 
 # These two are for `wantofight evaluate` and `ablate`.
