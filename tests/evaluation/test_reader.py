@@ -14,7 +14,7 @@ from wantofight.evaluation.scoring import PIXELS, ScorerFactory, score
 from wantofight.evaluation.subjects.subject import FLOOR, REAL, SWAPPED, Subject
 from wantofight.training.loop import train
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.release
 
 CPU = torch.device("cpu")
 

@@ -147,7 +147,7 @@ def test_two_processes_that_accumulate_and_recompute_equal_one(paper, copy, stag
     assert (weights - expected).abs().mean() < 2e-6
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_killed_run_resumes_on_another_number_of_processes(copy, spawn):
     straight, broken = copy(*ALONE, "causal.steps=30", name="straight"), copy("causal.steps=30")
     run_stage(straight, "causal")
@@ -169,7 +169,7 @@ def test_a_killed_run_resumes_on_another_number_of_processes(copy, spawn):
     assert losses(broken, "causal") == pytest.approx(expected, rel=2e-3)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_bfloat16_stays_near_float32_and_the_light_decoder_learns(paper, copy):
     workspace = copy("cluster.precision=bfloat16", "decoder.kind=light", "decoder.steps=20", "decoder.batch=2")
     for stage in ("bidirectional", "decoder", "engine"):

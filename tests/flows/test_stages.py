@@ -67,6 +67,7 @@ def blank(workspace):
     Manifest.of(batches).write(workspace.root / paths.DATASET)
 
 
+@pytest.mark.release
 def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
     long_enough_to_learn = [
         "recordings.minutes=3",

@@ -54,6 +54,7 @@ def test_two_matches_with_rollbacks_equal_the_plain_path(plain, begin, random_ke
             assert (frames.int() - expected).abs().max() <= 1 < (wrong.int() - expected).abs().max()
 
 
+@pytest.mark.release
 def test_a_compiled_engine_equals_the_plain_one_and_compiles_nothing_in_play(
     make_bundle, wan_streamer, random_keys, monkeypatch
 ):
