@@ -24,7 +24,9 @@ def found(arena, random_keys):
 
 
 @pytest.fixture
-def collect(tmp_path, cli):
+def collect(tmp_path, cli, monkeypatch):
+    # A batch's seed is the hash of its name.
+    monkeypatch.setattr("wantofight.flows.hosts.supply.new_label", lambda: "seeded")
     cli("init", "--profile", "smoke", "--workspace", root := tmp_path / "workspace")
 
     def run(found, **options):
@@ -38,6 +40,7 @@ def test_each_fault_is_played_and_then_its_neighbours_as_a_batch_with_its_own_so
     version, root = json.loads(collect(found))["dataset_version"], tmp_path / "workspace"
     (batch,) = finished_batches(root)
     assert [entry.name for entry in Ledger(root).version(version).manifest.batches] == [batch.name]
+    assert batch.name.endswith("seeded-faults-000")
     episodes = batch_episodes(batch)
     assert len(episodes) == 4 and {episode.header.sources for episode in episodes} == {("search", "search")}
     for number, (episode, fault) in enumerate(zip(episodes, found.faults * 2, strict=True)):
