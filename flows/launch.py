@@ -43,9 +43,7 @@ def launch_mending(workspace: Workspace, file: Path, hours: float) -> str | None
     """Collect `hours` of a search's faults and their neighbours, on this machine. Gives the new dataset version."""
     from ..collectors.game_file import load_native
     from ..evaluation.search.faults import Faults
-    from .data.orders import hourly_orders
-    from .hosts.emulator import fill_orders
-    from .hosts.supply import new_label, version_with
+    from .hosts.supply import collect_faults, new_label
 
     found, params = Faults.read(file), workspace.params()
     if params.operations.role == "trainer":
@@ -59,9 +57,7 @@ def launch_mending(workspace: Workspace, file: Path, hours: float) -> str | None
         for fault in found.faults:
             game.reset(state=fault.state)
     open_to_new_data(workspace)
-    orders = hourly_orders(workspace.root, params, hours, f"{new_label()}-faults", faults=found.traces())
-    fill_orders(workspace, orders)
-    return version_with(workspace, orders)
+    return collect_faults(workspace, hours, f"{new_label()}-faults", found.traces())
 
 
 def launch_evaluation(

@@ -15,15 +15,14 @@ from ...evaluation.search.searching import MOST_CUT, search
 from ...models.backends.choice import open_backend
 from ...models.bundle import Bundle
 from ...models.engine import StreamingEngine
-from ..data.orders import hourly_orders
 from ..data.remote import Remote
 from ..workspace import paths
 from ..workspace.config import Hours
 from ..workspace.workspace import Workspace
 from .dispatch import follow, submit
-from .emulator import fill_orders, game_code
+from .emulator import game_code
 from .server import require_hosts, server
-from .supply import version_with
+from .supply import collect_faults
 
 _ORDER_FILE, _ENGINE_FILE = "order.json", "engine.zip"
 
@@ -72,9 +71,7 @@ def _carry_out(workspace: Workspace, order: SearchOrder, engine: Path) -> Faults
         played, cuts = StreamingEngine(bundle, open_backend(bundle)), MOST_CUT if order.hours else 0
         found = search(game, played, order.minutes, order.seed, cuts, order.old)
     if order.hours and found.faults:
-        orders = hourly_orders(workspace.root, params, order.hours, f"faults-{order.name}", faults=found.traces())
-        fill_orders(workspace, orders)
-        version_with(workspace, orders)
+        collect_faults(workspace, order.hours, f"faults-{order.name}", found.traces())
     return found
 
 

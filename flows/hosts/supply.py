@@ -4,6 +4,7 @@ import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ...collectors.rollouts.mending import Trace
 from ...episodes.errors import WanToFightError
 from ...episodes.progress import Report
 from ..data.batches import fetch, gathered, is_here, publish, publish_version, read_ledger
@@ -55,10 +56,17 @@ def collect_hours(
     hosts = remembered("hosts", lambda: _hosts(workspace)) if on_hosts else 1
     orders = hourly_orders(root, params, hours, label, hosts)
     (_order_from_hosts if on_hosts else fill_orders)(workspace, orders, report)
-    return version_with(workspace, orders)
+    return _version_with(workspace, orders)
 
 
-def version_with(workspace: Workspace, orders: list[Order]) -> str | None:
+def collect_faults(workspace: Workspace, hours: float, label: str, faults: tuple[Trace, ...]) -> str | None:
+    """As `collect_hours`, of those traces and their neighbours, on this machine."""
+    orders = hourly_orders(workspace.root, workspace.params(), hours, label, faults=faults)
+    fill_orders(workspace, orders)
+    return _version_with(workspace, orders)
+
+
+def _version_with(workspace: Workspace, orders: list[Order]) -> str | None:
     """Publish, and give the first version that has the batches of these filled orders."""
     root, params, remote = workspace.root, workspace.params(), Remote.of(workspace.root)
     latest, added = publish_version(root, remote, latest_recipe(root, params)), {order.batch for order in orders}
