@@ -49,6 +49,7 @@ codec_model:
   # Each kind takes more values, which may be added here. These are their defaults.
   #   layered:  poses: 192 (the most sprites of one identity), effects: 32 (of projectiles, sparks and shadows)
   #   the rest: width: 96, encoder_hidden: 48, encoder_blocks: 1, decoder_hidden: 96, decoder_blocks: 1
+  #   blocks and wan: displays: 0 (the most bars and digits that are chosen as pictures, outside the grid)
   #   blocks:   layers: 2 (the masks, each of one colour, that the decoder paints in a block)
   #   sprites:  sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
 transformer:
@@ -107,6 +108,7 @@ bidirectional:
   clip: 1.0
   betas: [0.9, 0.99]
   pure_noise: 0.5  # the share of clips that are all noise
+  motion: 0        # a grid only: the share of the loss's weight that goes to cells by how far they moved
   curriculum: true
   control_boost: 1  # how many times `rate` the control modules learn at
   lora_rank: null   # with a number, Wan's weights are frozen, and all three stages train adapters of that rank
@@ -126,20 +128,22 @@ causal:
   pure_noise: 1     # the share of targets that are all noise
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
   damage: 0         # a grid of blocks only: the share of clips with damaged inputs
-  changes: 0.4      # layered only: the share of clips in which a display changes, as at a hit
+  motion: 0
+  changes: 0.4      # for a codec with displays: the share of clips in which one changes, as at a hit
   edges: 0.15       # the share of clips from where a round begins or ends, which are otherwise rare
   control_boost: 1
 
 distill:
-  steps: 30  # student updates
-  batch: 8
+  steps: 400  # student updates
+  batch: 16
   frames: 33
-  optimizer: adamw
-  rate: 0.00001
+  optimizer: muon
+  rate: 0.0005
   warm_up: 20
   decay: 0.6
   clip: 1.0
-  betas: [0.0, 0.99]
+  betas: [0.9, 0.99]
+  lost: 0.3  # layered only, with no rollout: the share of clips whose past, as the student sees it, lacks a fighter
   critic_rate: 0.0002
   critic_updates: 5  # for each student update
   rollout_frames: null  # Self-Forcing: the context is the student's own rollout of up to this long; null is plain DMD

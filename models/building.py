@@ -3,9 +3,10 @@
 import torch
 
 from ..episodes.frames import Size
-from .codecs.config import CodecConfig
+from .codecs.config import CodecConfig, GridCodecConfig
 from .codecs.layered.config import LayeredConfig
 from .codecs.layered.tokens import LayerTokens
+from .codecs.overlay_tokens import OverlayTokens
 from .codecs.wan.codec import WanCodec
 from .streaming import Streamer
 from .tokens import PatchTokens
@@ -17,6 +18,8 @@ def new_transformer(config: TransformerConfig, codec: CodecConfig, size: Size, i
     grid = codec.cells(size, config.patch)
     if isinstance(codec, LayeredConfig):
         return Transformer(config, LayerTokens(codec, size, config.width), identity_width)
+    if isinstance(codec, GridCodecConfig) and codec.displays:
+        return Transformer(config, OverlayTokens(config, codec, size), identity_width)
     return Transformer(config, PatchTokens(config, codec.channels, grid), identity_width)
 
 

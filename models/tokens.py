@@ -7,13 +7,12 @@ from typing import ClassVar, NamedTuple, Protocol
 import torch
 from einops import rearrange
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .rolling_cache import KV
 from .schedule import signal_weight
 from .transformer_config import TransformerConfig
 
-_LEAST_LEVEL = 0.02
+_LEAST_LEVEL, _LEAST_MOTION = 0.02, 0.01
 
 
 class Inputs(NamedTuple):
@@ -33,7 +32,7 @@ class Prediction(NamedTuple):
     clean: Tensor
     kv: tuple[KV, ...] = ()
     odds: tuple[Tensor, ...] = ()
-    """What `clean` was chosen from, if it was not denoised. Each begins [B, L]."""
+    """What the chosen part of `clean` was chosen from. Each begins [B, L]."""
 
     def each(self, change: Callable[[Tensor], Tensor]) -> "Prediction":
         """With that done to every part that begins [B, L], and no KV."""
@@ -50,7 +49,9 @@ class Tokens(nn.Module, ABC):
     grid: tuple[int, int]
     """A latent's rows and columns of tokens."""
     denoises: ClassVar[bool]
-    """Whether a latent comes out of its noise. If not, it is chosen from odds, given the chunk before."""
+    """Whether any of a latent comes out of its noise."""
+    chooses: ClassVar[bool]
+    """Whether any of it is chosen from odds, given the chunk before."""
 
     def adopt(self, codec_weights: Mapping[str, Tensor]) -> None:
         """Before training, takes what it needs of the trained codec."""
@@ -64,11 +65,19 @@ class Tokens(nn.Module, ABC):
         """From the last block's tokens."""
 
     @abstractmethod
-    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor) -> Tensor:
-        """The loss of stages 1 and 2, and of stage 3's critic."""
+    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor, motion: float) -> Tensor:
+        """The loss of stages 1 and 2. `motion` is the share of its weight that goes to what moves."""
+
+    def denoised(self, latents: Tensor) -> Tensor:
+        """Those of the channels that come out of noise."""
+        return latents
+
+    def squared_errors(self, predicted: Tensor, target: Tensor, levels: Tensor) -> Tensor:
+        """Of each number in those channels. Their mean is the loss of stage 3's critic."""
+        raise NotImplementedError
 
     def divergence(self, student: Prediction, teacher: Prediction) -> Tensor:
-        """Stage 3's loss for tokens that do not denoise. It is 0 where their odds are the same."""
+        """Stage 3's loss for what is chosen. It is 0 where their odds are the same."""
         raise NotImplementedError
 
     def augment(self, latents: Tensor, keys: Tensor, random: Randomness) -> tuple[Tensor, Tensor]:
@@ -79,11 +88,15 @@ class Tokens(nn.Module, ABC):
         """Training clips, with the errors that `previous` has in play."""
         return latents
 
+    def lose(self, latents: Tensor, share: float, random: Randomness) -> Tensor:
+        """Training clips, in that share of which a fighter is lost. It is for tokens that do not denoise."""
+        raise NotImplementedError
+
 
 class PatchTokens(Tokens):
     """The paper's: a token is a patch of a latent's cells, and the loss is a squared error."""
 
-    denoises = True
+    denoises, chooses = True, False
 
     def __init__(self, config: TransformerConfig, channels: int, grid: tuple[int, int]) -> None:
         super().__init__()
@@ -95,7 +108,8 @@ class PatchTokens(Tokens):
 
     def read(self, inputs: Inputs) -> Tensor:
         across, down = self.config.patch
-        latents = inputs.latents * signal_weight(inputs.levels) if self.config.weigh_input else inputs.latents
+        latents = self.denoised(inputs.latents)
+        latents = latents * signal_weight(inputs.levels) if self.config.weigh_input else latents
         patches = rearrange(latents, "b l c (h y) (w x) -> b l (h w) (y x c)", y=down, x=across)
         tokens: Tensor = self.embed(patches.to(self.embed.weight.dtype))
         return tokens
@@ -105,10 +119,18 @@ class PatchTokens(Tokens):
         output = rearrange(patches, "b l (h w) (y x c) -> b l c (h y) (w x)", h=self.grid[0], y=down, x=across)
         if self.config.predicts == "x0":
             return Prediction(output)
-        return Prediction(inputs.latents - inputs.levels[..., None, None, None] * output)
+        return Prediction(self.denoised(inputs.latents) - inputs.levels[..., None, None, None] * output)
 
-    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor) -> Tensor:
+    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor, motion: float) -> Tensor:
+        errors = self.squared_errors(predicted.clean, target, levels)
+        if not motion:
+            return errors.mean()
+        moved = self.denoised(target - previous[:, :, -1]).norm(dim=2, keepdim=True) + _LEAST_MOTION
+        return (errors * (1 - motion + motion * moved / moved.mean(dim=(1, 2, 3, 4), keepdim=True))).mean()
+
+    def squared_errors(self, predicted: Tensor, target: Tensor, levels: Tensor) -> Tensor:
         """Of x0, or of velocity, whose error is x0's over the level."""
+        errors = self.denoised(predicted) - self.denoised(target)
         if self.config.predicts == "x0":
-            return F.mse_loss(predicted.clean, target)
-        return torch.square((predicted.clean - target) / levels.clamp_min(_LEAST_LEVEL)[..., None, None, None]).mean()
+            return errors.square()
+        return torch.square(errors / levels.clamp_min(_LEAST_LEVEL)[..., None, None, None])

@@ -182,7 +182,7 @@ def _rename_stored(_: nn.Module, weights: dict[str, Any], *__: object) -> None:
 
 def is_control(parameter: str) -> bool:
     """Whether that parameter of a `Transformer` is one that Wan does not have."""
-    return parameter.startswith(("keys.", "identity.", "player")) or ".site." in parameter
+    return parameter.startswith(("keys.", "identity.", "player", "tokens.displays.")) or ".site." in parameter
 
 
 def _without_autocast(device: torch.device) -> AbstractContextManager[object]:

@@ -26,16 +26,16 @@ from wantofight.episodes.yaml_file import read_yaml
 from wantofight.flows.workspace.params import profile_params
 from wantofight.models.building import new_transformer
 from wantofight.models.codecs.building import new_codec
-from wantofight.models.codecs.layered.colours import around
+from wantofight.models.codecs.colours import around
 from wantofight.models.codecs.wan.codec import WanCodec
 from wantofight.models.codecs.wan.pretrained import read_vae
 from wantofight.models.packing import save_bundle
 from wantofight.models.pretrained import convert_transformer
 from wantofight.models.streaming import Streamer
 from wantofight.policy.model import Policy
+from wantofight.training.codecs.displays import count_successors
 from wantofight.training.codecs.layered import sheets
 from wantofight.training.codecs.layered.cutouts import premultiplied
-from wantofight.training.codecs.layered.displays import count_successors
 from wantofight.training.codecs.pruning import shrink_decoder
 
 SIZE = (64, 48)
@@ -112,6 +112,16 @@ def identities(arena):
     return {name: torch.randn(4, 12, generator=generator) for name in arena.portraits}
 
 
+def fill_displays(displays):
+    displays.fill(
+        pixels=torch.arange(30),
+        owners=torch.arange(30) % 2,
+        palettes=torch.randint(256, (30, 4, 3)),
+        pictures=torch.randint(4, (9, 30)),
+    )
+    count_successors(displays, *torch.randint(9, (2, 200, displays.count)) * (torch.arange(displays.count) < 2))
+
+
 def fill_at_random(codec):
     """Gives a layered codec two stages that scroll, two displays, three identities and some effects."""
     (width, height), backdrop = codec.size, codec.backdrop
@@ -125,16 +135,8 @@ def fill_at_random(codec):
         shifts=(torch.arange(18) % 9)[:, None] // (1 + torch.arange(height) % 2),
         probes=torch.arange(0, width * height, 7),
     )
-    codec.displays.fill(
-        pixels=torch.arange(30),
-        owners=torch.arange(30) % 2,
-        palettes=torch.randint(256, (30, 4, 3)),
-        pictures=torch.randint(4, (9, 30)),
-        in_front=torch.arange(height)[:, None].expand(-1, width) < 2,
-    )
-    count_successors(
-        codec.displays, *torch.randint(9, (2, 200, codec.displays.count)) * (torch.arange(codec.displays.count) < 2)
-    )
+    fill_displays(codec.displays)
+    codec.displays.fill(in_front=torch.arange(height)[:, None].expand(-1, width) < 2)
     codec.roster.fill(portraits=torch.randn(3, 64))
     for sheet, rows, side in ((codec.fighters, 3, 12), (codec.effects, 1, 6)):
         pixels = torch.randint(256, (rows, 10, side, side, 3), dtype=torch.uint8)
@@ -164,6 +166,9 @@ def make_streamer(smoke_params):
                 codec.mean_frame.uniform_(100, 150)
                 codec.latent_mean.normal_()
                 codec.latent_scale.fill_(1.7)
+                if codec.displays is not None:
+                    fill_displays(codec.displays)
+                    transformer.tokens.adopt(codec.state_dict())
         return Streamer(codec, transformer, params.sampler)
 
     return make

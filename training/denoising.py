@@ -52,7 +52,7 @@ class Denoising(Objective[Clips]):
 
     def __init__(self, name: str, model: Transformer, data: ClipSource, config: DenoisingTraining, seed: int) -> None:
         super().__init__(name, model, config, seed)
-        self.model, self.data, self.chunks = model, data, clip_chunks(config.frames)
+        self.model, self.data, self.chunks, self._motion = model, data, clip_chunks(config.frames), config.motion
         optimizer = Optimizer(model, config, boost=lambda name: config.control_boost if is_control(name) else 1)
         self.optimizers = {"loss": optimizer}
 
@@ -80,7 +80,7 @@ class Denoising(Objective[Clips]):
         noisy, target = add_noise(inputs, rng.normal_like(inputs), levels), latents[:, self.layout.times[1:]]
         seen = Clips(tokens.perturb(latents, rng), keys, clips.identities)
         predicted = denoise(self.model, seen, self.layout, noisy, levels).each(lambda part: part[:, 1:])
-        return tokens.error(predicted, target, levels[:, 1:], _previous(seen, self.layout)[:, 1:])
+        return tokens.error(predicted, target, levels[:, 1:], _previous(seen, self.layout)[:, 1:], self._motion)
 
 
 class Bidirectional(Denoising):

@@ -8,6 +8,8 @@ from .config import Share, TrainConfig
 class DenoisingTraining(TrainConfig):
     control_boost: PositiveFloat = 1
     pure_noise: Share
+    motion: Share = 0
+    """Of a grid's loss, the share of the weight that goes to cells by how far they moved."""
 
 
 class BidirectionalTraining(DenoisingTraining):

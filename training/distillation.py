@@ -1,8 +1,8 @@
 """Stage 3 (paper, 3.2.1): Distribution Matching Distillation of the causal teacher into a few-step student.
 
 Each chunk is generated, and then scored by teacher and critic, after the chunks before it: the real ones, or with
-Self-Forcing the student's own. Where latents are chosen and not denoised, the student needs no critic, and
-learns the teacher's odds.
+Self-Forcing the student's own. What is chosen and not denoised needs no critic: the student learns the teacher's odds.
+It may have to give them from a past in which a fighter is lost, and so learns to bring one back.
 """
 
 from collections.abc import Callable, Iterator
@@ -73,23 +73,43 @@ class Distillation(Objective[Clips]):
 
     def critic_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
         with torch.no_grad():
-            denoiser, (sample, _, _) = self._generate(clips, rng)
+            denoiser = self._denoiser(clips, rng)
+            sample = denoiser(self.student, *self._last_input(denoiser, clips, rng)).clean
         noisy, levels = self._renoise(sample, rng)
-        return self.tokens.error(denoiser(self.critic, noisy, levels), sample, levels, torch.empty(0))
+        return self.tokens.squared_errors(denoiser(self.critic, noisy, levels).clean, sample, levels).mean()
 
     def student_loss(self, clips: Clips, rng: BatchRng) -> Tensor:
-        denoiser, own = self._generate(clips, rng)
-        sample = own.clean
+        students, teachers = self._pasts(clips, rng)
+        inputs = self._last_input(students, clips, rng)
+        own = students(self.student, *inputs)
+        losses = [self._matching_loss(teachers, own.clean, rng)] if self.tokens.denoises else []
+        if self.tokens.chooses:
+            with torch.no_grad():
+                wanted = teachers(self.teacher, *inputs)
+            losses.append(self.tokens.divergence(own, wanted))
+        return torch.stack(losses).sum()
+
+    def _matching_loss(self, denoiser: Denoiser, latents: Tensor, rng: BatchRng) -> Tensor:
+        sample = self.tokens.denoised(latents)
         with torch.no_grad():
-            noisy, levels = self._renoise(sample, rng)
-            teachers = denoiser(self.teacher, noisy, levels)
-        if not self.tokens.denoises:
-            return self.tokens.divergence(own, teachers)
-        with torch.no_grad():
-            real, fake = teachers.clean, denoiser(self.critic, noisy, levels).clean
+            inputs = self._renoise(latents, rng)
+            real, fake = (self.tokens.denoised(denoiser(one, *inputs).clean) for one in (self.teacher, self.critic))
             scale = (sample - real).abs().mean(dim=(1, 2, 3, 4), keepdim=True).clamp_min(1e-6)
             target = sample - (fake - real) / scale
         return 0.5 * F.mse_loss(sample, target)
+
+    def _pasts(self, clips: Clips, rng: BatchRng) -> tuple[Denoiser, Denoiser]:
+        """What the student goes on from, and what the teacher does."""
+        if not self.config.lost or self.tokens.denoises or self.config.rollout_frames:
+            return (denoiser := self._denoiser(clips, rng)), denoiser
+        whole = clips._replace(latents=self.tokens.perturb(clips.latents, rng))
+        lacking = whole._replace(latents=self.tokens.lose(whole.latents, self.config.lost, rng))
+        return self._after_real_chunks(lacking, rng), self._after_real_chunks(whole, rng)
+
+    def _denoiser(self, clips: Clips, rng: BatchRng) -> Denoiser:
+        if self.config.rollout_frames is None:
+            return self._after_real_chunks(clips, rng)
+        return Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
 
     def _after_real_chunks(self, clips: Clips, rng: BatchRng) -> Denoiser:
         layout, length = paired(self.chunks), context_length(self.chunks)
@@ -105,22 +125,19 @@ class Distillation(Objective[Clips]):
 
         return denoiser
 
-    def _generate(self, clips: Clips, rng: BatchRng) -> tuple[Denoiser, Prediction]:
-        """Run the student from noise to a random step, which alone gets a gradient."""
-        if self.config.rollout_frames is None:
-            denoiser = self._after_real_chunks(clips, rng)
-        else:
-            denoiser = Rollout(self.student, self.sampler, clips, self.chunks, rng).denoise
+    @torch.no_grad()
+    def _last_input(self, denoiser: Denoiser, clips: Clips, rng: BatchRng) -> tuple[Tensor, Tensor]:
+        """Runs the student from noise to a random step, which alone gets a gradient. Gives its latents and levels."""
 
-        def predict(step: int) -> Prediction:
-            return denoiser(self.student, noisy, noisy.new_full(noisy.shape[:2], self.sampler.levels[step]))
+        def levels(step: int) -> Tensor:
+            return noisy.new_full(noisy.shape[:2], self.sampler.levels[step])
 
         noisy = rng.normal_like(clips.latents[:, -CHUNK_LATENTS * self.chunks :])
         last = int(rng.shared.integers(len(self.sampler.levels)))
         for step in range(last):
-            with torch.no_grad():
-                noisy = next_input(self.sampler, step, noisy, predict(step).clean, rng.normal_like(noisy))
-        return denoiser, predict(last)
+            clean = denoiser(self.student, noisy, levels(step)).clean
+            noisy = next_input(self.sampler, step, noisy, clean, rng.normal_like(noisy))
+        return noisy, levels(last)
 
     def _renoise(self, sample: Tensor, rng: BatchRng) -> tuple[Tensor, Tensor]:
         shift = self.teacher.config.shift

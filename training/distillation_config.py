@@ -6,7 +6,7 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from ..episodes.keys import CHUNK_FRAMES
 from ..models.config import CACHED_CHUNKS
-from .config import Beta, ClipFrames, TrainConfig
+from .config import Beta, ClipFrames, Share, TrainConfig
 
 
 class DistillationTraining(TrainConfig):
@@ -14,6 +14,8 @@ class DistillationTraining(TrainConfig):
     critic_rate: PositiveFloat
     critic_updates: PositiveInt
     rollout_frames: ClipFrames | None = None
+    lost: Share = 0
+    """Of the clips, in which the student is shown a past that lacks a fighter."""
 
     @model_validator(mode="after")
     def _a_rollout_holds_a_clip(self) -> Self:

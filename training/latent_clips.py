@@ -62,7 +62,8 @@ class LatentClips:
     def _draw(self, pool: ClipIndex, random: np.random.Generator, rows: int) -> tuple[int, int]:
         if self._changes and random.random() < self._changes and len((changes := self._display_changes).rows):
             number, row = changes.rows[np.searchsorted(changes.ends, random.random() * changes.ends[-1])]
-            if pool.holds(number, first := row - int(random.integers(rows))):
+            stride = self._index.stride
+            if pool.holds(number, first := (row - int(random.integers(max(rows - stride, 0) + 1))) // stride * stride):
                 return number, first
         return pool.draw(random, self._edges)
 

@@ -63,10 +63,10 @@ class Rollout:
         return RollingCache(tuple(tuple(map(_batched, zip(*age, strict=True))) for age in ages))
 
     def _draw(self, student: Transformer, chunk: int, cache: RollingCache) -> Tensor:
-        """The cached step's input. Later steps leave a trace in play's state only where nothing is denoised."""
+        """The cached step's input. Later steps leave a trace in play's state only through what they choose."""
         sampler, inputs = self._sampler, [self._rng.normal_like(self._clips.latents[:, :CHUNK_LATENTS])]
         clean = self._previous[-1]
-        for step, level in enumerate(sampler.levels[: sampler.cached_step if student.tokens.denoises else None]):
+        for step, level in enumerate(sampler.levels[: None if student.tokens.chooses else sampler.cached_step]):
             clean = self._predict(student, chunk, inputs[-1], level, cache).clean
             if step + 1 < len(sampler.levels):
                 inputs.append(next_input(sampler, step, inputs[-1], clean, self._rng.normal_like(clean)))

@@ -23,7 +23,7 @@ class RandomClips:
 
     def sample(self, rng: BatchRng, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         codec = self.shape.codec
-        latents = rng.uniform(1 + CHUNK_LATENTS * chunks, codec.channels, *codec.cells(self.shape.size))
+        latents = rng.uniform(1 + CHUNK_LATENTS * chunks, *codec.latent_shape(self.shape.size))
         return Clips(
             latents, rng.uniform(CHUNK_FRAMES * chunks, *ROW) < 0.2, rng.uniform(PLAYERS, *self.shape.identity)
         )

@@ -144,11 +144,7 @@ def disk_bytes(params: Params) -> dict[str, float]:
     weights = _parameters(params)
     return {
         "episodes": frames * 3 * math.prod(size) * _STORED_SHARE,
-        "latents": frames
-        / TIME_STRIDE
-        * 2
-        * params.codec_model.channels
-        * math.prod(params.codec_model.cells(params.game.size)),
+        "latents": frames / TIME_STRIDE * 2 * math.prod(params.codec_model.latent_shape(params.game.size)),
         # Four networks' checkpoints, of which two are written again beside the old; five outputs.
         "weights": weights * (6 * 12 + 5 * 4),
         "downloads": _WAN_DOWNLOAD_BYTES * params.transformer.is_pretrained,

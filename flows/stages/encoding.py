@@ -13,6 +13,7 @@ from ...models.codecs.wan.codec import WanCodec
 from ...models.codecs.wan.pretrained import read_vae
 from ...models.weights import load_tensors, load_weights, save_tensors
 from ...training.codecs.objective import CodecRun
+from ...training.codecs.overlay import fit_overlay
 from ...training.codecs.recipes import fit_codec
 from ...training.latents import encode_episodes
 from ...training.strategy import Strategy
@@ -34,7 +35,9 @@ def codec(context: Context) -> None:
     if (context.root / paths.START_CODEC).exists():
         load_weights(model, context.root / paths.START_CODEC)
     elif isinstance(model, WanCodec):
-        model.load_state_dict(read_vae(params.pretrained.model, model.config))
+        unlearnt = {} if model.displays is None else model.displays.state_dict(prefix="displays.")
+        model.load_state_dict(read_vae(params.pretrained.model, model.config) | unlearnt)
+        fit_overlay(model, codec_run(context, Strategy(params.cluster)))
     else:
         fit_codec(model, params.codec, codec_run(context, Strategy(params.cluster)))
     save_tensors(context.root / paths.CODEC, model.state_dict())

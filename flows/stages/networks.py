@@ -32,6 +32,5 @@ def load_transformer(context: Context, weights: Path | None) -> Transformer:
     torch.manual_seed(params.seed)
     if model.config.is_pretrained:
         adopt_backbone(model, load_tensors(context.root / paths.BACKBONE))
-    else:
-        model.tokens.adopt(load_tensors(context.root / paths.CODEC))
+    model.tokens.adopt(load_tensors(context.root / paths.CODEC))
     return with_adapters(model, params.bidirectional.lora_rank)

@@ -35,8 +35,13 @@ _NEW_PARAMETERS = {
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
     7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
-    8: ("playback.exploring", "mending"),
+    8: ("playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost"),
 }  # fmt: skip
+_AS_BEFORE = {
+    "transformer.weigh_input": False, "playback.exploring": 0, "mending.minutes": 0, "causal.edges": 0,
+    "causal.changes": 0, "causal.weight_decay": 0, "causal.motion": 0, "distill.lost": 0, "distill.betas": [0.0, 0.99],
+}  # fmt: skip
+"""What a workspace did before it had these parameters."""
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
     "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
@@ -85,16 +90,11 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
     # Today's `small` is another model. An older one keeps its own, so it gets the defaults.
     if (profile := str(document.get("profile"))) in read_yaml(PROFILES) and profile != "small":
         apply_profile(template, profile)
-    # Before there was a choice, a workspace's own codec was a grid of blocks, inputs were not weighed,
-    # all clips were as likely, playback did not explore, and retraining did not search.
+    # Before there was a choice, a workspace's own codec was a grid of blocks.
     if lookup(template, "codec_model.kind") == "layered":
         assign(template, "codec_model.kind", "blocks")
-    assign(template, "transformer.weigh_input", False)
-    assign(template, "causal.edges", 0)
-    assign(template, "playback.exploring", 0)
-    assign(template, "mending.minutes", 0)
-    assign(template, "causal.changes", 0)
-    assign(template, "causal.weight_decay", 0)
+    for name, value in _AS_BEFORE.items():
+        assign(template, name, value)
     for name in ("format", *(name for since, names in _NEW_PARAMETERS.items() if since > version for name in names)):
         assign(document, name, lookup(template, name))
     for name, old in _OLD_DEFAULTS.items():

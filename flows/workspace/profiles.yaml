@@ -62,6 +62,7 @@ blocks:
   playback.steering: 0.4
   codec_model.kind: blocks
   codec_model.channels: 8
+  codec_model.displays: 8
   codec_model.decoder_hidden: 64
   codec_model.decoder_blocks: 3
   transformer.patch: [1, 6]
@@ -85,12 +86,16 @@ blocks:
   causal.pure_noise: 0.6
   causal.context_noise: 0.5
   causal.damage: 0.2
+  causal.motion: 0.5
   causal.edges: 0
-  causal.changes: 0
+  causal.changes: 0.5
   causal.weight_decay: 0
   distill.steps: 100
   distill.batch: 4
   distill.rate: 0.00002
+  distill.optimizer: adamw
+  distill.betas: [0.0, 0.99]
+  distill.lost: 0
   decoder.steps: 2400
   decoder.batch: 8
   decoder.latent_noise: 0.4
@@ -137,6 +142,9 @@ small:
   distill.steps: 40
   distill.batch: 16
   distill.rate: 0.00001
+  distill.optimizer: adamw
+  distill.betas: [0.0, 0.99]
+  distill.lost: 0
   distill.rollout_frames: 241
   decoder.steps: 3000
   decoder.batch: 12
@@ -239,6 +247,9 @@ paper: &paper
   distill.steps: 800
   distill.batch: 32
   distill.rate: 0.000002
+  distill.optimizer: adamw
+  distill.betas: [0.0, 0.99]
+  distill.lost: 0
   distill.critic_rate: 0.0000004
   decoder.steps: 30000
   decoder.batch: 16

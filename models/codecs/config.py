@@ -1,13 +1,14 @@
 """What the parameters say of every codec. Each kind adds its own values and checks in its folder's config.py."""
 
-from typing import ClassVar, NamedTuple
+import math
+from typing import Annotated, ClassVar, NamedTuple
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from ...episodes.errors import WanToFightError
 from ...episodes.frames import Size
 from ...episodes.stored import Config
-from ..config import cell_grid
+from ..config import TIME_STRIDE, cell_grid
 
 
 class Usage(NamedTuple):
@@ -32,6 +33,9 @@ class CodecConfig(Config):
         """Rows and columns of one latent, counted in patches."""
         return cell_grid(size, patch)
 
+    def latent_shape(self, size: Size) -> tuple[int, int, int]:
+        return self.channels, *self.cells(size)
+
     def check(self, usage: Usage) -> None:
         """Raises ValueError if this kind cannot be used so."""
 
@@ -44,6 +48,17 @@ class NetworkCodecConfig(CodecConfig):
     encoder_blocks: PositiveInt = 1
     decoder_hidden: PositiveInt = 96
     decoder_blocks: PositiveInt = 1
+
+
+class GridCodecConfig(NetworkCodecConfig):
+    """Of a codec with a latent cell for each block of pixels."""
+
+    displays: Annotated[int, Field(ge=0, le=64)] = 0
+    """The most that are kept out of the cells, as pictures that the transformer chooses."""
+
+    def latent_shape(self, size: Size) -> tuple[int, int, int]:
+        cells = self.cells(size)
+        return self.channels + math.ceil(TIME_STRIDE * self.displays / math.prod(cells)), *cells
 
 
 class FighterCodecConfig(CodecConfig):

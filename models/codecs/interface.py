@@ -24,7 +24,7 @@ class VideoCodec(nn.Module, ABC):
     def __init__(self, config: CodecConfig, size: Size) -> None:
         super().__init__()
         self.config, self.size = config, size
-        self.latent_shape = (config.channels, *config.cells(size))
+        self.latent_shape = config.latent_shape(size)
 
     @property
     def device(self) -> torch.device:
@@ -50,22 +50,6 @@ class VideoCodec(nn.Module, ABC):
         """As `stream`, but only the frames `shown`. A codec that draws each frame apart spares the rest."""
         frames, history = self.stream(latents, history)
         return frames[:, list(shown)], history
-
-
-class GridCodec(VideoCodec):
-    """A cell of its latents stands for a block of pixels, so it has no use for the identities."""
-
-    @abstractmethod
-    def centre(self, frames: Tensor) -> Tensor:
-        """uint8 frames [..., H, W, 3] as the networks see them."""
-
-    @abstractmethod
-    def codes(self, pixels: Tensor) -> Tensor:
-        """Centred pixels [B, 1 + 4n, H, W, 3] -> codes [B, 1 + n, C, h, w] of about unit size."""
-
-    @abstractmethod
-    def decode_raw(self, codes: Tensor) -> Tensor:
-        """A clip's codes -> its centred pixels."""
 
 
 def check_clip(pixels: Tensor) -> None:

@@ -112,12 +112,14 @@ class HostCopies(TorchFunctionMode):
         return function(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("kind", ["layered", "blocks", "sprites", "pruned", "light", "fp8"])
+@pytest.mark.parametrize("kind", ["layered", "blocks", "displays", "sprites", "pruned", "light", "fp8"])
 def test_a_chunk_of_any_codec_neither_reads_from_the_host_nor_waits_for_it(make_streamer, wan_streamer, begin, kind):
     """The meta device has no values, so whatever would wait for one raises."""
     if kind == "sprites":
         plain = load_streamer(Bundle.open(SHIPPED_ENGINES["shipped"]), torch.device("cpu"))
         state = plain.begin(torch.zeros(1, 96, 128, 3, dtype=torch.uint8), torch.randn(1, 2, 4, 384), [0])
+    elif kind == "displays":
+        state = begin(plain := make_streamer("codec_model.displays=3"))
     elif kind in ("layered", "blocks"):
         state = begin(plain := make_streamer(layered=kind == "layered"))
     else:

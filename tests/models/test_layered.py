@@ -145,3 +145,16 @@ def test_a_match_stays_within_what_the_codec_can_encode(make_streamer, arena, pu
     state = streamer.begin(torch.from_numpy(arena.reset(0).frame[None]), torch.randn(1, 2, 4, 12), [0])
     drawn = Description.unpack(streamer.advance(state, state.recent_keys)[1].history[0])
     assert [part.unique().item() for part in (drawn.camera, *(drawn.places - drawn.scroll).unbind(-1))] == bounds
+
+
+def test_one_fighter_is_lost_until_the_end_of_a_share_of_the_clips_and_nothing_else_changes(played):
+    streamer, clips, _ = played
+    real = Description.unpack(clips.latents.expand(400, -1, -1, -1, -1))
+    real = real._replace(poses=real.poses + 1)
+    rng = BatchRng(0, "test", 0, range(400), torch.device("cpu"))
+    seen = Description.unpack(streamer.transformer.tokens.lose(real.pack(), 0.3, rng))
+    lost = seen.poses == 0
+    assert lost[:, -1].sum(dim=1).max() == 1 and not lost[..., 2:].any() and (lost.int().diff(dim=1) >= 0).all()
+    assert lost[:, -1, :2].float().mean(dim=0).tolist() == pytest.approx([0.15, 0.15], abs=0.06)
+    assert torch.equal(seen.places[~lost], real.places[~lost]) and torch.equal(seen.pictures, real.pictures)
+    assert (seen.places - real.places)[lost].abs().mean() > 5

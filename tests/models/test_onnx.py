@@ -60,6 +60,11 @@ def test_a_layered_match_with_every_layer_is_the_same(make_bundle, make_streamer
     assert len(np.unique(np.concatenate([match.step(chunk)[:, 0, :30] for chunk in keys]), axis=0)) > 2
 
 
+def test_a_grid_match_with_displays_is_the_same(make_bundle, make_streamer, random_keys):
+    streamer = make_streamer(*ONE_STEP, "codec_model.displays=3")
+    assert_backends_agree(make_bundle(streamer), random_keys(6, 8))
+
+
 def test_a_graph_is_named_by_all_that_it_depends_on(make_bundle, make_streamer, identities):
     more_tokens = {name: tokens.repeat(2, 1) for name, tokens in identities.items()}
     folders = (

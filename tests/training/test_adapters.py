@@ -14,6 +14,7 @@ from wantofight.models.streaming import Streamer
 from wantofight.models.weights import load_tensors
 from wantofight.training.adapters import merged, with_adapters
 from wantofight.training.checkpoints import CHECKPOINT_FILE
+from wantofight.training.clips import Clips
 from wantofight.training.denoising import Bidirectional, Causal, denoise
 from wantofight.training.distillation import Distillation
 from wantofight.training.loop import train
@@ -60,6 +61,22 @@ def test_adapters_start_as_the_base_model_train_in_every_stage_and_merge_into_th
     with_adapters(plain, 2).load_state_dict(student.state_dict())
     folder = make_bundle(Streamer(wan_streamer().codec, merged(plain), params.sampler))
     assert_close(drawn(load_streamer(Bundle.open(folder), torch.device("cpu")).transformer), adapted, atol=1e-4, rtol=0)
+
+
+def test_wan_with_displays_starts_as_the_base_model_and_trains_their_head_in_full(tiny_wan):
+    def adapted(displays):
+        params = tiny_wan.params(f"codec_model.displays={displays}", *ONE_CARD)
+        model = new_transformer(params.transformer, params.codec_model, params.game.size, 12)
+        adopt_backbone(model, read_backbone(str(tiny_wan.folder), "a fight", params.transformer, 16))
+        return with_adapters(model, 2)
+
+    def drawn(model, latents):
+        clips = Clips(latents, torch.ones(1, 16, 2, 8, dtype=torch.bool), torch.ones(1, 2, 4, 12))
+        return denoise(model, clips, block_causal(2), latents, torch.ones(1, 5)).clean
+
+    latents, model = torch.randn(1, 5, 17, 6, 8), adapted(3)
+    assert_close(drawn(model, latents)[:, :, :16], drawn(adapted(0), latents[:, :, :16]))
+    assert all(weight.requires_grad for weight in model.tokens.displays.parameters())
 
 
 def test_adapters_are_refused_where_nothing_is_pretrained_or_weights_are_sharded(tiny_wan, smoke_params):

@@ -10,16 +10,16 @@ from PIL import Image
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.bots.controllers import bot
 from wantofight.episodes.keys import cancel_opposites
+from wantofight.models.codecs.displays import Displays
 from wantofight.models.codecs.layered.codec import LayeredCodec
 from wantofight.models.codecs.layered.description import Description
-from wantofight.models.codecs.layered.displays import Displays
 from wantofight.models.codecs.layered.sheet import Sheet
 from wantofight.models.identity import players_of
+from wantofight.training.codecs.displays import Changes, find_displays
+from wantofight.training.codecs.footage import Take, read_footage
 from wantofight.training.codecs.layered.audit import audit
 from wantofight.training.codecs.layered.cameras import find_cameras
-from wantofight.training.codecs.layered.displays import Changes, find_displays
 from wantofight.training.codecs.layered.fitting import Fitting
-from wantofight.training.codecs.layered.footage import Take, read_footage
 from wantofight.training.codecs.layered.origins import fit_origins
 from wantofight.training.latent_clips import LatentClips
 from wantofight.training.latents import encode_episodes

@@ -53,7 +53,8 @@ def objective(
     def make(stage, *settings, kind="blocks", strategy=None):
         strategy, short = strategy or Strategy(), (f"{stage}.steps=5", "distill.critic_updates=2")
         params = smoke_params(*short, *(() if kind == "layered" else BLOCKS), *settings)
-        streamer = wan_streamer() if kind == "wan" else make_streamer(layered=kind == "layered")
+        shape = ["codec_model.displays=3"] if kind == "displays" else []
+        streamer = wan_streamer() if kind == "wan" else make_streamer(*shape, layered=kind == "layered")
         if stage in ("codec", "decoder"):
             return codec_stage(stage, params, streamer, strategy)
         if stage == "reader":
@@ -178,6 +179,14 @@ def test_the_student_is_pushed_only_where_critic_and_teacher_disagree(objective)
     assert (distillation.student.tokens.head.bias.grad < 0).all()
 
 
+def test_a_layered_student_differs_from_its_teacher_only_in_clips_that_lack_a_fighter(objective):
+    def loss(lost):
+        distillation = objective("distill", f"distill.lost={lost}", kind="layered")
+        return distillation.student_loss(distillation.load(distillation.rng(0), 0), distillation.rng(0)).item()
+
+    assert loss(1e-9) == pytest.approx(0, abs=1e-6) and loss(1) > 0.1
+
+
 @pytest.mark.parametrize("shift", [1, 5])
 def test_dmd_scores_from_its_noise_floor_to_its_ceiling_whatever_the_shift(
     smoke_params, make_streamer, latent_clips, shift
@@ -281,6 +290,7 @@ class SecondDevice(TorchDispatchMode):
     [
         *((stage, "blocks", []) for stage in STAGES),
         *((stage, "layered", []) for stage in STAGES[1:-1]),
+        *((stage, "displays", ["causal.motion=0.5"]) for stage in STAGES),
         *((stage, "wan", []) for stage in STAGES[1:]),
         ("codec", "blocks", [*SPRITES, "transformer.patch=[1,1]"]),
         ("causal", "blocks", ["causal.damage=1"]),

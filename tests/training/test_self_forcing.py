@@ -43,7 +43,8 @@ def test_every_network_continues_a_rollout_as_it_would_in_play(make_streamer, ra
         normal_like=lambda like: noise.repeat(1, like.shape[1], 1, 1, 1)[:, : like.shape[1]],
         shared=SimpleNamespace(integers=lambda *bounds: bounds[-1] - 1),
     )
-    denoiser, (sample, _, _) = objective._generate(clips, rng)
+    denoiser = objective._denoiser(clips, rng)
+    sample = denoiser(objective.student, *objective._last_input(denoiser, clips, rng)).clean
     torch.testing.assert_close(sample, torch.cat(played[-2:], dim=1), atol=1e-4, rtol=1e-4)
 
     def estimate(model):

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ...episodes.episode import Episode
 from ...episodes.keys import CHUNK_FRAMES
+from ...models.codecs.grid import GridCodec
 from ...models.codecs.interface import VideoCodec
 
 _PIECE_ROWS = 32 * CHUNK_FRAMES
@@ -36,4 +37,8 @@ def encode_from_pixels(episode: Episode, codec: VideoCodec, players: Tensor, str
         alone = codec.encode(starts, players.repeat_interleave(len(starts), dim=0))
         return alone[:, 0], codec.encode(frames[None], players)[0, 1:]
 
-    return in_pieces(episode, codec, stride, encode)
+    tensors = in_pieces(episode, codec, stride, encode)
+    if isinstance(codec, GridCodec) and codec.displays is not None:
+        first, later = (codec.pictures(part[None])[0] for part in (tensors["starts"][:1], tensors["motion"]))
+        tensors["changes"] = later.diff(dim=0, prepend=first[:1]) != 0
+    return tensors

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...models.codecs.interface import GridCodec
+from ...models.codecs.grid import GridCodec
 from ..clips import FrameSource
 from ..rng import BatchRng
 from .objective import CodecObjective
@@ -35,11 +35,11 @@ class Reconstruction(CodecObjective[Grid, FrameSource, Tensor]):
         return (self.load(self.rng(index, "calibrate"), 0) for index in range(_CALIBRATION_BATCHES))
 
     def loss(self, inputs: Tensor, rng: BatchRng) -> Tensor:
-        pixels = self.codec.centre(inputs)
+        pixels = self.codec.pixels(inputs)
         codes = self.codes(pixels)
         noise = self.config.latent_noise * rng.uniform(1, 1, 1, 1) * rng.normal_like(codes)
         return F.mse_loss(self.codec.decode_raw(codes + noise), self.target(pixels, codes))
 
     def validation_loss(self, rng: BatchRng) -> Tensor:
-        pixels = self.codec.centre(self.data.sample(rng, self.config.frames, "validation"))
+        pixels = self.codec.pixels(self.data.sample(rng, self.config.frames, "validation"))
         return F.mse_loss(self.codec.decode_raw(self.codes(pixels)), pixels)

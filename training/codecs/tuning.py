@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...models.codecs.interface import GridCodec, VideoCodec
+from ...models.codecs.grid import GridCodec
+from ...models.codecs.interface import VideoCodec
 from ...models.codecs.layered.codec import LayeredCodec
 from ...models.codecs.sprites.codec import SpriteCodec
 from ..clips import FrameSource

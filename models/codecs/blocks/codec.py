@@ -15,7 +15,8 @@ from torch.nn import functional as F
 from ....episodes.frames import Size
 from ....episodes.keys import CHUNK_FRAMES
 from ...config import SPACE_STRIDE, TIME_STRIDE
-from ..interface import GridCodec, History, check_clip
+from ..grid import GridCodec
+from ..interface import History, check_clip
 from ..parts import Residual
 from .config import BlockConfig
 
@@ -49,7 +50,7 @@ class BlockCodec(GridCodec):
         )
         self.register_buffer("mean_frame", torch.zeros(size[1], size[0], 3))
         self.register_buffer("latent_scale", torch.ones(()))
-        self.register_buffer("latent_mean", torch.zeros(self.latent_shape))
+        self.register_buffer("latent_mean", torch.zeros(config.channels, *config.cells(size)))
 
     def centre(self, frames: Tensor) -> Tensor:
         return (frames - self.mean_frame) / _PIXEL_SCALE
@@ -83,19 +84,19 @@ class BlockCodec(GridCodec):
         painted = torch.unflatten(colours, -1, (3, layers)) @ cover + torch.unflatten(correction, -1, (3, -1))
         return torch.addcmul(painted, clear - 1, scene)
 
-    def encode(self, frames: Tensor, identities: Tensor | None = None) -> Tensor:
+    def _encode(self, pixels: Tensor) -> Tensor:
         """The mean scene's latents are zero."""
-        return self.codes(self.centre(frames)) - self.latent_mean
+        return self.codes(pixels) - self.latent_mean
 
-    def decode(self, latents: Tensor, identities: Tensor | None = None) -> Tensor:
-        return self._frames(self.decode_raw(latents + self.latent_mean))
+    def _decode(self, cells: Tensor) -> Tensor:
+        return self._frames(self.decode_raw(cells + self.latent_mean))
 
-    def begin(self, latent: Tensor, identities: Tensor | None = None) -> History:
-        return (latent,)
+    def _begin(self, cells: Tensor) -> History:
+        return (cells,)
 
-    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
-        pixels = self.decode_raw(latents + self.latent_mean, history[0] + self.latent_mean)
-        return self._frames(pixels), (latents[:, -1:],)
+    def _stream(self, cells: Tensor, history: History) -> tuple[Tensor, History]:
+        pixels = self.decode_raw(cells + self.latent_mean, history[0] + self.latent_mean)
+        return self._frames(pixels), (cells[:, -1:],)
 
     def _frames(self, pixels: Tensor) -> Tensor:
         return (pixels * _PIXEL_SCALE + self.mean_frame).round().clamp(0, 255).to(torch.uint8)

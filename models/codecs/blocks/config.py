@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from ..config import NetworkCodecConfig
+from ..config import GridCodecConfig
 
 
-class BlockConfig(NetworkCodecConfig):
+class BlockConfig(GridCodecConfig):
     kind: Literal["blocks"]
     layers: PositiveInt = 2
     """The masks, each of one colour, that the decoder paints in a block."""

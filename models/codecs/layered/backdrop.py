@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ....episodes.frames import Size
-from .tables import Tables
+from ..tables import Tables
 
 _FAR = 1e6
 

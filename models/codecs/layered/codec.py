@@ -14,16 +14,16 @@ from torch.nn import functional as F
 from ....episodes.frames import Size
 from ....episodes.keys import PLAYERS
 from ...config import TIME_STRIDE
+from ..colours import beyond
+from ..displays import Displays
 from ..interface import History, VideoCodec, check_clip
 from ..parts import LOOK_WIDTH, in_parts, look_of
+from ..tables import Tables
 from .backdrop import Backdrop
-from .colours import beyond
 from .config import LayeredConfig
 from .description import Description, ages_of
-from .displays import Displays
 from .matching import Match, Search, evidence
 from .sheet import Sheet
-from .tables import Tables
 
 _FRAMES_AT_ONCE = 32
 SMALLEST_EFFECT = 4

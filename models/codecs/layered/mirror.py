@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ....episodes.keys import MIRRORED, PLAYERS
+from ..tables import Tables
 from .codec import LayeredCodec
 from .description import Description
 from .sheet import Sheet, vectors
-from .tables import Tables
 
 
 def _reflections(sheet: Sheet) -> Tensor:

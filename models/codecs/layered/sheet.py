@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ....episodes.frames import Size
-from .tables import Tables
+from ..tables import Tables
 
 EMBEDDING_WIDTH = 64
 OPAQUE, _FAINT = 1.5, 0.2

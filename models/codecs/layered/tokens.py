@@ -16,12 +16,13 @@ from ....episodes.frames import Size
 from ....episodes.keys import CHUNK_FRAMES, PLAYERS
 from ...config import CHUNK_LATENTS, TIME_STRIDE
 from ...tokens import Inputs, Prediction, Randomness, Tokens
-from .choices import PictureChoice, PoseChoice
+from ..picture_choice import PictureChoice, choice_divergence
+from ..tables import Tables
+from .choices import PoseChoice
 from .codec import LayeredCodec
 from .config import LayeredConfig
 from .description import LONGEST_AGE, Description, ages_of
 from .mirror import Mirror
-from .tables import Tables
 
 _POSE_WIDTH, _BRIEF_WIDTH, _EVENT_WIDTH = 48, 10, 20
 _PLACE_WAVES, _GAP_WAVES, _AGE_WAVES = 5, 7, 4
@@ -74,7 +75,7 @@ def _by_player(*parts: Tensor) -> Tensor:
 
 
 class LayerTokens(Tokens, Tables):
-    grid, denoises = (1, PLAYERS), False
+    grid, denoises, chooses = (1, PLAYERS), False, True
     cameras: Tensor
     """[stages, 2]: the least and the most that each has."""
 
@@ -122,6 +123,20 @@ class LayerTokens(Tokens, Tables):
         fighters, camera = offsets[:, :, :2], offsets[:, :, 2, :1]
         places = real.places + fighters.repeat(1, 1, 2, 1)
         return real._replace(places=places, camera=real.camera + camera, ages=ages).pack()
+
+    def lose(self, latents: Tensor, share: float, random: Randomness) -> Tensor:
+        """From some frame on, it is not shown and has a place anywhere on the screen."""
+        real = Description.unpack(latents)
+        chosen, player, onset = random.uniform(3, 1, 1).unbind(1)
+        frames, players = (torch.arange(count, device=latents.device) for count in (real.poses.shape[1], PLAYERS))
+        since = frames[:, None] >= (onset - 0.5) * len(frames)
+        lost = (chosen < share) & (players == (player * PLAYERS).long()) & since
+        places, poses, ages = real.places.clone(), real.poses.clone(), real.ages.clone()
+        anywhere = real.scroll + random.uniform(1, 1, 2) * places.new_tensor(self.size)
+        places[..., :PLAYERS, :] = torch.where(lost[..., None], anywhere, places[..., :PLAYERS, :])
+        poses[..., :PLAYERS] *= ~lost
+        ages[..., :PLAYERS] *= ~lost
+        return real._replace(places=places, poses=poses, ages=ages).pack()
 
     def read(self, inputs: Inputs) -> Tensor:
         chunk, last = _before(inputs.previous)
@@ -216,7 +231,7 @@ class LayerTokens(Tokens, Tables):
         x, y = places.unbind(-1)
         return torch.stack([(x - camera).clamp(0, self.size[0] - 1) + camera, y.clamp(0, self.size[1] - 1)], -1), camera
 
-    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor) -> Tensor:
+    def error(self, predicted: Prediction, target: Tensor, levels: Tensor, previous: Tensor, motion: float) -> Tensor:
         """Places have an absolute error. In a squared one, a new round's leap drowns the pixel that decides a hit."""
         odds = Odds._make(predicted.odds)
         real, last = _by_latent(target, target.shape[1]), _before(previous)[1]
@@ -237,13 +252,7 @@ class LayerTokens(Tokens, Tables):
         )
 
     def divergence(self, student: Prediction, teacher: Prediction) -> Tensor:
-        both = Odds._make(student.odds), Odds._make(teacher.odds)
-        own, theirs = (
-            [odds.poses, odds.effects, odds.pictures[..., 1:], F.pad(odds.pictures[..., :1], (1, 0))] for odds in both
-        )
-        choices = (
-            F.kl_div(mine.log_softmax(dim=-1), wanted.log_softmax(dim=-1), reduction="none", log_target=True)
-            for mine, wanted in zip(own, theirs, strict=True)
-        )
-        moves = (F.smooth_l1_loss(mine, wanted) for mine, wanted in zip(both[0][3:], both[1][3:], strict=True))
-        return torch.stack([*(part.sum(dim=-1).mean() for part in choices), *moves]).sum()
+        own, theirs = Odds._make(student.odds), Odds._make(teacher.odds)
+        choices = map(choice_divergence, own[:2], theirs[:2])
+        moves = (F.smooth_l1_loss(*pair, beta=_FINE) for pair in zip(own[3:], theirs[3:], strict=True))
+        return torch.stack([*choices, self.pictures.divergence(own.pictures, theirs.pictures), *moves]).sum()

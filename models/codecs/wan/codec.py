@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from ....episodes.frames import Size
 from ...config import TIME_STRIDE
-from ..interface import GridCodec, History, check_clip
+from ..grid import GridCodec
+from ..interface import History, check_clip
 from .config import WanConfig
 from .decoder import WanDecoder
 from .light import LightDecoder
@@ -54,24 +55,24 @@ class WanCodec(GridCodec):
     def decode_raw(self, codes: Tensor) -> Tensor:
         history, parts = None, []
         for latent in torch.split(codes, 1, dim=1):
-            pixels, history = self._decode(latent, history)
+            pixels, history = self._run_decoder(latent, history)
             parts.append(pixels)
         return torch.cat(parts, dim=1)
 
-    def encode(self, frames: Tensor, identities: Tensor | None = None) -> Tensor:
-        return self.codes(self.centre(frames))
+    def _encode(self, pixels: Tensor) -> Tensor:
+        return self.codes(pixels)
 
-    def decode(self, latents: Tensor, identities: Tensor | None = None) -> Tensor:
-        return _frames(self.decode_raw(latents))
+    def _decode(self, cells: Tensor) -> Tensor:
+        return _frames(self.decode_raw(cells))
 
-    def begin(self, latent: Tensor, identities: Tensor | None = None) -> History:
-        return self._decode(latent, None)[1]
+    def _begin(self, cells: Tensor) -> History:
+        return self._run_decoder(cells, None)[1]
 
-    def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
-        pixels, history = self._decode(latents, history)
+    def _stream(self, cells: Tensor, history: History) -> tuple[Tensor, History]:
+        pixels, history = self._run_decoder(cells, history)
         return _frames(pixels), history
 
-    def _decode(self, latents: Tensor, history: History | None) -> tuple[Tensor, History]:
+    def _run_decoder(self, latents: Tensor, history: History | None) -> tuple[Tensor, History]:
         codes = latents if self.config.kind == "wan_light" else latents * self.deviation + self.mean
         decoded: tuple[Tensor, History] = self.decoder(codes, history)
         return decoded

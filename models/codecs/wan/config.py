@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from ..config import NetworkCodecConfig, Usage
+from ..config import GridCodecConfig, Usage
 
 
-class WanConfig(NetworkCodecConfig):
+class WanConfig(GridCodecConfig):
     kind: Literal["wan", "wan_light"]
     """The second is in a bundle whose decoder is the light one."""
 

@@ -13,6 +13,7 @@ from ...frame_clips import FrameClips
 from ...objective import Update
 from ...strategy import Strategy
 from ..objective import CodecRun
+from ..overlay import fit_overlay
 from ..reconstruction import Reconstruction
 
 _SCALE_RATE = 0.25
@@ -50,7 +51,7 @@ class BlockFitting(Reconstruction[BlockCodec]):
     @torch.no_grad()
     def _measure_scale(self) -> Tensor:
         """Also gives the raw codes that it was measured on."""
-        raw = torch.cat([self.codec.encode_raw(self.codec.centre(clips)) for clips in self.calibration_clips()])
+        raw = torch.cat([self.codec.encode_raw(self.codec.pixels(clips)) for clips in self.calibration_clips()])
         self.codec.latent_scale.copy_(raw.square().mean().sqrt())
         return raw
 
@@ -62,5 +63,6 @@ class BlockFitting(Reconstruction[BlockCodec]):
 
 
 def fit_blocks(codec: BlockCodec, config: CodecTraining, run: CodecRun) -> None:
+    fit_overlay(codec, run)
     run.train(objective := BlockFitting(codec, FrameClips(run.episodes, codec.size), config, run.seed, run.strategy))
     objective.calibrate()

@@ -11,11 +11,11 @@ from torch import Tensor
 from ....episodes.errors import WanToFightError
 from ....episodes.keys import PLAYERS, Key
 from ....episodes.stored import atomic
+from ....models.codecs.colours import differs
 from ....models.codecs.layered.codec import SMALLEST_EFFECT, LayeredCodec, widen
-from ....models.codecs.layered.colours import differs
 from ....models.codecs.layered.description import Description
 from ....models.codecs.parts import in_parts
-from .footage import Take
+from ..footage import Take
 
 _GOOD_FIT, _LEAST_SHARE, _LEAST_FOLLOWING = 0.5, 0.5, 0.6
 _ENOUGH, _TRIAL_FRAMES = 40, 200

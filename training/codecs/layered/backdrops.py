@@ -6,10 +6,10 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from ....models.codecs.colours import around, beyond, differs
 from ....models.codecs.layered.backdrop import Backdrop
-from ....models.codecs.layered.colours import around, beyond, differs
+from ..footage import Take, thinned
 from .cameras import find_cameras
-from .footage import Take, thinned
 
 _FRAMES, _SAMPLES, _PROBES, _FEWEST_TAKES = 600, 32, 768, 3
 _OTHER_STAGE = 0.1

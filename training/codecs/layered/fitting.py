@@ -9,19 +9,19 @@ import torch
 from torch import Tensor
 
 from ....episodes.keys import PLAYERS
+from ....models.codecs.colours import beyond, differs
 from ....models.codecs.layered.codec import SMALLEST_EFFECT, Analysis, LayeredCodec, widen
-from ....models.codecs.layered.colours import beyond, differs
 from ....models.codecs.layered.sheet import Sheet
 from ....models.codecs.parts import look_of
 from ....models.identity import players_of
 from ...config import CodecTraining
 from ...halves import side_by_side
 from ...objective import Objective
+from ..displays import Changes, count_successors, find_displays
+from ..footage import Take, thinned
 from . import sheets
 from .backdrops import find_backdrop, repaint
 from .cutouts import Palettes, around_match, blobs_of, in_window, premultiplied, trimmed, window_for
-from .displays import Changes, count_successors, find_displays
-from .footage import Take, thinned
 from .ownership import Ownership, find_blobs, lone_fighters
 
 Result = TypeVar("Result")

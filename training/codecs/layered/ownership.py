@@ -22,8 +22,8 @@ from ...config import CodecTraining
 from ...objective import Objective, Update
 from ...optimizers import Optimizer
 from ...rng import BatchRng
+from ..footage import Take
 from .cutouts import blobs_of, premultiplied
-from .footage import Take
 
 _BLOBS, _SIDE, _WIDTH = 4, 16, 32
 _SURE = 0.8

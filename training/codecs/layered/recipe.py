@@ -12,10 +12,10 @@ from ....models.codecs.layered.description import LONGEST_AGE, Description
 from ....models.identity import players_of
 from ...config import CodecTraining
 from ...halves import side_by_side
+from ..footage import read_footage, thinned
 from ..objective import CodecRun
 from .audit import audit
 from .fitting import Fitting
-from .footage import read_footage, thinned
 from .origins import fit_origins
 
 _DESCRIBE_ROWS, _AUDITED = 2048, 800

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....episodes.episode import Episode
-from ....episodes.frames import Size
-from ....episodes.header import Split
-from ....episodes.keys import CHUNK_FRAMES
-from ...halves import side_by_side
+from ...episodes.episode import Episode
+from ...episodes.frames import Size
+from ...episodes.header import Split
+from ...episodes.keys import CHUNK_FRAMES
+from ..halves import side_by_side
 
 
 class Take(NamedTuple):

@@ -3,6 +3,11 @@
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def look_up(table: Tensor, numbers: Tensor) -> Tensor:
+    return F.embedding(numbers.long(), table)
 
 
 class Tables(nn.Module):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ....episodes.frames import Size
+from ...episodes.frames import Size
 from .colours import differs
 from .tables import Tables
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from ....models.codecs.layered.colours import differs
-from ....models.codecs.layered.displays import PICTURES, SUCCESSORS, Displays, colour_numbers
+from ...models.codecs.colours import differs
+from ...models.codecs.displays import PICTURES, SUCCESSORS, Displays, colour_numbers
 
 _COLOURS, _FEWEST, _MOST_GROUPS, _RECENT, _NEAR = 12, 2, 256, 32, 3
 _KEPT_SHARE, _RESTLESS_SHARE = 0.6, 0.2
@@ -54,8 +54,10 @@ class _Group(NamedTuple):
     """[N]: the picture at each moment, counted from 1, or 0 where it is unknown."""
 
 
-def find_displays(moments: Sequence[Changes], displays: Displays) -> None:
-    if not len(pixels := display_pixels(moments)):
+def find_displays(moments: Sequence[Changes], displays: Displays, among: Tensor | None = None) -> None:
+    """`among` [pixels] says which may be in one."""
+    pixels = display_pixels(moments)
+    if not len(pixels := pixels if among is None else pixels[among[pixels]]):
         return
     shown, unusual, _, visible = (
         torch.cat([part[:, pixels] for part in parts]) for parts in zip(*moments, strict=True)
