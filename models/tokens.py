@@ -126,7 +126,8 @@ class PatchTokens(Tokens):
         if not motion:
             return errors.mean()
         moved = self.denoised(target - previous[:, :, -1]).norm(dim=2, keepdim=True) + _LEAST_MOTION
-        return (errors * (1 - motion + motion * moved / moved.mean(dim=(1, 2, 3, 4), keepdim=True))).mean()
+        weights: Tensor = 1 - motion + motion * moved / moved.mean(dim=(1, 2, 3, 4), keepdim=True)
+        return (errors * weights).mean()
 
     def squared_errors(self, predicted: Tensor, target: Tensor, levels: Tensor) -> Tensor:
         """Of x0, or of velocity, whose error is x0's over the level."""

@@ -39,9 +39,14 @@ _NEW_PARAMETERS = {
 }  # fmt: skip
 _AS_BEFORE = {
     "transformer.weigh_input": False, "playback.exploring": 0, "mending.minutes": 0, "causal.edges": 0,
-    "causal.changes": 0, "causal.weight_decay": 0, "causal.motion": 0, "distill.lost": 0, "distill.betas": [0.0, 0.99],
+    "causal.weight_decay": 0, "causal.motion": 0, "distill.betas": [0.0, 0.99],
 }  # fmt: skip
 """What a workspace did before it had these parameters."""
+_LAYERED_RECIPE = (
+    "codec_model.channels", "codec.steps", "codec.batch", "causal.weight_decay", "distill.steps",
+    "distill.batch", "distill.optimizer", "distill.rate", "distill.betas",
+)  # fmt: skip
+"""These meant something else to format 6's layered codec and its stage 3, so such a workspace gets today's."""
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
     "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
@@ -106,11 +111,10 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         if version < 7 and lookup(document, name) == old:
             assign(document, name, lookup(template, name))
     if version < 7 and lookup(document, "codec_model.kind") == "layered":
-        # These meant something else to that layered codec.
         drop_other_kinds(document)
         today = read_yaml(TEMPLATES / paths.PARAMS)
         apply_profile(today, "smoke" if profile == "smoke" else "quick")
-        for name in ("codec_model.channels", "codec.steps", "codec.batch", "causal.changes", "causal.weight_decay"):
+        for name in _LAYERED_RECIPE:
             assign(document, name, lookup(today, name))
     return document, True
 

@@ -95,7 +95,6 @@ blocks:
   distill.rate: 0.00002
   distill.optimizer: adamw
   distill.betas: [0.0, 0.99]
-  distill.lost: 0
   decoder.steps: 2400
   decoder.batch: 8
   decoder.latent_noise: 0.4
@@ -144,7 +143,6 @@ small:
   distill.rate: 0.00001
   distill.optimizer: adamw
   distill.betas: [0.0, 0.99]
-  distill.lost: 0
   distill.rollout_frames: 241
   decoder.steps: 3000
   decoder.batch: 12
@@ -249,7 +247,6 @@ paper: &paper
   distill.rate: 0.000002
   distill.optimizer: adamw
   distill.betas: [0.0, 0.99]
-  distill.lost: 0
   distill.critic_rate: 0.0000004
   decoder.steps: 30000
   decoder.batch: 16

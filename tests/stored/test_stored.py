@@ -21,7 +21,7 @@ from wantofight.flows.tracking.comparison import Scored
 from wantofight.flows.workspace.params import profile_params
 from wantofight.flows.workspace.workspace import Workspace
 
-AS_BEFORE_8 = ["playback.exploring=0", "mending.minutes=0", "causal.motion=0", "distill.lost=0"]
+AS_BEFORE_8 = ["playback.exploring=0", "mending.minutes=0", "causal.motion=0"]
 """An upgrade collects nothing that the workspace did not collect before."""
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 
@@ -179,6 +179,7 @@ def test_a_layered_workspace_of_format_6_gets_today_s_codec_and_keeps_the_rest(t
     params, today = Workspace.prepare(tmp_path).params(), profile_params("quick")
     assert (params.codec_model, params.codec.steps) == (today.codec_model, today.codec.steps)
     assert (params.causal.changes, params.causal.steps) == (today.causal.changes, 6)
+    assert (params.distill.lost, params.distill.rate) == (today.distill.lost, today.distill.rate)
 
 
 @pytest.mark.parametrize("profile", ["blocks", "small", "tournament"])

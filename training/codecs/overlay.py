@@ -44,4 +44,4 @@ def _slow_pixels(takes: Sequence[Take]) -> Tensor:
         frames = take.frames.float()
         change += (frames - take.later).square().sum(dim=(0, 3))
         variance += (frames - frames.mean(dim=0)).square().sum(dim=(0, 3))
-    return (change < _MOST_SLOWNESS * variance).flatten()
+    return torch.lt(change, _MOST_SLOWNESS * variance).flatten()
