@@ -130,6 +130,9 @@ class Game(ABC):
     def bookmark(self) -> Bookmark:
         return partial(self.reset, state=self.save_state())
 
+    def power_cycle(self) -> None:  # noqa: B027 - only emulators have such a past
+        """Forget what an emulator's states leave out, such as a fraction of a cycle. Call `reset` next."""
+
     def close(self) -> None:  # noqa: B027 - only emulators hold anything
         """Release the emulator."""
 

@@ -17,6 +17,7 @@ from .health import check_health
 from .pads import check_pads
 from .positions import check_positions, check_walls
 from .reactions import Moment, holding, pads_act, soonest_reaction, trial_moments
+from .replays import replays_alike
 from .rounds import Rounds
 
 _REPLAY_ROWS, _BRANCH_ROWS, _COMPARED_ROWS, _WAITS, _WAIT_ROWS = 60, 16, 3, 6, 15
@@ -66,7 +67,7 @@ def _check_replay(game: Game, reference: Game | None, moments: Sequence[Moment])
     if reference is not None:
         for place in product(range(PLAYERS), game.keys):
             _compare_key(game, reference, moments, *place)
-    return f"{_REPLAY_ROWS} frames replay exactly"
+    return f"{_REPLAY_ROWS} frames replay alike"
 
 
 def _check_starts(game: Game) -> None:
@@ -97,9 +98,9 @@ def _acts_after_waiting(game: Game) -> bool:
 
 
 def _compare(name: str, again: Frames, played: Frames) -> None:
-    if (wrong := np.flatnonzero((again != played).any(axis=(1, 2, 3)))).size:
+    if wrong := [number for number, frame in enumerate(played) if not replays_alike(again[number], frame)]:
         raise WanToFightError(
-            f"A {name} of the same keys differs in {wrong.size} frames, from frame {wrong[0]}. Let `boot` run "
+            f"A {name} of the same keys differs in {len(wrong)} frames, from frame {wrong[0]}. Let `boot` run "
             "longer, turn off core options that depend on the clock, and close programs that load the machine."
         )
 

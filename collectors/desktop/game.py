@@ -25,6 +25,9 @@ class DesktopGame(LibretroGame):
             self._machine = self._retroarch
         return super().step(keys)
 
+    def power_cycle(self) -> None:
+        """RetroArch goes on, and the core here must stay in step with it."""
+
     def close(self) -> None:
         self._retroarch.close()
         super().close()

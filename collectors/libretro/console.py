@@ -44,6 +44,12 @@ class Console:
     def __exit__(self, *_: object) -> None:
         self.core.close()
 
+    def power_cycle(self) -> None:
+        """Another copy of the core takes this one's place. Some cores take no state before their first frame."""
+        self.core.close()
+        self.core = Core(self.library, self.rom, self.system, self.spec.options, self.spec.controller)
+        self.core.run([])
+
     def take(self, spec: LibretroSpec) -> None:
         """Go on under another game file for the same core and ROM."""
         self.spec = spec

@@ -84,6 +84,8 @@ class Core(Machine):
         except (OSError, AttributeError) as error:
             raise WanToFightError(f"{library} is not a libretro core for this machine: {error}") from None
 
+        # PicoDrive, for one, draws the timing of its power-on from the C library's generator, which all cores share.
+        C.CDLL("msvcrt" if sys.platform == "win32" else None).srand(1)
         self._api.retro_init()
         try:
             self.content = self._insert(rom, library.name, system)

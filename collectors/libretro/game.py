@@ -107,6 +107,11 @@ class LibretroGame(Game):
     def bookmark(self) -> Bookmark:
         return partial(self._load, self._state())
 
+    def power_cycle(self) -> None:
+        self._console.check_files()
+        self._console.power_cycle()
+        self._load(self._console.booted)
+
     def close(self) -> None:
         self._console.core.close()
 
@@ -162,6 +167,8 @@ class LibretroGame(Game):
     def _cross(self, index: int) -> State:
         """`cross` as written, or else mirrored. In a ring, fighters who are in each other's way first step apart."""
         if index not in self._crossed:
+            # Before and after, so that an episode is the same whether or not it is the first to ask.
+            self.power_cycle()
             rows = [np.array([chord(*hold.p1), chord(*hold.p2)]) for hold in self.spec.cross for _ in range(hold.rows)]
             apart = np.array([chord(Key.JUMP), chord(Key.CROUCH)])
             is_main = [[], [apart] * _APART_ROWS, [apart[::-1]] * _APART_ROWS] if self.overhead else [[]]
@@ -172,6 +179,7 @@ class LibretroGame(Game):
                     "or `left` under `players`, in the game file."
                 )
             self._crossed[index] = self._state()
+            self.power_cycle()
         return self._crossed[index]
 
     def _changes_sides(self, origin: State, lead: Sequence[Keys], rows: Sequence[Keys]) -> bool:

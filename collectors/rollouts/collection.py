@@ -4,7 +4,6 @@ import math
 import multiprocessing
 import os
 import signal
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -30,6 +29,7 @@ from ...episodes.stored import remove, remove_partials
 from ..bots.controllers import bot, idle, steered
 from ..bots.exploring import exploring
 from ..bots.sight import Sight
+from ..checks.replays import replays_alike
 from ..checks.rounds import Rounds
 from ..checks.verification import verify
 from ..config import GameConfig, PlaybackConfig, RecordingConfig
@@ -168,7 +168,8 @@ def _play_in_worker(game: GameConfig, batch: Path, job: Job, check: bool) -> Epi
 
 
 def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
-    """With `check`, the episode is kept only if it replays exactly."""
+    """With `check`, the episode is kept only if it replays. It owes nothing to those that were played before."""
+    game.power_cycle()
     random = np.random.default_rng(job.seed)
     start = game.reset(int(random.integers(2**62))) if job.state is None else game.reset(state=job.state)
     sight = None if game.telemetry.players else Sight(start)
@@ -205,12 +206,12 @@ def _lockstep(game: Game, rows: Iterator[Keys], sight: Sight | None) -> Iterator
 
 
 def _replayed(game: Game, state: bytes, steps: Iterator[Step], name: str) -> Iterator[Step]:
-    played: list[tuple[Keys, int]] = []
+    played: list[Step] = []
     for step in steps:
         if len(played) < _CHECKED_ROWS:
-            played.append((step[0], zlib.crc32(step[1].tobytes())))
+            played.append(step)
         yield step
     game.reset(state=state)
-    for number, (row, checksum) in enumerate(played, start=1):
-        if zlib.crc32(game.step(row).tobytes()) != checksum:
+    for number, (row, frame, _) in enumerate(played, start=1):
+        if not replays_alike(game.step(row), frame):
             raise WanToFightError(f"Frame lock is lost: {name} replays differently at frame {number}. Run `verify`.")

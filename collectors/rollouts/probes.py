@@ -24,6 +24,7 @@ from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys
 from ...episodes.stored import short_hash
 from ..arena.game import DEFAULT_SIZE, Arena, ArenaStage, new_fight
 from ..arena.rules import HEIGHT, WIDTH, Fighter
+from ..checks.replays import replays_alike
 from ..config import GameConfig
 from ..game_file import ARENA, game_file, game_version, load_native, read_spec
 from ..libretro.game import LibretroGame
@@ -133,8 +134,8 @@ def _same(game: Game, played: Episode, stored: Episode) -> bool:
     if episode_digest(played, "start_state") != episode_digest(stored, "start_state"):
         return False
     try:
-        return played.start_state == stored.start_state or np.array_equal(
-            game.render(stored.start_state, stored.keys()), stored.frames()
+        return played.start_state == stored.start_state or all(
+            map(replays_alike, game.render(stored.start_state, stored.keys()), stored.frames())
         )
     except WanToFightError:
         return False

@@ -12,11 +12,15 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError, open_game
+from wantofight.collectors.checks.replays import replays_alike
+from wantofight.collectors.config import RecordingConfig
 from wantofight.collectors.game_file import read_spec
 from wantofight.collectors.libretro.cartridge import read_cartridge
 from wantofight.collectors.libretro.console import Console
 from wantofight.collectors.libretro.core import Core
 from wantofight.collectors.libretro.files import locate, locate_core
+from wantofight.collectors.rollouts.collection import bot_jobs, play
+from wantofight.collectors.rollouts.probes import episode_digest
 from wantofight.collectors.stable_retro.platforms import PLATFORMS
 from wantofight.episodes.yaml_file import read_yaml, write_yaml
 
@@ -251,3 +255,26 @@ def test_a_six_button_pad_can_be_chosen(tmp_path, controller, is_read):
         return ram
 
     assert (read("L") != read()) == is_read
+
+
+def test_an_episode_is_the_same_whatever_its_process_played_before(game_of, tmp_path):
+    """PicoDrive's power-on is timed by the C library's generator, and its states leave out a fraction of a cycle."""
+    file, jobs = (
+        game_of("picodrive", "game.bin", mega_drive()),
+        bot_jobs(RecordingConfig(minutes=0.01, episode_frames=40), 0),
+    )
+    digests = []
+    for number, order in enumerate([jobs, jobs[::-1]]):
+        with open_game(file) as game:
+            played = {job.label: play(game, job, tmp_path / f"{number}-{job.label}", check=True) for job in order}
+        digests.append({label: episode_digest(episode) for label, episode in played.items()})
+    assert digests[0] == digests[1]
+
+
+def test_a_replay_may_tear_at_another_line_but_not_move_a_sprite():
+    played = np.zeros((16, 16, 3), np.uint8)
+    played[4:6, 4:6] = 255
+    torn = played.copy()
+    torn[4] = np.roll(torn[4], 1, axis=0)
+    assert replays_alike(torn, played)
+    assert not replays_alike(np.roll(played, 1, axis=1), played)
