@@ -54,7 +54,7 @@ smoke:
   duels.seconds: 1
   duels.patterns: 2
 
-blocks:
+blocks: &blocks
   recordings.minutes: 45
   policy.steps: 2000
   playback.minutes: {single: 25, both: 70, full: 55}
@@ -88,7 +88,7 @@ blocks:
   causal.damage: 0.2
   causal.motion: 0.5
   causal.edges: 0
-  causal.changes: 0.5
+  causal.changes: 0.1
   causal.weight_decay: 0
   distill.steps: 100
   distill.batch: 4
@@ -165,29 +165,39 @@ tournament:
   causal.edges: 0.2
 
 gpu:
+  <<: *blocks
   mending.minutes: 0  # a host would need a GPU to search
   game.size: [256, 192]
-  recordings.minutes: 45
-  policy.steps: 2000
-  playback.minutes: {single: 24, both: 24, full: 360}
-  codec_model.poses: 512
-  codec_model.effects: 128
+  playback.minutes: {single: 30, both: 90, full: 480}
+  playback.episode_frames: {single: 256, both: 256, full: 1920}
+  playback.steering: 0.6
+  codec_model.channels: 16
+  codec_model.displays: 16
+  codec_model.width: 256
+  codec_model.encoder_hidden: 128
+  codec_model.decoder_hidden: 192
+  transformer.patch: [2, 2]
   transformer.width: 384
   transformer.heads: 6
-  transformer.blocks: 8
+  transformer.blocks: 12
   transformer.feed_forward: 1024
+  transformer.rope_base: 100
   transformer.control_width: 128
-  codec.episodes: 400
-  codec.memory_gb: 12
-  bidirectional.steps: 1000
-  bidirectional.batch: 256
+  codec.steps: 20000
+  codec.batch: 16
+  codec.rate: 0.003
+  codec.memory_gb: 8
+  bidirectional.steps: 2000
+  bidirectional.batch: 32
   bidirectional.rate: 0.003
-  causal.steps: 30000
-  causal.batch: 256
+  causal.steps: 40000
+  causal.batch: 32
   causal.rate: 0.003
-  causal.weight_decay: 0.05
-  distill.steps: 200
-  distill.batch: 64
+  distill.steps: 400
+  distill.batch: 16
+  decoder.steps: 10000
+  decoder.batch: 16
+  cluster.micro_batch: 8
 
 paper: &paper
   mending.minutes: 0
