@@ -78,7 +78,7 @@ blocks: &blocks
   codec.episodes: 400
   bidirectional.steps: 300
   bidirectional.batch: 12
-  causal.steps: 5000
+  causal.steps: 10000
   causal.batch: 10
   causal.frames: 33
   causal.rate: 0.006
