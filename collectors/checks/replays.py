@@ -11,4 +11,4 @@ def replays_alike(again: Frames, played: Frames) -> bool:
     A core's state can leave out a fraction of a cycle, as PicoDrive's does. A game that scrolls while the picture is
     being drawn then tears a line higher or lower. Keys that came a frame late would move a whole sprite.
     """
-    return np.count_nonzero((again != played).any(axis=(1, 2))) <= 1
+    return len(np.flatnonzero((again != played).any(axis=(1, 2)))) <= 1
