@@ -98,7 +98,7 @@ def test_wans_loss_is_the_error_of_its_velocity(wan_streamer):
     level = levels[..., None, None, None]
     predicted = (1 - level) * clean + level * noise - level * velocity
     assert_close(
-        wan_streamer().transformer.tokens.error(Prediction(predicted), clean, levels, None),
+        wan_streamer().transformer.tokens.error(Prediction(predicted), clean, levels, None, 0),
         (velocity - noise + clean).square().mean(),
     )
 

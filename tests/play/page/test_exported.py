@@ -67,7 +67,8 @@ def site(stack, exported, tmp_path_factory):
         folder = shutil.copytree(exported.folder, root / "some/game", copy_function=os.link)
         cast = json.dumps(json.loads((folder / "cast.json").read_text()) | changes).encode()
         for pattern, data in {"cast.json": cast, **dict(files)}.items():
-            (path := next(folder.glob(pattern))).unlink()
+            (path,) = folder.glob(pattern)
+            path.unlink()
             if data is not None:
                 path.write_bytes(data)
         link, asked = stack.enter_context(hosting(root, label))
@@ -172,7 +173,8 @@ def test_two_browsers_play_the_same_keys_on_a_bad_network_and_the_host_s_result_
     open_page, site, reader_weights, stack, tmp_path
 ):
     """The guest's reward reader sees the other player knocked out."""
-    relay, other_reader = stack.enter_context(closing(Relay(0.1, 0.02))), {"*/reader.*": save(reader_weights(0))}
+    relay = stack.enter_context(closing(Relay(0.1, 0.02)))
+    other_reader = {"*/reader.safetensors*": save(reader_weights(0))}
     pages = host, guest = [open_page(name) for name in BROWSERS]
     visit(host, f"{site().link}?runtime=wasm")
     host.click("#invite")
