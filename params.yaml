@@ -23,7 +23,7 @@ policy:
 
 playback:
   # The curriculum: one player moves; both move; full matches.
-  minutes: {single: 3, both: 3, full: 66}
+  minutes: {single: 3, both: 3, full: 200}
   episode_frames: {single: 256, both: 256, full: 1920}
   steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
   exploring: 0.15  # and the share that goes to chords, long holds, mashing, idling and play at a wall
@@ -114,7 +114,7 @@ bidirectional:
   lora_rank: null   # with a number, Wan's weights are frozen, and all three stages train adapters of that rank
 
 causal:
-  steps: 4500
+  steps: 5500
   batch: 24
   frames: 41
   optimizer: muon

@@ -13,8 +13,9 @@ from scipy.ndimage import gaussian_filter
 from ...episodes.frames import Frames
 from ...episodes.keys import PLAYERS
 from ..stats.samples import Sample
+from ..suites.endings import shows_end
 from ..suites.forks import changed
-from ..suites.matches import DIRECTIONS, PROBE_KEYS
+from ..suites.matches import DIRECTIONS, PROBE_KEYS, PROBES
 from ..suites.suite import Segment, Videos
 from ..suites.tracks import HEADINGS, Flags, Numbers
 
@@ -46,11 +47,20 @@ def read_answers(drawn: Videos) -> Iterator[Sample]:
             if pair[0] is None or pair[1] is None:
                 continue
             sides = (pair[0], pair[1]), (pair[1], pair[0])
-            for probe, row in zip(_probes(video)[1:], segment.probes[index, 1:], strict=True):
+            probes, rows = _probes(video)[1:], segment.probes[index, 1:]
+            judged = _before_the_end(probes, segment.signs)
+            for probe, row in zip(probes[judged], rows[judged], strict=True):
                 whole, obeys = np.all([_judge(probe, player, *sides[player]) for player in range(PLAYERS)], axis=0)
                 yield Sample("late/whole_and_obeying", "", sequence, whole and obeys)
                 yield Sample("late/whole", "", sequence, whole)
                 yield Sample("late/seconds", "", sequence, row / segment.rate)
+
+
+def _before_the_end(probes: Frames, signs: Frames | None) -> slice:
+    """The last probes of the subject's own round. If that is over at the first probe, the first is judged."""
+    over = (number for number, probe in enumerate(probes) if signs is not None and shows_end(probe[0], signs))
+    end = max(next(over, len(probes)), 1)
+    return slice(max(end - PROBES, 0), end)
 
 
 def _probes(video: Frames) -> Frames:

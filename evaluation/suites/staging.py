@@ -19,6 +19,7 @@ from ...episodes.progress import progress
 from ...episodes.stored import remove
 from ..config import THROWING, ProtocolKind, SequenceKind, SuiteConfig, SuiteName
 from .blows import BLOW_ROWS, find_blows
+from .endings import signs_of
 from .forks import Fork
 from .matches import PROBE_KEYS, PROBES, match_rows, play_match
 from .scenes import PERIOD_ROWS, SCENES, Scene, random_keys
@@ -129,21 +130,30 @@ def _render_matches(
     game: Game, suite: SuiteName, config: SuiteConfig, folder: Path, unstaged: dict[SequenceKind, str]
 ) -> Iterator[ShardHeader]:
     rows = match_rows(config.seconds, game.info.rate)
+    played = {}
     with progress("matches", config.matches, unit="match") as bar:
-        for numbers in _batches(game, config.matches, (1 + PROBES) * len(PROBE_KEYS)):
-            randoms = {number: np.random.default_rng([_SUITE_SEEDS[suite], 1, number, _FORKED]) for number in numbers}
-            played = {}
-            for number, random in randoms.items():
-                if (match := play_match(game, rows, random)) is None:
-                    unstaged["match"] = f"Some rounds of {game.info.name} end too soon to be probed."
-                else:
-                    played[number] = match
-                bar.update()
-            if played:
-                starts, keys, probes, frames = zip(*played.values(), strict=True)
-                truth = np.stack(frames)
-                segment = _blind("match", list(played), starts, np.stack(keys), truth, truth[:, :0])
-                yield _save(game, folder, replace(segment, probes=np.array(probes)))
+        for number in range(config.matches):
+            random = np.random.default_rng([_SUITE_SEEDS[suite], 1, number, _FORKED])
+            if (match := play_match(game, rows, random)) is None:
+                unstaged["match"] = f"Some rounds of {game.info.name} end too soon to be probed."
+            else:
+                played[number] = match
+            bar.update()
+    if not played:
+        return
+    endings = [match.ending for match in played.values() if match.ending is not None]
+    signs = signs_of(
+        endings,
+        np.concatenate(
+            [part for match in played.values() for part in (match.live, match.frames[1 :: len(PROBE_KEYS)])]
+        ),
+    )
+    for batch in _batches(game, config.matches, (1 + PROBES) * len(PROBE_KEYS)):
+        if numbers := [number for number in batch if number in played]:
+            starts, keys, probes, frames, *_ = zip(*(played[number] for number in numbers), strict=True)
+            truth = np.stack(frames)
+            segment = _blind("match", numbers, starts, np.stack(keys), truth, truth[:, :0])
+            yield _save(game, folder, replace(segment, probes=np.array(probes), signs=signs))
 
 
 def _blind(

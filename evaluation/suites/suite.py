@@ -18,7 +18,7 @@ from .tracks import Cue, Flags, Track
 INDEX_FILE = "protocol.json"
 BINDING_PERIODS = 7
 """The segments of a long session that Table 3 counts: 71 seconds."""
-_EXTRAS = ("displays", "probes")
+_EXTRAS = ("displays", "probes", "signs")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Segment:
     """[H, W], for hits and misses."""
     probes: NDArray[np.int64] | None = None
     """[N, probes], for matches: the rows after which they are forked."""
+    signs: Frames | None = None
+    """[signs, H, W, 4], for matches: how the game shows that a round is over."""
 
     def sequence(self, index: int) -> str:
         return f"{self.kind}/{self.seeds[index]}"
@@ -99,9 +101,9 @@ class Shard:
         for number, cues in enumerate(self._cues):
             arrays = load_arrays(self._folder / f"{number:03}.npz")
             keys, truth, swapped = (arrays.pop(name) for name in ("keys", "truth", "swapped"))
-            displays, probes = (arrays.pop(name, None) for name in _EXTRAS)
-            rest = Track(**arrays), cues, cast.game.rate, displays, probes
-            yield Segment(self.kind, self.seeds, cast.starts, row, keys, truth, swapped, *rest)
+            extras = {name: arrays.pop(name) for name in _EXTRAS if name in arrays}
+            rest = Track(**arrays), cues, cast.game.rate
+            yield Segment(self.kind, self.seeds, cast.starts, row, keys, truth, swapped, *rest, **extras)
             row += keys.shape[1]
 
 

@@ -15,7 +15,8 @@ from wantofight.evaluation.protocols.answers import read_answers
 from wantofight.evaluation.protocols.displays import read_displays
 from wantofight.evaluation.subjects.engines import codec_subject, engine_subject
 from wantofight.evaluation.subjects.subject import FLOOR, REAL
-from wantofight.evaluation.suites.matches import PROBE_KEYS, REST_KEYS
+from wantofight.evaluation.suites.endings import shows_end
+from wantofight.evaluation.suites.matches import PROBE_KEYS, PROBES, REST_KEYS
 from wantofight.evaluation.suites.staging import render_suite
 from wantofight.evaluation.suites.suite import Suite
 from wantofight.models.engine import play_trace
@@ -122,11 +123,30 @@ def test_only_fighters_that_look_right_and_follow_their_keys_pass_a_probe(street
 
 
 def test_a_match_is_probed_after_its_seconds_or_before_its_round_ends(street, tmp_path):
-    assert (street.match.probes[:, 1:] >= 4 * 30).all()
+    assert (street.match.probes[:, -PROBES:] >= 4 * 30).all()
     match, game = staged(Blind(SIZE), tmp_path, blows=0, matches=1, seconds=120).match, Arena(SIZE)
     game.reset(state=match.starts[0].state)
     end = next(row for row, keys in enumerate(match.keys[0]) if (game.step(keys), game.telemetry.round_over)[1])
     assert end - 8 * 30 < match.probes[0, -1] < end < 120 * 30
+
+
+def test_a_round_that_ends_sooner_than_the_real_one_is_judged_up_to_its_own_end(tmp_path):
+    match = staged(Blind(SIZE), tmp_path, blows=0, matches=6, seconds=20).match
+    assert len(match.signs) and not any(
+        shows_end(frame, match.signs) for frame in match.truth[:, 1::9].reshape(-1, 48, 64, 3)
+    )
+    real = [one for one in read_answers([(match, match.truth)]) if one.measure == "late/seconds"]
+    assert [round(one.value * 30) for one in real] == match.probes[:, -PROBES:].flatten().tolist()
+
+    def frozen(probe, signed):
+        videos, sign = match.truth.copy(), match.signs[0]
+        still = videos[:, 1 + probe * len(PROBE_KEYS), None]
+        videos[:, 1 + probe * len(PROBE_KEYS) :] = np.where(signed & (sign[..., 3:] > 0), sign[..., :3], still)
+        return [share(read_answers, match, videos, name) for name in ("late/whole_and_obeying", "late/seconds")]
+
+    passed, seconds = frozen(7, signed=True)
+    assert passed > 0.9 and seconds == pytest.approx(match.probes[:, 2:7].mean() / 30)
+    assert frozen(7, signed=False)[0] == frozen(1, signed=True)[0] == 0
 
 
 def test_an_engine_s_probe_is_its_own_match_played_on(street, bundle):

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from wantofight.models.codecs.layered.choices import PoseChoice
 from wantofight.models.codecs.layered.description import LONGEST_AGE, Description, ages_of
 from wantofight.models.layout import block_causal, paired
 from wantofight.training.clips import Clips
@@ -83,14 +84,33 @@ def test_an_age_counts_the_frames_since_a_change(seed):
     assert ages_of(poses, pictures, torch.full((1, 2), 10)).tolist() == expected
 
 
-def test_perturbing_moves_places_and_may_forget_the_past_but_changes_no_choice(played):
+def test_perturbing_moves_places_and_may_forget_the_past_but_changes_no_pose(played):
     real = Description.unpack(played[1].latents.expand(40, -1, -1, -1, -1))
     real = real._replace(ages=real.ages + 60)
     rng = BatchRng(0, "test", 0, range(40), torch.device("cpu"))
     moved = Description.unpack(played[0].transformer.tokens.perturb(real.pack(), rng))
     assert 0.5 < (moved.places - real.places).abs().max() < 6
     assert set(moved.ages[:, 0].unique().tolist()) == {0, 60}
-    assert torch.equal(moved.poses, real.poses) and torch.equal(moved.pictures, real.pictures)
+    assert torch.equal(moved.poses, real.poses)
+
+
+def test_in_some_chunks_of_a_perturbed_clip_the_displays_stay_as_they_were_and_grow_older(played):
+    real = Description.unpack(played[1].latents.expand(80, -1, -1, -1, -1))
+    rng = BatchRng(0, "test", 0, range(80), torch.device("cpu"))
+    seen = Description.unpack(played[0].transformer.tokens.perturb(real.pack(), rng))
+    # The last frame of each chunk, after the first frame's.
+    pictures, shown, ages = real.pictures[:, 3::8], seen.pictures[:, 3::8], seen.ages[:, 3::8, 2:]
+    missed = (shown != pictures).any(dim=2)[:, 1:]
+    assert torch.equal(shown[:, 0], pictures[:, 0]) and 0.12 < missed.float().mean() < 0.28
+    assert torch.equal(shown[:, 1:][missed], pictures[:, :-1][missed])
+    assert torch.equal(ages[:, 1:][missed], 8 + real.ages[:, 3::8, 2:][:, :-1][missed])
+
+
+@pytest.mark.parametrize(("unseen", "chosen"), [(0.3, 1), (0.45, 1), (0.55, 0)])
+def test_a_fighter_is_left_out_only_if_that_is_likelier_than_all_its_poses(unseen, chosen):
+    chances = torch.tensor([unseen, *[(1 - unseen) / 20] * 20])
+    chances[1] += 0.001
+    assert PoseChoice(21, 8).choose(chances.log()[None], None).item() == chosen
 
 
 @torch.no_grad()

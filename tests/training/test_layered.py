@@ -9,7 +9,7 @@ from PIL import Image
 
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.bots.controllers import bot
-from wantofight.episodes.keys import cancel_opposites
+from wantofight.episodes.keys import Key, cancel_opposites
 from wantofight.models.codecs.displays import Displays
 from wantofight.models.codecs.layered.codec import LayeredCodec
 from wantofight.models.codecs.layered.description import Description
@@ -99,6 +99,12 @@ def test_held_out_frames_are_drawn_far_better_than_by_the_backdrop(learnt):
         assert ours < bare / 5
 
 
+def test_a_fighter_is_seldom_lost_beside_the_other(learnt):
+    for real, described in learnt.held_out:
+        near = real.centres[..., 0].diff(dim=1)[:, 0].abs() < 12
+        assert near.sum() > 40 and (described.poses[near, :2] == 0).any(dim=1).float().mean() < 0.05
+
+
 def test_a_display_changes_at_the_blows(learnt):
     for real, described in learnt.held_out:
         hurt = (real.health.diff(dim=0) < 0).any(dim=1)
@@ -133,11 +139,25 @@ def test_all_stays_as_it_was_while_the_screen_shakes(learnt):
 
 
 def test_the_audit_passes_it_and_saves_real_frames_beside_redrawn_ones(learnt, tmp_path):
-    found = audit(learnt.codec, learnt.takes[:6], CAST)
+    found = audit(learnt.codec, learnt.takes[:6], CAST, learnt.takes[6:])
     found.require(tmp_path / "sheet.png")
     found.save(tmp_path / "sheet.png")
     assert Image.open(tmp_path / "sheet.png").size == (8 * 64, 4 * 48)
     assert min(found.figures()[f"{kind}/{name}"] for kind in ("fighter_drawn", "follows_keys") for name in CAST) > 0.75
+
+
+def test_the_audit_does_not_ask_a_fighter_to_follow_its_keys_while_the_other_pushes_it(learnt):
+    with open_game("arena", SIZE, learnt.stage) as game:
+        frames, keys = [game.reset(0, characters=CAST[:2]).frame], np.zeros((2, 8), bool)
+        left = int(np.argmin([player.centre[0] for player in game.telemetry.players]))
+        keys[left, Key.RIGHT] = True
+        frames += [game.step(keys) for _ in range(120)]
+    frames, held = torch.from_numpy(np.stack(frames)), torch.zeros(113, 2, 8)
+    held[:, left, Key.RIGHT] = held[:, 1 - left, Key.LEFT] = 1
+    cases = audit(learnt.codec, [Take(frames[:-8], frames[8:], held, held[:, 0, 0] > 1, CAST[:2], "train")], CAST).cases
+    pushed = learnt.codec.describe(frames, torch.arange(2)).places[:, 1 - left, 0]
+    assert len(cases[f"follows_keys/{CAST[left]}"]) and cases[f"follows_keys/{CAST[left]}"].all()
+    assert len(cases[f"follows_keys/{CAST[1 - left]}"]) < (pushed[8:] - pushed[:-8] >= 1).sum() / 5
 
 
 @pytest.mark.parametrize("fault", ["loses the fighter 'rivet'", "loses health", "cannot tell"])
@@ -147,7 +167,7 @@ def test_the_audit_stops_a_codec_that_has_lost_something(learnt, tmp_path, fault
     if fault == "loses health":
         codec.displays.pictures[:] = 0
     elif fault == "cannot tell":
-        takes = [take._replace(keys=take.keys.roll(len(take.keys) // 2, 0)) for take in learnt.takes]
+        takes = [take._replace(keys=take.keys.flip(1)) for take in learnt.takes * 3]
     else:
         codec.fighters.colours[poses : 2 * poses] = 0
     found = audit(codec, takes, CAST)

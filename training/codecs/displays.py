@@ -157,7 +157,8 @@ def _absorbed(pixels: Sequence[_Group]) -> list[_Group]:
 def _tells(group: _Group, pixel: _Group) -> bool:
     """Whether they are seen together at most of the moments at which the pixel shows its rarest colour."""
     rarest = 1 + np.bincount(pixel.shown, minlength=1 + len(pixel.pictures))[1:].argmin()
-    return bool((group.shown[pixel.shown == rarest] > 0).mean() > 0.5)
+    seen = group.shown[pixel.shown == rarest] > 0
+    return bool(2 * seen.sum() > len(seen))
 
 
 def _merged(first_groups: Sequence[_Group]) -> list[_Group]:

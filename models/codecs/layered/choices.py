@@ -50,14 +50,18 @@ class PoseChoice(Tables):
         return torch.addcmul(logits, same.float(), _STAY_LOGIT + outputs[..., :1])
 
     def choose(self, logits: Tensor, rows: Tensor | None) -> Tensor:
-        """The pose with the most chance between it and its like. One move must not lose for having several pictures."""
-        logits, poses = logits.topk(_LIKELY, dim=-1)
+        """The pose with the most chance between it and its like. One move must not lose for having several pictures.
+
+        Nor must being shown lose for having many poses, so the first, which is nothing, needs over half the chance.
+        """
+        unseen = logits[..., 0] > logits[..., 1:].logsumexp(dim=-1)
+        logits, poses = F.pad(logits[..., 1:], (1, 0), value=2 * _NEVER).topk(_LIKELY, dim=-1)
         embeddings = self.embeddings(None if rows is None else rows[..., None], poses)
         alike = torch.maximum(
             (2.5 * embeddings @ embeddings.mT - 1.5).clamp(min=0), torch.eye(_LIKELY, device=poses.device)
         )
         best = (alike * logits.softmax(dim=-1)[..., None, :]).sum(dim=-1).argmax(dim=-1, keepdim=True)
-        return poses.gather(-1, best)[..., 0].float()
+        return poses.gather(-1, best)[..., 0].float() * ~unseen
 
     def _sprites(self, rows: Tensor | None, poses: Tensor) -> Tensor:
         # Random latents, as a benchmark has, must not reach beyond the table.

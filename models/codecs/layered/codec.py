@@ -89,11 +89,14 @@ class LayeredCodec(VideoCodec):
         search = Search(sheet, pixels)
         fighters = [search.best(rows[player, None]) for player in range(PLAYERS)]
         masks = [sheet.mask(*match[:2]) for match in fighters]
-        # The one that fits worse is behind, and is looked for again in what the other leaves in sight.
+        # The one that fits worse is behind, and is looked for again in what the other leaves in sight. So is one that
+        # was not found, whose place the other's pixels may have drawn the search from.
         front, overlap = fighters[1].fit > fighters[0].fit, (masks[0] * masks[1]).sum(dim=(1, 2)) > 0
-        for player, behind in enumerate((overlap & front, overlap & ~front)):
+        again = overlap | (torch.minimum(fighters[0].fit, fighters[1].fit) == 0)
+        for player, behind in enumerate((again & front, again & ~front)):
             fighters[player] = _again(sheet, rows[player, None], pixels, masks[1 - player], behind, fighters[player])
         masks = [sheet.mask(*match[:2]) for match in fighters]
+        overlap = overlap | ((masks[0] * masks[1]).sum(dim=(1, 2)) > 0)
         return Analysis(foreground, numbers, pixels, tuple(fighters), front & overlap, tuple(masks))
 
     def find_effects(self, analysis: Analysis) -> list[Match]:

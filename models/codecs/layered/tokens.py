@@ -31,6 +31,7 @@ _STRIDES_ACROSS = 24
 _PLACE_WEIGHT, _EFFECT_WEIGHT, _DISPLAY_WEIGHT, _FINE = 1.0, 0.3, 2.0, 0.05
 _JITTER, _FRESH_SHARE = 1.5, 0.4
 """In pixels, the most by which a clip's places are usually off. The share of clips that begin as a match does."""
+_MISSED_SHARE = 0.2
 
 
 class Odds(NamedTuple):
@@ -72,6 +73,20 @@ def _before(previous: Tensor) -> tuple[Description, Description]:
 def _by_player(*parts: Tensor) -> Tensor:
     """Each [B, L, frames, players, n] -> [B, L, players, all their numbers]."""
     return torch.cat([rearrange(part, "b l t p n -> b l p (t n)") for part in parts], dim=-1)
+
+
+def _missing_changes(clips: Description, random: Randomness) -> Description:
+    """In some chunks the displays stay as they were, as when an engine draws a fall and takes no health for it.
+
+    Real footage never shows that, so a model would not learn to make the change in the next chunk.
+    """
+    frames = torch.arange(clips.ages.shape[1], device=clips.ages.device)
+    chunks = (frames + TIME_STRIDE) // CHUNK_FRAMES
+    missed = (random.uniform(1 + len(frames) // CHUNK_FRAMES, 1) < _MISSED_SHARE)[:, chunks] & (chunks > 0)[:, None]
+    before = (chunks * CHUNK_FRAMES - TIME_STRIDE - 1).clamp(min=0)
+    older = (clips.ages[:, before] + (frames - before)[:, None]).clamp(max=LONGEST_AGE)
+    ages = torch.cat([clips.ages[..., :PLAYERS], torch.where(missed, older, clips.ages)[..., PLAYERS:]], dim=-1)
+    return clips._replace(pictures=torch.where(missed, clips.pictures[:, before], clips.pictures), ages=ages)
 
 
 class LayerTokens(Tokens, Tables):
@@ -122,7 +137,7 @@ class LayerTokens(Tokens, Tables):
         offsets = _JITTER * random.uniform(1, 1, 1) ** 4 * random.normal_like(real.places[:, :1, :3])
         fighters, camera = offsets[:, :, :2], offsets[:, :, 2, :1]
         places = real.places + fighters.repeat(1, 1, 2, 1)
-        return real._replace(places=places, camera=real.camera + camera, ages=ages).pack()
+        return _missing_changes(real._replace(places=places, camera=real.camera + camera, ages=ages), random).pack()
 
     def lose(self, latents: Tensor, share: float, random: Randomness) -> Tensor:
         """From some frame on, it is not shown and has a place anywhere on the screen."""

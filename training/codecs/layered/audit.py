@@ -1,6 +1,6 @@
 """Measures what a layered codec cannot draw, before a transformer is trained on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from ....episodes.stored import atomic
 from ....models.codecs.colours import differs
 from ....models.codecs.layered.codec import SMALLEST_EFFECT, LayeredCodec, widen
 from ....models.codecs.layered.description import Description
+from ....models.codecs.layered.sheet import Sheet
 from ....models.codecs.parts import in_parts
 from ..footage import Take
 
@@ -21,6 +22,8 @@ _GOOD_FIT, _LEAST_SHARE, _LEAST_FOLLOWING = 0.5, 0.5, 0.6
 _ENOUGH, _TRIAL_FRAMES = 40, 200
 """A share of fewer cases may be low by chance, and a run with fewer frames held out is only a trial."""
 _SHEET_COLUMNS = 8
+_TOUCHING = 1.2
+"""In the widths of their sprites, the gap within which fighters may push each other."""
 
 
 class Audit(NamedTuple):
@@ -59,17 +62,20 @@ _LOSSES = {
 
 
 @torch.no_grad()
-def audit(codec: LayeredCodec, takes: Sequence[Take], names: Sequence[str]) -> Audit:
-    """`names` are those of the sheet's rows."""
+def audit(codec: LayeredCodec, takes: Sequence[Take], names: Sequence[str], others: Sequence[Take] = ()) -> Audit:
+    """`names` are those of the sheet's rows. Steps are few, so those of the `others` count too."""
     cases: dict[str, list[Tensor]] = {}
     frames, drawn = [], []
-    for take in takes:
+    for number, take in enumerate([*takes, *others]):
         rows = torch.tensor([names.index(name) for name in take.identities])
         both = codec.describe(torch.stack([take.frames, take.later], dim=1).flatten(0, 1), rows).side_by_side()
         now, later = Description.of(both[::2]), Description.of(both[1::2])
-        frames.append(take.frames)
-        drawn.append(in_parts(codec.draw, both[::2]))
-        for name, passed in _cases(codec, take, rows, now, later, drawn[-1]).items():
+        found = dict(_steps(take, codec.fighters, now, later))
+        if number < len(takes):
+            frames.append(take.frames)
+            drawn.append(in_parts(codec.draw, both[::2]))
+            found |= _cases(codec, take, rows, now, later, drawn[-1])
+        for name, passed in found.items():
             cases.setdefault(name, []).append(passed)
     real, redrawn = torch.cat(frames), torch.cat(drawn)
     errors = in_parts(lambda one, other: (one.float() - other).square().mean(dim=(1, 2, 3)), real, redrawn)
@@ -79,17 +85,27 @@ def audit(codec: LayeredCodec, takes: Sequence[Take], names: Sequence[str]) -> A
     return Audit({name: torch.cat(parts) for name, parts in cases.items()}, errors, sheet)
 
 
+def _steps(take: Take, sheet: Sheet, now: Description, later: Description) -> Iterator[tuple[str, Tensor]]:
+    """While the players' keys differ and their fighters do not touch. One that is pushed goes against its keys."""
+    across = torch.stack([now.places, later.places])[..., :PLAYERS, 0]
+    sprites = (now.rows * sheet.poses + now.poses[:, :PLAYERS]).long()
+    columns, opaque = sheet.spots[:, 0].float()[sprites], sheet.colours[:, 3][sprites] > 0
+    widths = (columns * opaque).amax(dim=-1) - columns.where(opaque, torch.inf).amin(dim=-1)
+    apart = (across.diff(dim=-1).abs() > _TOUCHING * widths.clamp(min=0).mean(dim=1, keepdim=True)).all(dim=0)
+    steps, ways = across[1] - across[0], take.keys[..., Key.RIGHT] - take.keys[..., Key.LEFT]
+    counted = apart & (steps.abs() >= 1) & (ways.abs() == 1) & (ways != ways.flip(1))
+    for player, name in enumerate(take.identities):
+        yield f"follows_keys/{name}", (steps * ways > 0)[counted[:, player], player]
+
+
 def _cases(
     codec: LayeredCodec, take: Take, rows: Tensor, now: Description, later: Description, drawn: Tensor
 ) -> dict[str, Tensor]:
     views = codec.backdrop.locate(take.frames)
     analysis, cases = codec.analyse(take.frames, views, rows), {}
     behind = (analysis.masks[0] * analysis.masks[1]).sum(dim=(1, 2)) > 0
-    for player in range(PLAYERS):
-        name, keys = take.identities[player], take.keys[:, player]
-        cases[f"fighter_drawn/{name}"] = (analysis.fighters[player].fit > _GOOD_FIT)[~behind]
-        step, way = (later.places - now.places)[:, player, 0], keys[:, Key.RIGHT] - keys[:, Key.LEFT]
-        cases[f"follows_keys/{name}"] = (step * way > 0)[(step.abs() >= 1) & (way.abs() == 1)]
+    for name, match in zip(take.identities, analysis.fighters, strict=True):
+        cases[f"fighter_drawn/{name}"] = (match.fit > _GOOD_FIT)[~behind]
 
     clear, wrong = widen(widen(analysis.covered)) == 0, differs(drawn, take.frames)
     displays = codec.displays

@@ -27,7 +27,7 @@ def fit_layered(codec: LayeredCodec, config: CodecTraining, run: CodecRun) -> No
     train, held_out = ([take for take in footage if take.split == split] for split in ("train", "validation"))
     (fitting := Fitting(codec, train, run.identities)).run(config, run.seed, run.train)
     fit_origins(codec.fighters, _described_runs(codec, run))
-    found = audit(codec, thinned(held_out or train, _AUDITED), fitting.names)
+    found = audit(codec, thinned(held_out or train, _AUDITED), fitting.names, thinned(train, 3 * _AUDITED))
     sizes = {"stages": len(codec.backdrop.sources), "views": len(codec.backdrop.cameras)}
     run.log(config.steps, found.figures() | sizes)
     found.save(run.sheet)
