@@ -250,9 +250,13 @@ protocols:
   overlap: 100
   knockout: 50  # sequences that begin one blow from a KO
   assault: 40   # 16 seconds of one player attacking from full health
-  throw: 150    # these three are for a game with a projectile or a clock: one player throws;
+  block: 60     # one player attacks another who holds away: in the open,
+  wall_block: 30  # and at a wall
+  chords: 60    # 320 frames of any keys
+  throw: 150    # these four are for a game with a projectile or a clock: one player throws;
   feint: 150    # both make motions that are nearly a throw's;
-  clock: 50     # and 20 seconds of play with no KO
+  clock: 50     # 20 seconds of play with no KO;
+  timeout: 20   # and an idle round's last 10 seconds
 
 sessions:
   count: 40     # long sessions, for Table 3 and drift; the paper has 100

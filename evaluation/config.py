@@ -10,11 +10,15 @@ from ..training.config import ClipFrames, LoopConfig, Share
 
 Category = Literal["basic", "composite", "apart", "contact"]
 Scenario = Literal["static", "jump_over", "chase", "overlap"]
-ProtocolKind = Literal[Category, "knockout", Scenario, "assault", "throw", "feint", "clock"]
+Blocking = Literal["block", "wall_block"]
+ProtocolKind = Literal[
+    Category, "knockout", Scenario, "assault", Blocking, "chords", "throw", "feint", "clock", "timeout"
+]
 SequenceKind = Literal["all_keys", "attack_keys", "hit", "miss", "match", "drift", ProtocolKind, "long"]
 """The first five make up the short suite."""
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 SCENARIOS: tuple[Scenario, ...] = get_args(Scenario)
+BLOCKING: tuple[Blocking, ...] = get_args(Blocking)
 THROWING: tuple[ProtocolKind, ...] = ("throw", "feint")
 SuiteName = Literal["validation", "test"]
 Count = Annotated[int, Field(ge=0, le=10_000)]

@@ -82,3 +82,18 @@ def knockout(seen: Track, real: Track, least_loss: float) -> Iterator[Finding]:
     yield "combat/knockouts", "", fell
     if (real.health[-HELD_FRAMES:] == 1).all():
         yield "combat/new_rounds", "", fell and (seen.health[-HELD_FRAMES:] > 1 - least_loss / 2).all()
+
+
+def blocks(seen: Track, real: Track, kind: str, least_loss: float) -> Iterator[Finding]:
+    """A block holds if it costs no health, and the attacker has not come through."""
+    sides = [np.sign(np.diff(track.centres[..., 0])[:, 0]) for track in (seen, real)]
+    for player in range(PLAYERS):
+        drops = np.array(health_drops(seen.health[:, player], least_loss))
+        for frame in runs(real.actions[:, player] == "block"):
+            unhurt = not (np.abs(drops - frame) <= CHUNK_FRAMES).any()
+            yield "combat/blocks_hold", kind, unhurt and sides[0][frame] == sides[1][frame] and seen.whole[frame].all()
+
+
+def health_lost(seen: Track, least_loss: float) -> float:
+    """By both players, in bars."""
+    return float(sum(-np.diff(held_health(bar, least_loss)).clip(max=0).sum() for bar in seen.health.T))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...episodes.frames import Frames, resize, size_of
 from ...episodes.keys import PLAYERS
-from ..config import CATEGORIES, THROWING
+from ..config import BLOCKING, CATEGORIES, THROWING
 from ..judges.backdrops import Backdrops
 from ..judges.examples import READER_SIZE
 from ..judges.reader import Reader
@@ -17,9 +17,10 @@ from ..stats.samples import Sample
 from ..suites.suite import BINDING_PERIODS, Segment, Videos
 from ..suites.tracks import Finding, Flags, Numbers, Track, runs
 from .camera import ground_rows, on_stage
-from .combat import between_rounds, blows, knockout, rounds
+from .combat import between_rounds, blocks, blows, health_lost, knockout, rounds
 from .control import likeness, response
 from .projectiles import arrivals, flights
+from .timeouts import shows_timeout
 
 _LEAP = 1 / 5
 """The share of the screen that no fighter crosses between two frames of a round."""
@@ -60,6 +61,12 @@ def _findings(reader: Reader, backdrops: Backdrops, video: Frames, segment: Segm
         yield "binding/reader", kind, cue.obeyed_in(seen)
     elif least_loss and kind == "assault":
         yield "combat/assaults", "", len(rounds(seen.health, least_loss)) > 1
+    elif least_loss and kind in BLOCKING:
+        yield from blocks(seen, real, kind, least_loss)
+    elif least_loss and kind == "chords":
+        yield "combat/health_lost", "", health_lost(seen, least_loss)
+    elif kind == "timeout":
+        yield "clock/timeouts", "", shows_timeout(video, segment.truth[index], real.clock, segment.rate)
     elif kind == "clock":
         yield "clock/on_time", "", abs(seen.clock[-1] - real.clock[-1]) <= 1
     elif least_loss and kind == "knockout":

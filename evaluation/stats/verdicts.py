@@ -23,7 +23,7 @@ _JUDGES = {"both_found": _IN_LAST_FRAME, "binding/reader": _BY_READER, "control/
 """A judge that fails one of these is not believed on anything."""
 _NEURAL = ("fidelity/dino", "fidelity/lpips")
 _WON_BY_IDLING = (
-    *_NEURAL, "both_found", "control/both_whole", "combat/false_drops", "combat/health_rises",
+    *_NEURAL, "both_found", "control/both_whole", "combat/false_drops", "combat/health_rises", "combat/blocks_hold",
     "drift/whole", "drift/glitches_mid_round", "projectile/unthrown", "projectile/blocked", "display/false_drops",
 )  # fmt: skip
 """A frozen picture, or fighters who never fall, can win these."""

@@ -14,15 +14,16 @@ from numpy.random import Generator
 from ...collectors.bots.controllers import bearing_of, bot
 from ...collectors.bots.moves import ATTACKS_ONLY, EVERY_MOVE, Move, perform, random_match, random_trace
 from ...episodes.game import Game
-from ...episodes.keys import ATTACK_KEYS, PLAYERS, ROW, Key, Keys, chord
+from ...episodes.keys import ATTACK_KEYS, CHUNK_FRAMES, PLAYERS, ROW, Key, Keys, chord
 from ..config import SequenceKind
 from .tracks import CUE_ROWS, HELD_FRAMES, STEP, Cue, Track
 
 TABLE_ROWS, PERIOD_ROWS = 32, 304
 _PROBED_ROWS, _KNOCKOUT_ROWS, _ASSAULT_ROWS, _THROW_ROWS, _CLOCK_ROWS = 88, 96, 480, 64, 600
+_WALL_ROWS, _CHORD_ROWS, _TIMEOUT_ROWS, _LAST_SECONDS = 96, 320, 400, 10
 _REST_ROWS = 80
 """Before a session's probe. It outlasts a fall and a KO, which a generated match may have at other times."""
-_LONGEST_APPROACH, _LONGEST_BEATING = 120, 2400
+_LONGEST_APPROACH, _LONGEST_BEATING, _LONGEST_WAIT = 120, 2400, 6000
 _PROBES = (
     (Key.JUMP, Key.CROUCH), (Key.CROUCH, Key.JUMP), (Key.JUMP, None), (Key.CROUCH, None),
     (Key.HEAVY_PUNCH, None), (Key.LIGHT_KICK, None),
@@ -138,6 +139,33 @@ def _press_on(game: Game, random: Generator, number: int) -> Script:
     return Script(cycle([*repeat(step, 9), *repeat(blow, 3), *_rest(11)]))
 
 
+def _both_hold(game: Game, player: int) -> Keys:
+    """The row in which one walks at the other, who holds away."""
+    return np.stack([chord(bearing_of(game, player).toward)] * PLAYERS)
+
+
+def _to_a_wall(game: Game, random: Generator) -> Iterator[Keys]:
+    yield from _approach(game, random)
+    yield from repeat(_both_hold(game, int(random.integers(PLAYERS))), _LONGEST_APPROACH)
+
+
+def _press_a_blocker(game: Game, random: Generator, number: int) -> Script:
+    """The one who is nearer the screen's middle attacks at a steady pace, and the other holds away."""
+    player = int(np.argmin([abs(fighter.centre[0] - game.size[0] / 2) for fighter in game.telemetry.players]))
+    attack = _row(player, chord(random.choice([key for key in game.keys if key in ATTACK_KEYS])))
+    held = _both_hold(game, player)
+    return Script(chain(repeat(held, int(random.integers(8))), cycle([*repeat(held | attack, 3), *repeat(held, 21)])))
+
+
+def _any_chords(game: Game, random: Generator, number: int) -> Script:
+    """As an untrained agent plays: any keys, for a chunk each."""
+    return Script((random.random((_CHORD_ROWS // CHUNK_FRAMES, *ROW)) < 0.5).repeat(CHUNK_FRAMES, axis=0))
+
+
+def _until_the_last_seconds(game: Game, random: Generator) -> Iterator[Keys]:
+    yield from takewhile(lambda _: (game.telemetry.clock or 0) > _LAST_SECONDS, _rest(_LONGEST_WAIT))
+
+
 def _throw(game: Game, random: Generator, number: int) -> Script:
     """The other player stands, holds away or plays at random, in turn."""
     turn, player = divmod(number, PLAYERS)
@@ -238,6 +266,14 @@ def _began_anew(track: Track) -> bool:
     return bool((np.maximum.accumulate((track.health == 0).any(axis=1)) & (track.health == 1).all(axis=1)).any())
 
 
+def _all_blocked(track: Track) -> bool:
+    return bool((track.actions == "block").any() and not track.losses.any())
+
+
+def _timed_out(track: Track) -> bool:
+    return bool((track.clock[: -4 * CHUNK_FRAMES] == 0).any())
+
+
 def _flew(track: Track) -> bool:
     return bool(track.flying.sum() >= HELD_FRAMES)
 
@@ -292,6 +328,12 @@ SCENES: dict[SequenceKind, Scene] = {
     "overlap": Scene((8, 2), _PROBED_ROWS, _overlap, _hidden, "one fighter hiding a quarter of the other", _approach),
     "long": Scene((9, 2), PERIOD_ROWS, _period, _anything, "a probe every 10 seconds for over a minute", tries=30),
     "assault": Scene((10, 2), _ASSAULT_ROWS, _press_on, _began_anew, "a KO and a new round", tries=6),
+    "block": Scene((14, 2), TABLE_ROWS, _press_a_blocker, _all_blocked, "a block", _approach, tries=30),
+    "wall_block": Scene((15, 2), _WALL_ROWS, _press_a_blocker, _all_blocked, "blocks at a wall", _to_a_wall, tries=30),
+    "chords": Scene((16, 2), _CHORD_ROWS, _any_chords, _anything, "random chords", _approach),
+    "timeout": Scene(
+        (17, 2), _TIMEOUT_ROWS, lambda *_: Script(()), _timed_out, "a time-out", _until_the_last_seconds, tries=3
+    ),
     "throw": Scene((11, 2), _THROW_ROWS, _throw, _flew, "a projectile in flight"),
     "feint": Scene((12, 2), _THROW_ROWS, _feint, _never_threw, "motions that throw nothing"),
     "clock": Scene((13, 2), _CLOCK_ROWS, _pass_time, _stood, "20 seconds with no KO", tries=30),

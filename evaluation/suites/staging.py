@@ -17,7 +17,7 @@ from ...episodes.game import Game, Start, Telemetry
 from ...episodes.keys import FPS, ROW, Keys, cancel_opposites
 from ...episodes.progress import progress
 from ...episodes.stored import remove
-from ..config import THROWING, ProtocolKind, SequenceKind, SuiteConfig, SuiteName
+from ..config import BLOCKING, THROWING, ProtocolKind, SequenceKind, SuiteConfig, SuiteName
 from .blows import BLOW_ROWS, find_blows
 from .endings import signs_of
 from .forks import Fork
@@ -175,11 +175,13 @@ def _obstacle(game: Game, kind: SequenceKind, scene: Scene) -> str | None:
     fighters = game.telemetry.players
     if not fighters:
         return "it has no telemetry to confirm it" if scene.needs_telemetry else None
-    if kind in ("knockout", "assault") and fighters[0].health is None:
+    if kind in ("knockout", "assault", "chords", *BLOCKING) and fighters[0].health is None:
         return "its telemetry has no health"
+    if kind in BLOCKING and fighters[0].action is None:
+        return "its telemetry names no actions"
     if kind in THROWING and not game.throws:
         return "it has no projectile"
-    if kind == "clock" and game.telemetry.clock is None:
+    if kind in ("clock", "timeout") and game.telemetry.clock is None:
         return "its telemetry has no clock"
     return "it is seen from above and has no jump" if kind == "jump_over" and game.overhead else None
 

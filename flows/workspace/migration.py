@@ -35,7 +35,10 @@ _NEW_PARAMETERS = {
     ),
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
     7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
-    8: ("playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost"),
+    8: (
+        "playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost",
+        "protocols.block", "protocols.wall_block", "protocols.chords", "protocols.timeout",
+    ),
 }  # fmt: skip
 _AS_BEFORE = {
     "transformer.weigh_input": False, "playback.exploring": 0, "mending.minutes": 0, "causal.edges": 0,

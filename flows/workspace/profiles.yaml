@@ -33,7 +33,7 @@ smoke:
   evaluation.speed_frames: 80
   evaluation.video_traces: 2
   evaluation.drift_seconds: 4
-  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1, throw: 2, feint: 2, clock: 1}
+  protocols: {basic: 8, composite: 3, apart: 3, contact: 4, static: 2, jump_over: 2, chase: 2, overlap: 2, knockout: 2, assault: 1, block: 1, wall_block: 1, chords: 1, throw: 2, feint: 2, clock: 1, timeout: 1}
   mending.minutes: 0
   sessions.count: 1
   sessions.seconds: 70

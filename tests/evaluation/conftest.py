@@ -19,7 +19,13 @@ def suite(tmp_path_factory, arena):
 @pytest.fixture(scope="session")
 def protocol(tmp_path_factory, arena):
     folder = tmp_path_factory.mktemp("protocol")
-    counts = dict.fromkeys(get_args(ProtocolKind), 26) | {"basic": 32, "knockout": 8, "assault": 4}
+    counts = dict.fromkeys(get_args(ProtocolKind), 26) | {
+        "basic": 32,
+        "knockout": 8,
+        "assault": 4,
+        "wall_block": 4,
+        "chords": 2,
+    }
     render_suite(arena, "validation", protocol_quotas(counts) | session_quota("long", 2, 70), folder)
     return Suite(folder)
 

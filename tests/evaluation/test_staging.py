@@ -26,7 +26,7 @@ def side(fighters):
 
 
 def test_arena_s_still_stage_has_every_kind_but_the_tournament_s(protocol):
-    assert set(protocol.unstaged) == {"throw", "feint", "clock"}
+    assert set(protocol.unstaged) == {"throw", "feint", "clock", "timeout"}
     assert {shard.kind for shard in protocol.shards} == set(SCENES) - {"drift", *protocol.unstaged}
 
 

@@ -1,4 +1,4 @@
-"""The measures of projectiles and of the clock, on the game's own telemetry and with faults planted in it."""
+"""The measures of projectiles, blocks and the clock, on the game's own telemetry and with faults planted in it."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -9,14 +9,18 @@ import torch
 
 from wantofight import open_game
 from wantofight.evaluation.judges.clock import ClockFaces
+from wantofight.evaluation.protocols.combat import blocks, health_lost
 from wantofight.evaluation.protocols.projectiles import arrivals, flights
+from wantofight.evaluation.protocols.timeouts import shows_timeout
 from wantofight.evaluation.suites.staging import protocol_quotas, render_suite
 from wantofight.evaluation.suites.suite import Suite
 
 
 @pytest.fixture(scope="module")
 def staged(tmp_path_factory):
-    quotas = protocol_quotas({"throw": 18, "feint": 6, "clock": 2})
+    quotas = protocol_quotas(
+        {"throw": 18, "feint": 6, "clock": 2, "timeout": 1, "block": 4, "wall_block": 4, "chords": 3}
+    )
     render_suite(
         open_game("arena", (64, 48), "tournament"), "validation", quotas, folder := tmp_path_factory.mktemp("t")
     )
@@ -71,3 +75,36 @@ def test_the_clock_is_read_from_another_match_and_a_smudge_is_no_time(staged):
     assert times[1, [0, -1]].tolist() == [60, 40]
     assert np.array_equal(faces.read(torch.from_numpy(other)), times[1])
     assert faces.read(torch.from_numpy(other[:1] // 2 + other[-100:-99] // 2)).isnan().all()
+
+
+@pytest.mark.parametrize("kind", ["block", "wall_block"])
+def test_a_block_fails_if_it_costs_health_or_the_attacker_comes_through(staged, kind):
+    def held(fault):
+        tracks = (staged[kind].telemetry[index] for index in range(4))
+        return np.mean([value for real in tracks for *_, value in blocks(fault(real), real, kind, 2 / 24)])
+
+    def hurt(real):
+        return replace(real, health=1 - np.diff(1 * (real.actions == "block"), axis=0, prepend=0).clip(0).cumsum(0) / 8)
+
+    assert [held(fault) for fault in (replace, hurt, lambda real: replace(real, boxes=real.boxes[:, ::-1]))] == [
+        1,
+        0,
+        0,
+    ]
+    nearest = np.abs(staged[kind].telemetry.centres[:, 0, :, 0] - 0.5).max(axis=1)
+    assert ((nearest > 0.35) == (kind == "wall_block")).all()
+
+
+def test_the_health_lost_under_random_chords_is_the_sum_of_the_real_losses(staged):
+    tracks = [staged["chords"].telemetry[index] for index in range(3)]
+    losses = [track.losses.sum() for track in tracks]
+    assert sum(losses) > 0 and [health_lost(track, 2 / 24) for track in tracks] == pytest.approx(losses)
+
+
+def test_a_time_out_counts_only_with_its_sign_and_within_a_second(staged):
+    truth, clock = staged["timeout"].truth[0], staged["timeout"].telemetry.clock[0]
+    end = np.argmax(clock == 0)
+    unsigned = truth.copy()
+    unsigned[end:, 8:] = truth[end - 1, 8:]
+    videos = truth, np.roll(truth, 20, axis=0), np.roll(truth, 45, axis=0), unsigned
+    assert [shows_timeout(video, truth, clock, 30) for video in videos] == [True, True, False, False]

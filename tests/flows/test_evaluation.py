@@ -247,7 +247,7 @@ def test_evaluate_scores_every_subject_with_intervals_and_names_what_is_missing(
     assert figures["student"]["fidelity/ssim"]["sequences"] == 13
     assert evaluated["gains"]["floor"]["fidelity/ssim"]["high"] < 0
     assert evaluated["parameters"]["engine.backend"] == "onnx" and set(evaluated["judges"]) == {"measures", "reader"}
-    missing = {"fidelity/lpips", "fidelity/dino", "binding/vision", "throw", "feint", "clock"}
+    missing = {"fidelity/lpips", "fidelity/dino", "binding/vision", "throw", "feint", "clock", "timeout"}
     assert set(evaluated["unavailable"]) == missing
     assert any("distrust" in warning for warning in evaluated["warnings"])
     assert run.data.params["causal.steps"] == "6"

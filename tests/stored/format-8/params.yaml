@@ -245,9 +245,13 @@ protocols:
   overlap: 2
   knockout: 2   # sequences that begin one blow from a KO
   assault: 1    # 16 seconds of one player attacking from full health
-  throw: 2      # these three are for a game with a projectile or a clock: one player throws;
+  block: 1      # one player attacks another who holds away: in the open,
+  wall_block: 1   # and at a wall
+  chords: 1     # 320 frames of any keys
+  throw: 2      # these four are for a game with a projectile or a clock: one player throws;
   feint: 2      # both make motions that are nearly a throw's;
-  clock: 1      # and 20 seconds of play with no KO
+  clock: 1      # 20 seconds of play with no KO;
+  timeout: 1    # and an idle round's last 10 seconds
 
 sessions:
   count: 1      # long sessions, for Table 3 and drift; the paper has 100
