@@ -10,7 +10,7 @@ import numpy as np
 from ...episodes.frames import Frames
 from .forks import changed
 
-_FEWEST_OTHERS, _FEWEST_PIXELS, _SHOWN = 2, 4, 0.75
+_FEWEST_OTHERS, _FEWEST_PIXELS, _SHOWN = 2, 4, 0.5
 
 
 def signs_of(endings: Sequence[Frames], live: Frames) -> Frames:

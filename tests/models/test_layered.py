@@ -110,7 +110,8 @@ def test_in_some_chunks_of_a_perturbed_clip_the_displays_stay_as_they_were_and_g
 def test_a_fighter_is_left_out_only_if_that_is_likelier_than_all_its_poses(unseen, chosen):
     chances = torch.tensor([unseen, *[(1 - unseen) / 20] * 20])
     chances[1] += 0.001
-    assert PoseChoice(21, 8).choose(chances.log()[None], None).item() == chosen
+    logits = chances.log() + torch.tensor([[-200], [0], [200]])
+    assert PoseChoice(21, 8).choose(logits, None).tolist() == [chosen] * 3
 
 
 @torch.no_grad()

@@ -54,14 +54,14 @@ class PoseChoice(Tables):
 
         Nor must being shown lose for having many poses, so the first, which is nothing, needs over half the chance.
         """
-        unseen = logits[..., 0] > logits[..., 1:].logsumexp(dim=-1)
-        logits, poses = F.pad(logits[..., 1:], (1, 0), value=2 * _NEVER).topk(_LIKELY, dim=-1)
+        unseen, chances = torch.split(logits.softmax(dim=-1), [1, self.poses - 1], dim=-1)
+        chances, poses = F.pad(chances, (1, 0)).topk(_LIKELY, dim=-1)
         embeddings = self.embeddings(None if rows is None else rows[..., None], poses)
         alike = torch.maximum(
             (2.5 * embeddings @ embeddings.mT - 1.5).clamp(min=0), torch.eye(_LIKELY, device=poses.device)
         )
-        best = (alike * logits.softmax(dim=-1)[..., None, :]).sum(dim=-1).argmax(dim=-1, keepdim=True)
-        return poses.gather(-1, best)[..., 0].float() * ~unseen
+        best = (alike * chances[..., None, :]).sum(dim=-1).argmax(dim=-1, keepdim=True)
+        return (poses.gather(-1, best) * (unseen <= 0.5))[..., 0].float()
 
     def _sprites(self, rows: Tensor | None, poses: Tensor) -> Tensor:
         # Random latents, as a benchmark has, must not reach beyond the table.
