@@ -28,3 +28,4 @@ class PlaybackConfig(Config):
     episode_frames: Annotated[dict[Curriculum, PositiveInt], _EVERY_LESSON]
     steering: Annotated[float, Field(ge=0, le=1)]
     exploring: Annotated[float, Field(ge=0, le=1)] = 0
+    lunging: Annotated[float, Field(ge=0, le=1)] = 0

@@ -1,12 +1,12 @@
 """Whoever holds a player's keys during collection: a scripted bot, or a trace that is steered into contact."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...episodes.game import Game
-from ...episodes.keys import Key, Keys, chord
+from ...episodes.keys import ATTACK_KEYS, Key, Keys, chord
 from .moves import EVERY_MOVE, Move, draw_move, perform
 from .sight import Sight
 
@@ -16,6 +16,7 @@ Controller = Iterator[Keys]
 _BRAWL: Mapping[Move, float] = {**EVERY_MOVE, "wait": 1, "walk": 2, "attack": 6, "crouch_attack": 1.5}
 _DIRECTIONS = [Key.JUMP, Key.LEFT, Key.CROUCH, Key.RIGHT]
 _STEERING_FRAMES = 45
+_LONGEST_LEAD, _FORWARD = 8, 2 / 3
 _REACH, _SEEN_REACH = 1.5, 0.9
 """In widths of a box. One that is seen is as wide as a portrait, which takes in the limbs."""
 _UNKNOWN_CONTROLS: Mapping[Move, float] = {"attack": 3, "lunge": 6}
@@ -63,16 +64,42 @@ def bot(game: Game, player: int, random: np.random.Generator, sight: Sight | Non
 
 
 def steered(
-    trace: Keys, game: Game, player: int, share: float, random: np.random.Generator, sight: Sight | None = None
+    trace: Iterable[Keys],
+    game: Game,
+    player: int,
+    share: float,
+    random: np.random.Generator,
+    sight: Sight | None = None,
 ) -> Controller:
-    """Play `trace` [T, 8], but for `share` of the time walk at an opponent who is out of reach.
+    """Play the rows [8] of `trace`, but for `share` of the time walk at an opponent who is out of reach.
 
     The keyboard policy never sees the screen, so left alone its attacks seldom land.
     """
-    for start in range(0, len(trace), _STEERING_FRAMES):
-        steering = random.random() < share
-        for row in trace[start : start + _STEERING_FRAMES].copy():
-            if steering and not (bearing := bearing_of(game, player, sight)).in_reach:
-                row[_DIRECTIONS if game.overhead else [Key.LEFT, Key.RIGHT]] = False
-                row |= chord(bearing.toward) | bearing.line_up
-            yield row
+    steering = False
+    for number, row in enumerate(map(np.copy, trace)):
+        if number % _STEERING_FRAMES == 0:
+            steering = random.random() < share
+        if steering and not (bearing := bearing_of(game, player, sight)).in_reach:
+            row[_DIRECTIONS if game.overhead else [Key.LEFT, Key.RIGHT]] = False
+            row |= chord(bearing.toward) | bearing.line_up
+        yield row
+
+
+def lunging(
+    trace: Keys, game: Game, player: int, share: float, random: np.random.Generator, sight: Sight | None = None
+) -> Controller:
+    """Play `trace` [T, 8], but hold a direction with that `share` of the attacks that have none.
+
+    People attack as they walk, and bots stand still for it. Half of these press both keys at once.
+    """
+    attacks, ways = trace[:, list(ATTACK_KEYS)].any(axis=1), np.zeros(len(trace), int)
+    for first, end in np.flatnonzero(np.diff(attacks, prepend=False, append=False)).reshape(-1, 2) if share else ():
+        if random.random() < share and not trace[first, [Key.LEFT, Key.RIGHT]].any():
+            lead = random.integers(2) * random.integers(1, 1 + _LONGEST_LEAD)
+            ways[max(first - lead, 0) : end] = 1 if random.random() < _FORWARD else -1
+    held = chord()
+    for row, way, turn in zip(trace, ways, np.diff(ways, prepend=0), strict=True):
+        if turn and way:
+            bearing = bearing_of(game, player, sight)
+            held = chord(bearing.toward if way > 0 else bearing.away)
+        yield row & ~chord(Key.LEFT, Key.RIGHT) | held if way else row

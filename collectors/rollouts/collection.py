@@ -26,7 +26,7 @@ from ...episodes.header import CURRICULUM, Curriculum, Source, Split
 from ...episodes.keys import FPS, PLAYERS, Keys, cancel_opposites
 from ...episodes.progress import Report, progress
 from ...episodes.stored import remove, remove_partials
-from ..bots.controllers import bot, idle, steered
+from ..bots.controllers import bot, idle, lunging, steered
 from ..bots.exploring import exploring
 from ..bots.sight import Sight
 from ..checks.replays import replays_alike
@@ -58,6 +58,7 @@ class Job:
     """[rows, players, 8], or None for bots."""
     steering: float = 0
     exploring: float = 0
+    lunging: float = 0
     state: bytes | None = None
     """Where a search found a fault, in place of one of the game's starts."""
 
@@ -86,7 +87,7 @@ def playback_jobs(
             len(splits), PLAYERS, rows, -1
         )
         for index, (split, trace) in enumerate(zip(splits, traces.swapaxes(1, 2), strict=True)):
-            shares = (config.steering, config.exploring) if lesson == "full" else (0, 0)
+            shares = (config.steering, config.exploring, config.lunging) if lesson == "full" else (0, 0, 0)
             jobs.append(Job(f"{lesson}-{index:05}", (seed, stream, index), rows, lesson, split, trace, *shares))
     return jobs
 
@@ -176,9 +177,8 @@ def play(game: Game, job: Job, folder: Path, check: bool = False) -> Episode:
     if job.trace is None:
         controllers = [bot(game, player, random, sight) for player in range(PLAYERS)]
     else:
-        controllers = [
-            steered(job.trace[:, player], game, player, job.steering, random, sight) for player in range(PLAYERS)
-        ]
+        traces = (lunging(job.trace[:, player], game, player, job.lunging, random, sight) for player in range(PLAYERS))
+        controllers = [steered(rows, game, player, job.steering, random, sight) for player, rows in enumerate(traces)]
     if job.curriculum == "single":
         controllers[random.integers(PLAYERS)] = idle()
     source: Source = "bot" if job.trace is None else "policy" if job.state is None else "search"

@@ -92,7 +92,7 @@ def collection_fingerprints(arena: ArenaStage | None) -> dict[str, str]:
     )
     traces = playback_jobs(playback, 1, _untrained_policy().sample)
     # Exploring would hide the steering of so short an episode, so it has one of its own.
-    explored = play_digest([replace(traces[-1], exploring=0.5)], arena)
+    explored = play_digest([replace(traces[-1], exploring=0.5, lunging=0.5)], arena)
     return {"recordings": play_digest(bots, arena), "playback": short_hash(play_digest(traces, arena), explored)}
 
 

@@ -37,12 +37,12 @@ _NEW_PARAMETERS = {
     7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
     8: (
         "playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost",
-        "protocols.block", "protocols.wall_block", "protocols.chords", "protocols.timeout",
+        "protocols.block", "protocols.wall_block", "protocols.chords", "protocols.timeout", "playback.lunging",
     ),
 }  # fmt: skip
 _AS_BEFORE = {
     "transformer.weigh_input": False, "playback.exploring": 0, "mending.minutes": 0, "causal.edges": 0,
-    "causal.weight_decay": 0, "causal.motion": 0, "distill.betas": [0.0, 0.99],
+    "causal.weight_decay": 0, "causal.motion": 0, "distill.betas": [0.0, 0.99], "playback.lunging": 0,
 }  # fmt: skip
 """What a workspace did before it had these parameters."""
 _LAYERED_RECIPE = (

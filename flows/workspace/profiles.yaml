@@ -60,6 +60,7 @@ blocks: &blocks
   playback.minutes: {single: 25, both: 70, full: 55}
   playback.episode_frames: {single: 256, both: 256, full: 768}
   playback.steering: 0.4
+  playback.lunging: 0
   codec_model.kind: blocks
   codec_model.channels: 8
   codec_model.displays: 8

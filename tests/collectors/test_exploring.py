@@ -5,11 +5,12 @@ from itertools import repeat
 import numpy as np
 import pytest
 
+from wantofight.collectors.bots.controllers import bearing_of, lunging
 from wantofight.collectors.bots.exploring import exploring
 from wantofight.collectors.bots.moves import EVERY_MOVE, random_match
 from wantofight.collectors.rollouts.collection import Job, play
 from wantofight.episodes.combinations import Combinations
-from wantofight.episodes.keys import Key, cancel_opposites
+from wantofight.episodes.keys import Key, cancel_opposites, chord
 
 USUAL = np.ones((2, 8), bool)
 
@@ -45,3 +46,18 @@ def test_a_hold_counts_once_it_has_lasted_a_second(tmp_path, record):
         "both idle": 21,
     }
     assert found.missing == []
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+@pytest.mark.parametrize("player", range(2))
+def test_a_share_of_standing_attacks_get_a_direction_mostly_forward_and_half_at_once(arena, share, player):
+    arena.reset(0)
+    trace = np.zeros((400, 20, 8), bool)
+    trace[:, 12:15, Key.LIGHT_KICK] = True
+    rows = np.array(list(lunging(trace.reshape(-1, 8), arena, player, share, np.random.default_rng(0))))
+    toward, away, *_ = bearing_of(arena, player)
+    rows = rows.reshape(trace.shape)
+    walking = rows[..., toward] | rows[..., away]
+    assert np.array_equal(rows & ~chord(toward, away), trace) and not walking[:, 15:].any()
+    shares = rows[:, 12, toward].mean(), rows[:, 12, away].mean(), (walking[:, 12] & ~walking[:, 11]).mean()
+    assert shares == pytest.approx([share * 2 / 3, share / 3, share / 2], abs=0.06)

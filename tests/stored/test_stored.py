@@ -21,7 +21,7 @@ from wantofight.flows.tracking.comparison import Scored
 from wantofight.flows.workspace.params import profile_params
 from wantofight.flows.workspace.workspace import Workspace
 
-AS_BEFORE_8 = ["playback.exploring=0", "mending.minutes=0", "causal.motion=0"]
+AS_BEFORE_8 = ["playback.exploring=0", "playback.lunging=0", "mending.minutes=0", "causal.motion=0"]
 """An upgrade collects nothing that the workspace did not collect before."""
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 

@@ -27,6 +27,7 @@ playback:
   episode_frames: {single: 64, both: 64, full: 64}
   steering: 0.7  # in full matches, the share of time that a player out of reach walks at the other
   exploring: 0.15  # and the share that goes to chords, long holds, mashing, idling and play at a wall
+  lunging: 0.5  # and the share of standing attacks that get a direction, as when a person attacks while walking
 
 dataset:
   version:       # train on this version, as `wantofight data versions` lists it; null takes in all that is new
