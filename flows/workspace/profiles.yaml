@@ -172,6 +172,7 @@ gpu:
   playback.minutes: {single: 30, both: 90, full: 480}
   playback.episode_frames: {single: 256, both: 256, full: 1920}
   playback.steering: 0.6
+  playback.lunging: 0.5
   codec_model.channels: 16
   codec_model.displays: 16
   codec_model.width: 256
