@@ -26,7 +26,7 @@ _GRAZE = 0.02
 _LEAST_USE = 0.1
 """The share of blows that must change a region, or it is a stray."""
 _BLOWS_A_ROUND, _FAILURES_A_ROUND, _ROUNDS_A_BLOW, _FIRST_ROUNDS = 5, 6, 2, 8
-_FEW_PLANS, _REPEATS = 6, 0.7
+_FEW_PLANS, _REPEATS, _BARREN_SEARCHES = 6, 0.7, 2
 _SLANTS = (None, None, None, Key.RIGHT, Key.RIGHT, Key.CROUCH, Key.JUMP)
 """What is held with an attack, since some games strike only with a direction. Right stands for forward."""
 
@@ -43,11 +43,21 @@ class Blow(NamedTuple):
 
 def find_blows(game: Game, count: int, random: Generator) -> tuple[list[Blow], Flags]:
     """Up to `count` of them, by each player in turn, and the displays [H, W]."""
+    blows: list[Blow] = []
+    # In a game that strikes with directions alone, a peace can score. That search then distrusts the display.
+    barren = 0
+    while len(blows) < count and barren < _BARREN_SEARCHES:
+        found = _search(game, count - len(blows), random)
+        blows, barren = blows + found, barren + (not found)
+    return blows[:count], np.any([np.zeros(game.size[::-1], bool), *(blow.shown for blow in blows)], axis=0)
+
+
+def _search(game: Game, count: int, random: Generator) -> list[Blow]:
     search, rounds = _Search(game, random), 0
     while len(blows := search.confirmed()) < count and rounds < _FIRST_ROUNDS + _ROUNDS_A_BLOW * len(blows):
         search.play_round(count - len(blows))
         rounds += 1
-    return blows[:count], np.any([np.zeros(game.size[::-1], bool), *(blow.shown for blow in blows)], axis=0)
+    return blows
 
 
 class _Plan(NamedTuple):

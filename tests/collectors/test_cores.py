@@ -278,3 +278,10 @@ def test_a_replay_may_tear_at_another_line_but_not_move_a_sprite():
     torn[4] = np.roll(torn[4], 1, axis=0)
     assert replays_alike(torn, played)
     assert not replays_alike(np.roll(played, 1, axis=1), played)
+
+
+@pytest.mark.parametrize(("lines", "alike"), [([41, 42], True), ([41, 44], True), ([41, 45], False), ([9, 200], False)])
+def test_a_tear_is_one_thin_band(lines, alike):
+    played, again = np.zeros((2, 224, 8, 3), np.uint8)
+    again[lines] = 255
+    assert replays_alike(again, played) == alike
