@@ -101,9 +101,9 @@ class Shard:
         for number, cues in enumerate(self._cues):
             arrays = load_arrays(self._folder / f"{number:03}.npz")
             keys, truth, swapped = (arrays.pop(name) for name in ("keys", "truth", "swapped"))
-            extras = {name: arrays.pop(name) for name in _EXTRAS if name in arrays}
-            rest = Track(**arrays), cues, cast.game.rate
-            yield Segment(self.kind, self.seeds, cast.starts, row, keys, truth, swapped, *rest, **extras)
+            displays, probes, signs = (arrays.pop(name, None) for name in _EXTRAS)
+            rest = Track(**arrays), cues, cast.game.rate, displays, probes, signs
+            yield Segment(self.kind, self.seeds, cast.starts, row, keys, truth, swapped, *rest)
             row += keys.shape[1]
 
 
