@@ -258,7 +258,7 @@ def test_the_report_stands_alone_plays_its_videos_and_doubts_an_untrained_judge(
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
-    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 20
+    assert [video.evaluate(PLAYS) for video in page.locator("video").all()] == [528] * 23
     expect(page.locator(".verdict")).to_contain_text("frozen first frame")
     expect(page.locator(".doubt").first).to_contain_text("distrust")
     expect(page.locator(".summary").last).to_contain_text("The judge fails on the real game")
