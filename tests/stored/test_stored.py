@@ -23,6 +23,8 @@ from wantofight.flows.workspace.workspace import Workspace
 
 AS_BEFORE_8 = ["playback.exploring=0", "playback.lunging=0", "mending.minutes=0", "causal.motion=0"]
 """An upgrade collects nothing that the workspace did not collect before."""
+AFTER_BLOCKS = [setting for setting in AS_BEFORE_8 if "lunging" not in setting]
+"""No lunging is that profile's own value, so another profile replaces it."""
 STATE_2 = {"format": 2, "time": "2026-12-29T09:00:00Z", "folders": ["work/causal-0123456789ab"]}
 
 
@@ -158,7 +160,7 @@ def test_an_older_quick_workspace_keeps_its_recipe_and_can_switch_to_today_s(tmp
         text.replace("format: 8", "format: 3").replace("profile: blocks", "profile: quick")
     )
     assert Workspace.prepare(tmp_path).params() == profile_params("blocks", AS_BEFORE_8)
-    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", AS_BEFORE_8)
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", AFTER_BLOCKS)
 
 
 @pytest.mark.parametrize(("file", "more"), [("wantofight.json", {"format": 1}), ("wantofight.0a1b.json", STATE_2)])
@@ -190,4 +192,5 @@ def test_a_workspace_of_format_7_keeps_its_values_under_today_s_names(tmp_path, 
     assert "backbone: scratch" in text
     path.write_text(text.replace("backbone: scratch", "backbone: small"))
     assert Workspace.prepare(tmp_path).params() == profile_params(profile, [*settings, *AS_BEFORE_8])
-    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", [*settings, *AS_BEFORE_8])
+    kept = AFTER_BLOCKS if profile == "blocks" else AS_BEFORE_8
+    assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", [*settings, *kept])
