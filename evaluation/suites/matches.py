@@ -46,7 +46,7 @@ class ProbedMatch(NamedTuple):
     frames: Frames
     """The start's, and then the last one of each fork of each probe."""
     live: Frames
-    """Some from all through the real fight."""
+    """Some from all through the real fight, and each probe's with no key."""
     ending: Frames | None
     """From the end of the real round, if it had one."""
 
@@ -71,6 +71,7 @@ def play_match(game: Game, rows: int, random: Generator) -> ProbedMatch | None:
         game.reset(state=start.state)
         more = map(KeyFilter(game.forbidden), _blind_keys(_OVERTIME * rows, random))
         _, live, ending = _fight(game, start, np.stack([*keys, *more]))
+        live = np.concatenate([live, *(forks[:1] for forks in frames)])
         return ProbedMatch(start, keys, list(probes), np.concatenate([start.frame[None], *frames]), live, ending)
     return None
 

@@ -142,12 +142,7 @@ def _render_matches(
     if not played:
         return
     endings = [match.ending for match in played.values() if match.ending is not None]
-    signs = signs_of(
-        endings,
-        np.concatenate(
-            [part for match in played.values() for part in (match.live, match.frames[1 :: len(PROBE_KEYS)])]
-        ),
-    )
+    signs = signs_of(endings, np.concatenate([match.live for match in played.values()]))
     for batch in _batches(game, config.matches, (1 + PROBES) * len(PROBE_KEYS)):
         if numbers := [number for number in batch if number in played]:
             starts, keys, probes, frames, *_ = zip(*(played[number] for number in numbers), strict=True)

@@ -91,12 +91,12 @@ class LayeredCodec(VideoCodec):
         masks = [sheet.mask(*match[:2]) for match in fighters]
         # The one that fits worse is behind, and is looked for again in what the other leaves in sight. So is one that
         # was not found, whose place the other's pixels may have drawn the search from.
-        front, overlap = fighters[1].fit > fighters[0].fit, (masks[0] * masks[1]).sum(dim=(1, 2)) > 0
+        front, overlap = fighters[1].fit > fighters[0].fit, overlapping(*masks)
         again = overlap | (torch.minimum(fighters[0].fit, fighters[1].fit) == 0)
         for player, behind in enumerate((again & front, again & ~front)):
             fighters[player] = _again(sheet, rows[player, None], pixels, masks[1 - player], behind, fighters[player])
         masks = [sheet.mask(*match[:2]) for match in fighters]
-        overlap = overlap | ((masks[0] * masks[1]).sum(dim=(1, 2)) > 0)
+        overlap = overlap | overlapping(*masks)
         return Analysis(foreground, numbers, pixels, tuple(fighters), front & overlap, tuple(masks))
 
     def find_effects(self, analysis: Analysis) -> list[Match]:
@@ -195,6 +195,11 @@ class LayeredCodec(VideoCodec):
         described = torch.stack([described[:, frame] for frame in shown], dim=1)
         frames = in_parts(self.draw, described.flatten(0, 1))
         return torch.unflatten(frames, 0, (len(latents), -1)), ()
+
+
+def overlapping(one: Tensor, other: Tensor) -> Tensor:
+    """[N], of two float masks [N, H, W]."""
+    return (one * other).sum(dim=(1, 2)) > 0
 
 
 def widen(masks: Tensor) -> Tensor:

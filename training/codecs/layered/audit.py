@@ -12,7 +12,7 @@ from ....episodes.errors import WanToFightError
 from ....episodes.keys import PLAYERS, Key
 from ....episodes.stored import atomic
 from ....models.codecs.colours import differs
-from ....models.codecs.layered.codec import SMALLEST_EFFECT, LayeredCodec, widen
+from ....models.codecs.layered.codec import SMALLEST_EFFECT, LayeredCodec, overlapping, widen
 from ....models.codecs.layered.description import Description
 from ....models.codecs.layered.sheet import Sheet
 from ....models.codecs.parts import in_parts
@@ -103,7 +103,7 @@ def _cases(
 ) -> dict[str, Tensor]:
     views = codec.backdrop.locate(take.frames)
     analysis, cases = codec.analyse(take.frames, views, rows), {}
-    behind = (analysis.masks[0] * analysis.masks[1]).sum(dim=(1, 2)) > 0
+    behind = overlapping(*analysis.masks)
     for name, match in zip(take.identities, analysis.fighters, strict=True):
         cases[f"fighter_drawn/{name}"] = (match.fit > _GOOD_FIT)[~behind]
 
