@@ -114,7 +114,7 @@ def gym_env(
 ) -> "FightEnv":
     """A Gymnasium environment for one `player`, or with None for either, against `opponent`.
 
-    That is `idle`, `keyboard`, `bot`, `wary_bot`, `trained`, or a function from an observation to an action.
+    That is `idle`, `keyboard`, `bot`, `wary_bot`, `darting_bot`, `trained`, or a function from observation to action.
     """
     from .agents.environments import FightEnv
 

@@ -42,17 +42,16 @@ identity:
   grid: 2                         # a portrait becomes grid x grid tokens; null keeps all of the encoder's
 
 codec_model:
-  # layered takes a frame apart into backdrop, sprites and displays; blocks is a grid of latents; sprites needs
-  # telemetry; wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
+  # layered takes a frame apart into backdrop, sprites and displays; blocks is a grid of latents;
+  # wan is the pretrained VAE, whose base width goes in both width and decoder_hidden.
   kind: layered
-  # Of a latent. For layered, 76 + 8 x the most displays; for sprites, 4 x (2 + actions + health_steps + a pose's).
+  # Of a latent. For layered, 76 + 8 x the most displays.
   channels: 204
   # Each kind takes more values, which may be added here. These are their defaults.
   #   layered:  poses: 192 (the most sprites of one identity), effects: 32 (of projectiles, sparks and shadows)
   #   the rest: width: 96, encoder_hidden: 48, encoder_blocks: 1, decoder_hidden: 96, decoder_blocks: 1
   #   blocks and wan: displays: 0 (the most bars and digits that are chosen as pictures, outside the grid)
   #   blocks:   layers: 2 (the masks, each of one colour, that the decoder paints in a block)
-  #   sprites:  sprite_size: [64, 56] (a window that holds any fighter), actions: 12, health_steps: 12
 transformer:
   backbone: scratch    # or wan, which starts from the pretrained model and must have its shape
   # Each of the next five is the backbone's own choice while it is null. Wan's weights need Wan's.
@@ -86,7 +85,7 @@ sampler:
 codec:
   steps: 400  # for layered, of the network that finds the fighters by their keys
   batch: 64
-  frames: 9  # the layered and sprite codecs train on pairs of frames, and ignore this
+  frames: 9  # the layered codec trains on pairs of frames, and ignores this
   optimizer: muon
   rate: 0.006
   warm_up: 20
@@ -299,7 +298,7 @@ rewards:
   rate: 0.003
 
 opponent:  # PPO, inside the engine
-  rivals: [keyboard, bot, wary_bot, wary_bot]  # each round draws one
+  rivals: [keyboard, bot, wary_bot, wary_bot]  # each round draws one; darting_bot is kept back to score on
   steps: 80000   # chunks played
   matches: 128   # at once
   horizon: 16    # chunks of each between updates

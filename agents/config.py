@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from ..episodes.stored import Config
 from ..training.config import LoopConfig
 
-Rival = Literal["keyboard", "bot", "wary_bot"]
+Rival = Literal["keyboard", "bot", "wary_bot", "darting_bot"]
 ROUND_SECONDS = 130
 """A round that has not ended by then is cut short. Boxing's are the longest, at 120."""
 

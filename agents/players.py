@@ -52,16 +52,19 @@ class Side:
 
 
 Player = Callable[[Side], Controller]
-NAMES = ("idle", "keyboard", "bot", "wary_bot", "trained")
+NAMES = ("idle", "keyboard", "bot", "wary_bot", "darting_bot", "trained")
 _TRACES_AT_ONCE = 32
 _UP_CLOSE: Mapping[Move, float] = {"walk": 3, "leap": 1, "attack": 2, "crouch_attack": 1}
+_STRIKES: Mapping[Move, float] = {"attack": 2, "crouch_attack": 1}
 
 
 def named(name: str, bundle: Bundle | None) -> Player:
     if name not in NAMES:
         raise WanToFightError(f"Unknown opponent {name!r}. Give a function, or choose from: {', '.join(NAMES)}.")
-    if name in ("idle", "bot", "wary_bot"):
-        return {"idle": lambda *_: idle(), "bot": scripted_bot, "wary_bot": wary_bot}[name]
+    if name == "idle":
+        return lambda *_: idle()
+    if scripted := {"bot": scripted_bot, "wary_bot": wary_bot, "darting_bot": darting_bot}.get(name):
+        return scripted
     if bundle is None:
         raise WanToFightError(f"The opponent {name!r} comes with an engine. Name one with `engine=`.")
     if name == "keyboard":
@@ -106,6 +109,23 @@ def wary_bot(side: Side) -> Controller:
             yield from perform(draw_move(_UP_CLOSE, random), bearing.away, random)
         else:
             yield from THROW if bearing.toward == Key.RIGHT else mirrored(THROW)
+
+
+def darting_bot(side: Side) -> Controller:
+    """It closes in, leaps over a projectile, strikes as soon as it can reach, and backs off guarding.
+
+    No opponent trains against it by default, so wins over it are not ones that were learnt by heart.
+    """
+    game, random = cast(Game, side), np.random.default_rng([side.seed, side.player])
+    while True:
+        bearing = bearing_of(game, side.player)
+        if bearing.in_reach:
+            yield from perform(draw_move(_STRIKES, random), bearing.toward, random)
+            yield from perform("walk", bearing.away, random)
+        elif any(fighter.projectile for fighter in game.telemetry.players):
+            yield from perform("air_attack", bearing.toward, random)
+        else:
+            yield from [chord(bearing.toward) | bearing.line_up] * 2
 
 
 def fixed(pattern: Keys) -> Player:

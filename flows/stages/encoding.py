@@ -12,9 +12,9 @@ from ...models.codecs.interface import VideoCodec
 from ...models.codecs.wan.codec import WanCodec
 from ...models.codecs.wan.pretrained import read_vae
 from ...models.weights import load_tensors, load_weights, save_tensors
-from ...training.codecs.objective import CodecRun
 from ...training.codecs.overlay import fit_overlay
 from ...training.codecs.recipes import fit_codec
+from ...training.codecs.run import CodecRun
 from ...training.latents import encode_episodes
 from ...training.strategy import Strategy
 from ..data.pinned import Pinned

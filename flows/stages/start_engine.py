@@ -9,6 +9,7 @@ from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document, atomic, remove
 from ...models.bundle import CODEC, FILES, IDENTITIES, TRANSFORMER, Bundle
 from ...models.codecs.layered.config import GraphsOnlyConfig
+from ...models.codecs.sprites.config import SpriteConfig
 from ...models.config import BUNDLE_FILE
 from ..tracking.engines import find_engine
 from ..workspace import paths
@@ -51,7 +52,7 @@ def prepare_start(workspace: Workspace, trains_transformer: bool = True) -> None
 
 def _check_fit(bundle: Bundle, params: Params) -> None:
     header, own = bundle.header, params.flat()
-    if isinstance(header.codec, GraphsOnlyConfig):
+    if isinstance(header.codec, GraphsOnlyConfig | SpriteConfig):
         raise WanToFightError(f"The codec of {params.start_from} is of an older kind, which can only be played.")
     theirs = {
         "game": {"size": list(header.size)}

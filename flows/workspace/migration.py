@@ -10,7 +10,7 @@ from ...episodes.stored import Document
 from ...episodes.yaml_file import read_yaml, write_yaml
 from ...models.config import renamed
 from . import paths
-from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, drop_other_kinds, lookup
+from .params import FORMAT, PROFILES, TEMPLATES, apply_profile, assign, drop_other_kinds, leaves, lookup
 
 # By the format that they came with.
 _NEW_PARAMETERS = {
@@ -50,6 +50,8 @@ _LAYERED_RECIPE = (
     "distill.batch", "distill.optimizer", "distill.rate", "distill.betas",
 )  # fmt: skip
 """These meant something else to format 6's layered codec and its stage 3, so such a workspace gets today's."""
+_SPRITE_RECIPE = ("codec_model", "sampler", "codec", "bidirectional", "causal", "distill")
+"""The sections that a workspace with the sprite codec gets anew, since it trains a layered one now."""
 _OLD_DEFAULTS = {
     "promotion.gain": "psnr",
     "promotion.guards": {"swap_test": 0.02, "attack_swap_test": 0.05, "both_found": 0.05, "found_over_time": 0.05},
@@ -119,6 +121,12 @@ def current_document(folder: Path) -> tuple[MutableMapping[str, Any], bool]:
         apply_profile(today, "smoke" if profile == "smoke" else "quick")
         for name in _LAYERED_RECIPE:
             assign(document, name, lookup(today, name))
+    if lookup(document, "codec_model.kind") == "sprites":
+        today = read_yaml(TEMPLATES / paths.PARAMS)
+        apply_profile(today, profile if profile in ("smoke", "small") else "quick")
+        for name, value in leaves({section: today[section] for section in _SPRITE_RECIPE}):
+            assign(document, name, value)
+        drop_other_kinds(document)
     return document, True
 
 

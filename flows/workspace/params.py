@@ -96,8 +96,7 @@ class Params(Config):
         codec = self.codec_model
         if codec.kind == "wan_light" or (self.decoder.kind == "light" and codec.kind != "wan"):
             raise ValueError("the light decoder is asked for with decoder.kind: light and codec_model.kind: wan")
-        scrolling = self.game.stage in ("scrolling", "tournament")
-        codec.check(Usage(self.transformer.backbone, self.causal.damage, scrolling, self.bidirectional.frames, longest))
+        codec.check(Usage(self.transformer.backbone, self.causal.damage, self.bidirectional.frames, longest))
         if self.bidirectional.lora_rank and (self.cluster.processes or not self.transformer.is_pretrained):
             raise ValueError("bidirectional.lora_rank needs transformer.backbone: wan, and cluster.processes: null")
         processes = (self.cluster.processes or 1) * self.cluster.nodes

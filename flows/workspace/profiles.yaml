@@ -103,52 +103,8 @@ blocks: &blocks
 
 small:
   game.size: [128, 96]
-  recordings.minutes: 45
-  policy.steps: 2000
-  playback.minutes: {single: 30, both: 60, full: 720}
-  playback.episode_frames: {single: 256, both: 256, full: 1536}
-  playback.steering: 0.6
-  codec_model.kind: sprites
-  codec_model.channels: 136
-  codec_model.width: 128
-  codec_model.encoder_hidden: 64
-  codec_model.decoder_hidden: 192
-  codec_model.decoder_blocks: 2
-  transformer.patch: [1, 1]
-  transformer.blocks: 6
-  transformer.control_every: 2
-  transformer.control_width: 64
-  transformer.weigh_input: true
-  sampler.levels: [1.0, 0.6, 0.08, 0.04]
-  sampler.cached_step: 2
-  codec.steps: 6000
-  codec.batch: 12
-  codec.latent_noise: 0.3
-  codec.episodes: 400
-  bidirectional.steps: 150
-  bidirectional.batch: 32
-  bidirectional.rate: 0.008
+  playback.minutes: {single: 3, both: 3, full: 400}
   causal.steps: 8000
-  causal.batch: 16
-  causal.frames: 73
-  causal.paired: true
-  causal.pure_noise: 0.8
-  causal.rate: 0.008
-  causal.context_noise: 0.15
-  causal.damage: 0
-  causal.edges: 0
-  causal.changes: 0
-  causal.weight_decay: 0
-  distill.steps: 40
-  distill.batch: 16
-  distill.rate: 0.00001
-  distill.optimizer: adamw
-  distill.betas: [0.0, 0.99]
-  distill.rollout_frames: 241
-  decoder.steps: 3000
-  decoder.batch: 12
-  decoder.latent_noise: 0.3
-  evaluation.teacher_steps: 10
 
 tournament:
   game.size: [128, 96]
@@ -161,7 +117,7 @@ tournament:
   playback.steering: 0.5
   codec.memory_gb: 3
   transformer.blocks: 4
-  causal.steps: 18000
+  causal.steps: 10000
   causal.weight_decay: 0.05
   causal.edges: 0.2
 

@@ -16,7 +16,6 @@ class Usage(NamedTuple):
 
     backbone: str
     damage: float
-    scrolling: bool
     first_clip_frames: int
     longest_clip_frames: int
 

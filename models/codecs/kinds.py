@@ -24,7 +24,7 @@ def _of_its_kind(values: Any) -> Any:
     if not isinstance(values, Mapping):
         return values
     if str(values.get("kind")) not in KINDS:
-        raise ValueError("kind must be 'blocks', 'layered', 'sprites' or 'wan'")
+        raise ValueError("kind must be 'blocks', 'layered' or 'wan'")
     return KINDS[values["kind"]].model_validate(values)
 
 

@@ -166,7 +166,7 @@ def play_on(env, actions):
     return [(step[0]["frame"].tobytes(), np.array(step[1:4]).tolist()) for step in map(env.step, actions)]
 
 
-@pytest.mark.parametrize("opponent", ["bot", "wary_bot", "keyboard", "trained"])
+@pytest.mark.parametrize("opponent", ["bot", "wary_bot", "darting_bot", "keyboard", "trained"])
 def test_a_restored_round_goes_on_as_it_did_and_so_does_each_of_its_branches(opponent, random_keys):
     engine, actions = Engine.load("tournament"), random_keys(14, 8)[:, :, 0]
     game = open_game("arena", engine.size, "tournament")

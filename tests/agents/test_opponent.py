@@ -13,7 +13,7 @@ from wantofight.agents.moves import BY_SIDE, MOVES, mirrored
 from wantofight.agents.network import FEATURES, Agent, Trunk, save_opponent
 from wantofight.agents.opponent import Opponent
 from wantofight.agents.patterns import best_pattern, describe
-from wantofight.agents.players import fixed, scripted_bot, wary_bot
+from wantofight.agents.players import darting_bot, fixed, scripted_bot, wary_bot
 from wantofight.agents.reward_reader import RewardReader
 from wantofight.agents.rounds import GameRounds
 from wantofight.agents.scores import Scores, scores_of
@@ -143,6 +143,12 @@ def test_the_search_finds_the_keys_that_win_and_the_wary_bot_beats_a_held_attack
     # The first candidates make the throwing motion. Only those that end it with a punch can reach a rival at rest.
     assert "punch" in describe(best_pattern(rounds, fixed(np.array([chord()])), 4, 0))
     assert play_rounds(rounds, fixed(np.array([chord(Key.HEAVY_PUNCH)])), wary_bot, range(4)).mean() < 0
+
+
+def test_the_darting_bot_closes_in_and_no_opponent_trains_against_it(smoke_params):
+    rounds = GameRounds(open_game("arena", (16, 16), "tournament"), None, 1, 10)
+    assert (play_rounds(rounds, darting_bot, fixed(np.array([chord()])), range(4)) > 0).all()
+    assert "darting_bot" not in smoke_params().opponent.rivals
 
 
 def test_a_draw_is_no_win_and_a_margin_is_over_the_same_rounds():

@@ -103,14 +103,14 @@ def test_a_dataset_version_that_looks_like_a_number_stays_text(tmp_path, version
     assert Workspace.prepare(tmp_path, settings=[f"dataset.version={version}"]).params().dataset.version == version
 
 
-def test_the_sprite_codec_is_refused_on_a_stage_that_scrolls():
-    with pytest.raises(WanToFightError, match="one still background"):
-        profile_params("small", ["game.stage=scrolling"])
+def test_the_sprite_codec_is_refused():
+    with pytest.raises(WanToFightError, match="can only be played"):
+        profile_params("quick", ["codec_model.kind=sprites"])
 
 
 def test_a_codec_has_only_its_own_kind_s_values(tmp_path):
-    sprites = Workspace.prepare(tmp_path, "small", settings=["codec_model.actions=9"]).params().flat()
-    assert sprites["codec_model.actions"] == 9 and "codec_model.layers" not in sprites
+    blocks = Workspace.prepare(tmp_path, "blocks").params().flat()
+    assert blocks["codec_model.displays"] == 8 and "codec_model.poses" not in blocks
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick")
 
 

@@ -6,8 +6,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from wantofight import WanToFightError
-from wantofight.collectors.arena.game import Arena
 from wantofight.episodes.dataset import BATCH_FILE, Batch, Manifest, batch_episodes, finished_batches, seal_batch
 from wantofight.episodes.episode import HEADER_FILE, STEPS_FILE
 from wantofight.episodes.keys import COLUMNS
@@ -20,10 +18,7 @@ from wantofight.flows.stages.evaluating import Scorecard
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.workspace import paths
 from wantofight.flows.workspace.workspace import Workspace
-from wantofight.models.codecs.sprites.codec import SpriteCodec
 from wantofight.models.weights import load_tensors
-from wantofight.training.codecs.sprites.fitting import SpriteFitting
-from wantofight.training.codecs.sprites.pose_pairs import PosePairs
 
 SHORT_SUITE = ["engine.backend=torch", "suite.traces=4", "evaluation.teacher_steps=2", "evaluation.speed_frames=8"]
 
@@ -95,16 +90,12 @@ def test_the_weights_are_the_same_without_the_dataset_s_telemetry(tmp_path):
         assert (told.root / weights).read_bytes() == (blanked.root / weights).read_bytes(), weights
 
 
-SPRITES = [
-    "codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]",
-    "transformer.patch=[1,1]", "transformer.weigh_input=true", "distill.rollout_frames=57",
-    "codec.steps=280", "decoder.steps=40", "examples.frames=100", *SHORT_SUITE,
-]  # fmt: skip
+SELF_FORCING = ["distill.rollout_frames=57", *SHORT_SUITE]
 
 
 @pytest.mark.slow
-def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path, cli, monkeypatch):
-    here, there = Workspace.prepare(tmp_path / "here", "smoke", settings=SPRITES), Workspace(tmp_path / "there")
+def test_self_forcing_trains_and_a_pack_carries_on_elsewhere(tmp_path, cli, monkeypatch):
+    here, there = Workspace.prepare(tmp_path / "here", "smoke", settings=SELF_FORCING), Workspace(tmp_path / "there")
     for stage in here.default_stages():
         run_stage(here, stage)
     assert Report.read(here.root / paths.SCORES).scores["codec"]["psnr_over_floor"] > 2
@@ -125,25 +116,3 @@ def test_sprites_and_self_forcing_train_and_a_pack_carries_on_elsewhere(tmp_path
         "unpack", tmp_path / "pack", "--workspace", tmp_path / "no", fails=True
     )
     assert not (tmp_path / "no").exists()
-
-
-def test_the_sprite_codec_says_what_it_lacks(tmp_path, blind_boxing):
-    little = "recordings.minutes=0.05", "policy.steps=2", "playback.minutes={single: 0.04, both: 0.04, full: 0.04}"
-    for game, setting, cause in [
-        (blind_boxing, "seed=0", "some episodes have none"),
-        ("arena", "codec_model.sprite_size=[16,16]", "Raise codec_model.sprite_size"),
-    ]:
-        workspace = Workspace.prepare(tmp_path / cause, "smoke", game, [*SPRITES, *little, setting])
-        for stage in ("code", "cast", "identities", "recordings", "policy", "playback", "pin"):
-            run_stage(workspace, stage)
-        with pytest.raises(WanToFightError, match=cause):
-            run_stage(workspace, "codec")
-
-
-def test_the_sprite_codec_sees_that_a_background_moves(tmp_path, smoke_params, record, identities):
-    with Arena((64, 48), "scrolling") as game:
-        episodes = [record(tmp_path / str(seed), game=game, seed=seed, rows=120) for seed in range(3)]
-    params = smoke_params(*SPRITES)
-    pairs = PosePairs(episodes, identities, params.codec_model, (64, 48))
-    with pytest.raises(WanToFightError, match="one still background"):
-        SpriteFitting(SpriteCodec(params.codec_model, (64, 48)), pairs, params.codec, 0).prepare()

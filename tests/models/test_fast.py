@@ -1,6 +1,7 @@
 """The fast path against the plain one. Only the CUDA graph itself needs a GPU, and `bench --profile` checks that."""
 
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from wantofight import Engine
 from wantofight.evaluation.benchmarks.agreement import references, relative_error
-from wantofight.flows.tracking.engines import SHIPPED_ENGINES
 from wantofight.models.backends.fast import FastStreamer
 from wantofight.models.backends.fp8 import Fp8Linear, quantise
 from wantofight.models.bundle import Bundle
@@ -116,8 +116,10 @@ class HostCopies(TorchFunctionMode):
 def test_a_chunk_of_any_codec_neither_reads_from_the_host_nor_waits_for_it(make_streamer, wan_streamer, begin, kind):
     """The meta device has no values, so whatever would wait for one raises."""
     if kind == "sprites":
-        plain = load_streamer(Bundle.open(SHIPPED_ENGINES["shipped"]), torch.device("cpu"))
-        state = plain.begin(torch.zeros(1, 96, 128, 3, dtype=torch.uint8), torch.randn(1, 2, 4, 384), [0])
+        bundle = Bundle.open(Path(__file__).parents[1] / "stored/format-3/engine")
+        plain = load_streamer(bundle, torch.device("cpu"))
+        players = torch.randn(1, 2, *next(iter(bundle.identities.values())).shape)
+        state = plain.begin(torch.zeros(1, 48, 64, 3, dtype=torch.uint8), players, [0])
     elif kind == "displays":
         state = begin(plain := make_streamer("codec_model.displays=3"))
     elif kind in ("layered", "blocks"):

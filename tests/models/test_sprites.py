@@ -1,17 +1,15 @@
 import pytest
 import torch
 
-from wantofight import WanToFightError
 from wantofight.models.codecs.sprites.codec import SpriteCodec
+from wantofight.models.codecs.sprites.config import SpriteConfig
 from wantofight.models.codecs.sprites.placing import cut, put
-
-SPRITES = ("codec_model.kind=sprites", "codec_model.channels=120", "transformer.patch=[1,1]")
 
 
 @pytest.fixture
-def codec(smoke_params):
+def codec():
     torch.manual_seed(0)
-    codec = SpriteCodec(smoke_params(*SPRITES, "codec_model.sprite_size=[32,32]").codec_model, (64, 48))
+    codec = SpriteCodec(SpriteConfig(kind="sprites", channels=120, sprite_size=(32, 32)), (64, 48))
     codec.latent_mean.normal_()
     return codec
 
@@ -48,16 +46,3 @@ def test_streamed_equals_whole_and_a_latent_holds_only_its_own_frames(codec):
 def test_unpacking_undoes_packing(codec):
     packed = torch.randn(3, 2, 30)
     torch.testing.assert_close(codec.pack(codec.unpack(packed)), packed)
-
-
-@pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ("codec_model.channels=104", "channels must be 4 times"),
-        ("transformer.patch=[2,1]", r"patch must be \[1, 1\]"),
-        ("codec_model.sprite_size=[30,32]", "multiples of 8"),
-    ],
-)
-def test_a_shape_with_no_room_for_sprites_is_refused(smoke_params, setting, cause):
-    with pytest.raises(WanToFightError, match=cause):
-        smoke_params(*SPRITES, setting)

@@ -184,6 +184,16 @@ def test_a_layered_workspace_of_format_6_gets_today_s_codec_and_keeps_the_rest(t
     assert (params.distill.lost, params.distill.rate) == (today.distill.lost, today.distill.rate)
 
 
+def test_a_workspace_with_the_sprite_codec_trains_a_layered_one_on_the_same_data(tmp_path):
+    text = (Path(__file__).parent / "format-3/params.yaml").read_text().replace("profile: smoke", "profile: small")
+    (tmp_path / "params.yaml").write_text(
+        text.replace("kind: small", "kind: sprites").replace("patch: [1, 6]", "patch: [1, 1]")
+    )
+    params, today = Workspace.prepare(tmp_path).params(), profile_params("small")
+    assert (params.codec_model, params.sampler, params.causal) == (today.codec_model, today.sampler, today.causal)
+    assert params.playback.minutes == profile_params("smoke").playback.minutes
+
+
 @pytest.mark.parametrize("profile", ["blocks", "small", "tournament"])
 def test_a_workspace_of_format_7_keeps_its_values_under_today_s_names(tmp_path, profile):
     path, settings = tmp_path / "params.yaml", ["codec.steps=7"]

@@ -10,13 +10,10 @@ from wantofight.evaluation.benchmarks.chunks import Shape
 from wantofight.evaluation.benchmarks.steps import RandomClips
 from wantofight.evaluation.judges.examples import Examples, render_examples
 from wantofight.evaluation.judges.training import ReaderTraining, new_reader
-from wantofight.models.codecs.sprites.codec import SpriteCodec
 from wantofight.models.weights import load_tensors
 from wantofight.training.checkpoints import CHECKPOINT_FILE
 from wantofight.training.codecs.blocks.fitting import BlockFitting
 from wantofight.training.codecs.pruning import shrink_decoder
-from wantofight.training.codecs.sprites.fitting import SpriteFitting
-from wantofight.training.codecs.sprites.pose_pairs import PosePairs
 from wantofight.training.codecs.tuning import DecoderTuning
 from wantofight.training.denoising import Bidirectional, Causal
 from wantofight.training.distillation import Distillation
@@ -26,7 +23,6 @@ from wantofight.training.strategy import PLAIN, Strategy
 
 SIZE = (64, 48)
 STAGES = ["codec", "bidirectional", "causal", "distill", "decoder"]
-SPRITES = ["codec_model.kind=sprites", "codec_model.channels=120", "codec_model.sprite_size=[32,32]"]
 BLOCKS = ["codec_model.kind=blocks", "causal.paired=true", "causal.context_noise=0.5", "causal.pure_noise=0.6"]
 BLOCKS += ["sampler.levels=[1.0, 0.7, 0.2, 0.1]", "sampler.cached_step=2", "codec_model.width=32"]
 
@@ -43,9 +39,6 @@ def objective(
 
     def codec_stage(stage, params, streamer, strategy):
         codec, config = streamer.codec, getattr(params, stage)
-        if params.codec_model.kind == "sprites":
-            codec = SpriteCodec(params.codec_model, SIZE)
-            return SpriteFitting(codec, PosePairs(episodes, identities, codec.config, SIZE), config, 0, strategy)
         if stage == "codec":
             return BlockFitting(codec, frame_clips, config, 0, strategy)
         return DecoderTuning(shrink_decoder(codec, config), codec, frame_clips, config, 0, strategy)
@@ -109,7 +102,6 @@ def test_resumed_training_equals_uninterrupted(tmp_path, objective, stage):
     ("stage", "settings"),
     [
         *((stage, []) for stage in (*STAGES, "reader")),
-        ("codec", [*SPRITES, "transformer.patch=[1,1]"]),
         ("distill", ["distill.rollout_frames=49", "distill.frames=17"]),
     ],
 )
@@ -292,7 +284,6 @@ class SecondDevice(TorchDispatchMode):
         *((stage, "layered", []) for stage in STAGES[1:-1]),
         *((stage, "displays", ["causal.motion=0.5"]) for stage in STAGES),
         *((stage, "wan", []) for stage in STAGES[1:]),
-        ("codec", "blocks", [*SPRITES, "transformer.patch=[1,1]"]),
         ("causal", "blocks", ["causal.damage=1"]),
         ("distill", "layered", ["distill.rollout_frames=49", "distill.frames=17"]),
         ("reader", "blocks", []),

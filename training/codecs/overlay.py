@@ -11,7 +11,7 @@ from ...models.codecs.grid import GridCodec
 from ...models.codecs.overlay import Overlay
 from .displays import Changes, count_successors, find_displays
 from .footage import Take, read_footage, thinned
-from .objective import CodecRun
+from .run import CodecRun
 
 _MOST_SLOWNESS, _NEAR, _SOME = 0.25, 2, 200
 

@@ -10,7 +10,7 @@ from ...models.codecs.parts import Residual
 from ...models.codecs.wan.decoder import WanDecoder
 from ...models.codecs.wan.pruning import prune_into
 from ..config import DecoderTraining
-from .objective import Codec
+from .reconstruction import Grid
 
 
 def shrunk_config(codec: CodecConfig, config: DecoderTraining) -> CodecConfig:
@@ -21,7 +21,7 @@ def shrunk_config(codec: CodecConfig, config: DecoderTraining) -> CodecConfig:
     return codec.model_copy(update={"decoder_hidden": max(round(codec.decoder_hidden * config.keep), 1)})
 
 
-def shrink_decoder(codec: Codec, config: DecoderTraining) -> Codec:
+def shrink_decoder(codec: Grid, config: DecoderTraining) -> Grid:
     """A copy with the same encoder, and a decoder that is pruned or, for the light one, new."""
     pruned = new_codec(shrunk_config(codec.config, config), codec.size).to(codec.device)
     pruned.load_state_dict(
@@ -33,7 +33,7 @@ def shrink_decoder(codec: Codec, config: DecoderTraining) -> Codec:
         pruned.decoder.load_state_dict(
             _pruned_weights(codec.decoder, cast(NetworkCodecConfig, pruned.config).decoder_hidden)
         )
-    return cast(Codec, pruned)
+    return cast(Grid, pruned)
 
 
 def _pruned_weights(decoder: nn.Module, hidden: int) -> dict[str, Tensor]:

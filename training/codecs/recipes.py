@@ -10,22 +10,15 @@ from ...episodes.episode import Episode
 from ...models.codecs.blocks.codec import BlockCodec
 from ...models.codecs.interface import VideoCodec
 from ...models.codecs.layered.codec import LayeredCodec
-from ...models.codecs.sprites.codec import SpriteCodec
 from ..config import CodecTraining
 from .blocks.fitting import fit_blocks
 from .encoding import encode_from_pixels
 from .layered.recipe import describe_frames, fit_layered
-from .objective import CodecRun
-from .sprites.recipe import encode_with_labels, fit_sprites
+from .run import CodecRun
 
 _FIT: dict[type[VideoCodec], Callable[[Any, CodecTraining, CodecRun], None]] = {
     BlockCodec: fit_blocks,
     LayeredCodec: fit_layered,
-    SpriteCodec: fit_sprites,
-}
-_ENCODE: dict[type[VideoCodec], Callable[[Episode, Any, Tensor, int], dict[str, Tensor]]] = {
-    LayeredCodec: describe_frames,
-    SpriteCodec: encode_with_labels,
 }
 
 
@@ -37,4 +30,6 @@ def fit_codec(codec: VideoCodec, config: CodecTraining, run: CodecRun) -> None:
 @torch.inference_mode()
 def encode_episode(episode: Episode, codec: VideoCodec, players: Tensor, stride: int) -> dict[str, Tensor]:
     """The tensors of its file of latents."""
-    return _ENCODE.get(type(codec), encode_from_pixels)(episode, codec, players, stride)
+    if isinstance(codec, LayeredCodec):
+        return describe_frames(episode, codec, players, stride)
+    return encode_from_pixels(episode, codec, players, stride)

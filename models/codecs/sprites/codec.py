@@ -1,10 +1,4 @@
-"""The sprite codec. A latent has one cell a player: that fighter's place, action, health and pose in four frames.
-
-A block codec must learn a fighter's look again at every place, and the transformer must learn to move pixels. Here a
-step is an addition, so the transformer is left with the rules of the game.
-"""
-
-from collections.abc import Iterable
+"""The sprite codec of stored bundles. A latent has a cell for each player's place, action, health and pose."""
 
 import torch
 from einops import rearrange
@@ -12,7 +6,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ....episodes.frames import Size
-from ....episodes.keys import CHUNK_FRAMES
 from ...config import TIME_STRIDE
 from ..interface import History, VideoCodec, check_clip
 from ..parts import in_parts, look_of
@@ -21,18 +14,15 @@ from .decoder import Fighters, SpriteDecoder
 from .encoder import SpriteEncoder
 
 _PIXEL_SCALE = 64
-# A latent's units decide what the transformer's loss cares about, and what its noise can hide.
 _UNITS_ACROSS, _ACTION_UNITS, _HEALTH_UNITS = 24, 2, 1.5
 
 
 class SpriteCodec(VideoCodec):
     config: SpriteConfig
-    clip_stride = CHUNK_FRAMES
     encoder: SpriteEncoder
     decoder: SpriteDecoder
     mean_frame: Tensor
     latent_mean: Tensor
-    action_names: Tensor
 
     def __init__(self, config: SpriteConfig, size: Size) -> None:
         super().__init__(config, size)
@@ -53,12 +43,6 @@ class SpriteCodec(VideoCodec):
         places, actions, poses = self.encoder.describe(moving, looks, sighting.places, health)
         return Fighters(places.round(), F.one_hot(actions.argmax(dim=-1), self.config.actions).float(), health, poses)
 
-    def read_labelled(self, frames: Tensor, looks: Tensor, places: Tensor, actions: Tensor, health: Tensor) -> Fighters:
-        """As `read`, for training data with telemetry. That spares the search, and settles what an overlap hides."""
-        seen = self.encoder.describe(self.pixels(frames) - self.mean_frame, looks, places, health)
-        steady = torch.stack([seen.places[..., 0].round(), places[..., 1]], dim=-1)
-        return Fighters(steady, (actions[..., None] == self.action_names).float(), health, seen.poses)
-
     def pack(self, fighters: Fighters) -> Tensor:
         """-> one frame's share of a latent, [N, players, C / 4]."""
         places, actions, health, poses = fighters
@@ -75,15 +59,7 @@ class SpriteCodec(VideoCodec):
         check_clip(frames)
         looks = look_of(identities).repeat_interleave(frames.shape[1], dim=0)
         packed = in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), looks)
-        return self.latents_of(torch.unflatten(packed, 0, frames.shape[:2]))
-
-    def pack_labelled(self, frames: Tensor, identities: Tensor, labels: Iterable[Tensor]) -> Tensor:
-        """One episode's frames [T, H, W, 3] and the labels that `read_labelled` takes -> [T, players, C / 4]."""
-        looks = look_of(identities).expand(len(frames), -1, -1)
-        return in_parts(lambda *part: self.pack(self.read_labelled(*part)), frames, looks, *labels)
-
-    def latents_of(self, packed: Tensor) -> Tensor:
-        """[B, 1 + 4n, players, C / 4] -> [B, 1 + n, C, 1, players]."""
+        packed = torch.unflatten(packed, 0, frames.shape[:2])
         padded = torch.cat([packed[:, :1].expand(-1, TIME_STRIDE - 1, -1, -1), packed], dim=1)
         return rearrange(padded, "b (l t) p c -> b l (t c) 1 p", t=TIME_STRIDE)
 

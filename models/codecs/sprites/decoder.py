@@ -14,7 +14,6 @@ from .config import SpriteConfig
 from .placing import put
 
 _MIXING_WIDTH, _CELL_WIDTH = 256, 24
-# Masks start nearly clear. Each weight of the overlay's serves one pixel, so only a large gain lets it become hard.
 _MASK_BIAS, _SPRITE_GAIN, _OVERLAY_GAIN = -3, 3, 8
 
 

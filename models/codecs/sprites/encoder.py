@@ -54,7 +54,6 @@ class SpriteEncoder(nn.Module):
         )
         self.gauges = nn.Conv2d(_FINDER_WIDTH, PLAYERS * config.health_steps, (rows, columns))
         self.hurt = nn.Linear(config.health_steps, config.actions, bias=False)
-        nn.init.zeros_(self.hurt.weight)
         self.patches = nn.Conv2d(3, width // 2, _PATCH, _PATCH)
         self.patch_tint = nn.Linear(LOOK_WIDTH, 2 * (width // 2))
         self.describer = nn.Sequential(

@@ -12,9 +12,9 @@ from ...config import CodecTraining
 from ...frame_clips import FrameClips
 from ...objective import Update
 from ...strategy import Strategy
-from ..objective import CodecRun
 from ..overlay import fit_overlay
 from ..reconstruction import Reconstruction
+from ..run import CodecRun
 
 _SCALE_RATE = 0.25
 """How far the latents' scale moves toward a batch's in one step."""

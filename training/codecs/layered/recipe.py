@@ -13,7 +13,7 @@ from ....models.identity import players_of
 from ...config import CodecTraining
 from ...halves import side_by_side
 from ..footage import read_footage, thinned
-from ..objective import CodecRun
+from ..run import CodecRun
 from .audit import audit
 from .fitting import Fitting
 from .origins import fit_origins

@@ -1,1 +1,0 @@
-"""How the sprite codec learns from telemetry."""
