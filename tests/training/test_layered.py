@@ -9,6 +9,7 @@ from PIL import Image
 
 from wantofight import WanToFightError, open_game
 from wantofight.collectors.bots.controllers import bot
+from wantofight.collectors.bots.moves import EVERY_MOVE, random_match
 from wantofight.episodes.keys import Key, cancel_opposites
 from wantofight.models.codecs.displays import Displays
 from wantofight.models.codecs.layered.codec import LayeredCodec
@@ -16,7 +17,7 @@ from wantofight.models.codecs.layered.description import Description
 from wantofight.models.codecs.layered.sheet import Sheet
 from wantofight.models.identity import players_of
 from wantofight.training.codecs.displays import Changes, find_displays
-from wantofight.training.codecs.footage import Take, read_footage
+from wantofight.training.codecs.footage import Take, read_footage, thinned
 from wantofight.training.codecs.layered.audit import audit
 from wantofight.training.codecs.layered.cameras import find_cameras
 from wantofight.training.codecs.layered.fitting import Fitting
@@ -109,6 +110,14 @@ def test_a_display_changes_at_the_blows(learnt):
     for real, described in learnt.held_out:
         hurt = (real.health.diff(dim=0) < 0).any(dim=1)
         assert (described.pictures.diff(dim=0) != 0).any(dim=1)[hurt].float().mean() > 0.8
+
+
+def test_a_crowd_that_moves_as_it_scrolls_is_neither_a_display_nor_an_effect(learnt):
+    if learnt.stage == "tournament":
+        for _, described in learnt.held_out:
+            # The clock changes in one frame of 30, and a projectile flies in about one of 5.
+            assert (described.pictures.diff(dim=0) != 0).any(dim=1).float().mean() < 0.1
+            assert (described.poses[:, 2:] > 0).float().mean() < 0.2
 
 
 def test_only_a_stage_that_has_them_gets_a_camera_or_a_second_backdrop(learnt):
@@ -205,6 +214,40 @@ def test_a_camera_is_found_to_half_a_pixel_with_far_rows_that_go_slower():
     places, shifts, which = find_cameras(frames)
     assert len((places[which] - cameras).unique()) == 1
     assert ((shifts[-1] - shifts[0])[[0, -1]] - torch.tensor([32, 63])).abs().max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scenery_that_repeats_puts_no_camera_a_period_off(seed):
+    """From as many frames as the codec takes."""
+    random, frames, cameras = np.random.default_rng(seed), [], []
+    with open_game("arena", (128, 96), "tournament") as game:
+        for number in range(50):
+            game.reset(100 * seed + number)
+            for row, keys in enumerate(random_match(288, EVERY_MOVE, random)):
+                frame = game.step(keys)
+                if row % 24 == number % 24:
+                    frames.append(frame)
+                    cameras.append(game._state.fight.camera)
+    places, shifts, which = find_cameras(torch.from_numpy(np.stack(frames)))
+    assert len((places[which] - 4 * torch.tensor(cameras)).unique()) == 1
+    rates = (shifts[-1] - shifts[0]) / (places[-1] - places[0])
+    assert (rates[18:36] - 0.5).abs().max() < 0.03 and (rates[50:] == 1).all()
+
+
+def test_footage_shows_every_frame_of_a_short_loop_however_it_is_thinned(tmp_path, record):
+    episode = record(tmp_path / "one", rows=200)
+    frames, takes = torch.from_numpy(episode.frames()), read_footage([episode] * 8, SIZE)
+    assert all(torch.equal(take.frames, frames[first:-8:8]) for first, take in enumerate(takes))
+    numbered = [take._replace(frames=torch.arange(first, 193, 8)) for first, take in enumerate(takes)] * 20
+    moments = torch.cat([take.frames for take in thinned(numbered, 160 * 8)])
+    assert len((moments % 24).unique()) == 24
+
+
+@torch.no_grad()
+def test_the_smallest_sheets_can_be_searched(smoke_params):
+    codec = LayeredCodec(smoke_params("codec_model.poses=8", "codec_model.effects=8").codec_model, SIZE)
+    described = codec.describe(torch.zeros(1, 48, 64, 3, dtype=torch.uint8), torch.zeros(2, dtype=torch.long))
+    assert not described.poses.any()
 
 
 def test_footage_that_would_not_fit_is_sampled_more_thinly_and_still_in_pairs(tmp_path, record):

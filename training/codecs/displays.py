@@ -54,8 +54,10 @@ class _Group(NamedTuple):
     """[N]: the picture at each moment, counted from 1, or 0 where it is unknown."""
 
 
-def find_displays(moments: Sequence[Changes], displays: Displays, among: Tensor | None = None) -> None:
-    """`among` [pixels] says which may be in one."""
+def find_displays(
+    moments: Sequence[Changes], displays: Displays, among: Tensor | None = None, moving: Tensor | None = None
+) -> None:
+    """`among` [pixels] says which may be in one, and `moving` behind which the stage scrolls."""
     pixels = display_pixels(moments)
     if not len(pixels := pixels if among is None else pixels[among[pixels]]):
         return
@@ -66,6 +68,8 @@ def find_displays(moments: Sequence[Changes], displays: Displays, among: Tensor 
     pieces = zip(torch.split(shown, 64), torch.split(unusual, 64), strict=True)
     numbers = torch.cat([colour_numbers(some, palettes, theirs) for some, theirs in pieces])
     places = [divmod(pixel, displays.in_front.shape[1])[::-1] for pixel in pixels.tolist()]
+    if moving is not None:
+        visible &= unusual | (numbers == 0) | ~moving[pixels]
     columns = torch.where(visible, numbers, -1).T.numpy()
     groups = _merged(_absorbed(list(map(_alone, range(len(places)), places, columns))))
     groups = sorted(groups, key=_worth, reverse=True)[: displays.count]

@@ -26,6 +26,6 @@ def encode_from_pixels(episode: Episode, codec: VideoCodec, players: Tensor, str
     starts, motion = (torch.cat(part).half() for part in zip(*parts, strict=True))
     tensors = {"starts": starts, "motion": motion, "keys": torch.from_numpy(episode.keys()[:rows])}
     if isinstance(codec, GridCodec) and codec.displays is not None:
-        first, later = (codec.pictures(part[None])[0] for part in (tensors["starts"][:1], tensors["motion"]))
-        tensors["changes"] = later.diff(dim=0, prepend=first[:1]) != 0
+        begun, later = (codec.pictures(part[None])[0] for part in (tensors["starts"][:1], tensors["motion"]))
+        tensors["changes"] = later.diff(dim=0, prepend=begun[:1]) != 0
     return tensors

@@ -34,15 +34,18 @@ class Take(NamedTuple):
 
 
 def read_footage(episodes: Sequence[Episode], size: Size, memory_gb: float = 1) -> list[Take]:
-    """If every chunk's first frame would take over `memory_gb`, the moments lie further apart."""
+    """If a frame of every chunk would take over `memory_gb`, the moments lie further apart.
+
+    Each episode's moments begin in another frame of the chunk, or they would miss a part of every short loop.
+    """
     share = (
         sum(episode.header.frames for episode in episodes) / CHUNK_FRAMES * size[0] * size[1] * 3 / memory_gb / 2**30
     )
     step = CHUNK_FRAMES * (1 if share <= 1 else math.ceil(2 * share))
 
-    def read(episode: Episode) -> Take | None:
-        header = episode.header
-        firsts = np.arange(0, header.frames - CHUNK_FRAMES, step)
+    def read(number: int) -> Take | None:
+        header = (episode := episodes[number]).header
+        firsts = np.arange(number % CHUNK_FRAMES, header.frames - CHUNK_FRAMES, step)
         firsts = firsts[
             np.searchsorted(header.gaps, firsts, "right")
             == np.searchsorted(header.gaps, firsts + CHUNK_FRAMES, "right")
@@ -59,10 +62,11 @@ def read_footage(episodes: Sequence[Episode], size: Size, memory_gb: float = 1) 
         return Take(pair[0], pair[1], held, torch.from_numpy(hurt), header.identities, header.split)
 
     with side_by_side(torch.device("cpu")) as each:
-        return [take for take in each(read, episodes) if take is not None]
+        return [take for take in each(read, range(len(episodes))) if take is not None]
 
 
 def thinned(takes: Sequence[Take], count: int) -> list[Take]:
-    """With about `count` moments in all."""
+    """With about `count` moments in all. Here too, each begins at another."""
     step = max(round(sum(len(take.frames) for take in takes) / count), 1)
-    return [take.only(slice(step // 2 % len(take.frames), None, step)) for take in takes]
+    firsts = np.random.default_rng(0).integers(step, size=len(takes))
+    return [take.only(slice(first % len(take.frames), None, step)) for take, first in zip(takes, firsts, strict=True)]

@@ -49,6 +49,12 @@ class Backdrop(Tables):
         """Whether each frame shows a view at all, by its mask [N, H, W]. One that shakes or flashes does not."""
         return foreground.sum(dim=(1, 2)) <= self.most_foreground
 
+    def moving(self, views: Tensor) -> Tensor:
+        """[N] -> [N, H, W]: the pixels of the screen that their stage passes behind."""
+        stages = self.stages[views]
+        rows = (stages[:, None] == self.stages).float() @ self.shifts.float() > 0
+        return rows[..., None] & (self.scrolls[stages] > 0)
+
     def nearest(self, stages: Tensor, cameras: Tensor) -> Tensor:
         """[N] each -> the views [N]."""
         return ((cameras[:, None] - self.cameras).abs() + _FAR * (stages[:, None] != self.stages)).argmin(dim=1)

@@ -80,6 +80,9 @@ class LayeredCodec(VideoCodec):
         """The first two parts of an `Analysis`."""
         unusual = beyond(frames, *self.backdrop.ranges(views))
         numbers = self.displays.numbers(frames, unusual)
+        # Scenery of a display's own colour, passing behind it, says nothing of its picture.
+        passing = (self.backdrop.moving(views) & ~unusual).flatten(1)[:, self.displays.pixels]
+        numbers = torch.where(passing & (numbers > 0), -1, numbers)
         return self.displays.without(unusual, numbers), numbers
 
     def analyse(self, frames: Tensor, views: Tensor, rows: Tensor) -> Analysis:

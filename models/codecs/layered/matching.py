@@ -72,7 +72,7 @@ class Search:
         """Among the poses of the sheet's `row` [1]."""
         sheet, places = self.sheet, self.corners
         scores = self.patches @ sheet.coarse.index_select(0, row)[0].flatten(1).T
-        most, poses = scores.amax(dim=1).topk(_CANDIDATES, dim=1)
+        most, poses = scores.amax(dim=1).topk(min(_CANDIDATES, sheet.poses), dim=1)
         scores = scores.gather(2, poses[:, None].expand(-1, scores.shape[1], -1)).mT
         peaks = places.gather(1, scores.argmax(dim=2)[..., None].expand(-1, -1, 2))
         beside = (places[:, None] - peaks[:, :, None]).abs().amax(dim=-1) <= 1

@@ -11,11 +11,13 @@ from ....models.codecs.layered.backdrop import Backdrop
 from ..footage import Take, thinned
 from .cameras import find_cameras
 
-_FRAMES, _SAMPLES, _PROBES, _FEWEST_TAKES = 600, 32, 768, 3
+_FRAMES, _SAMPLES, _PROBES, _FEWEST_TAKES = 600, 96, 768, 3
+_OFTEN = 0.05
+"""A share of the frames, or of a row, that is more than chance."""
 _OTHER_STAGE = 0.1
 """Two episodes are on different stages if this share of their pixels never have a colour in common."""
-_ANIMATED_SHARE = 0.2
-"""A colour that a pixel shows as often as this belongs to the stage."""
+_ANIMATED_SHARE, _CLEAR_SHARE = 0.2, 0.1
+"""A colour that a pixel shows as often as this belongs to the stage. The second is once the fighters are left out."""
 
 
 def find_backdrop(takes: Sequence[Take], backdrop: Backdrop) -> None:
@@ -54,7 +56,7 @@ def repaint(backdrop: Backdrop, frames: Tensor, views: Tensor, hidden: Tensor | 
         places = places[wanted]
         samples[counts[places], places] = frames[frame][wanted]
         counts[places] += 1
-    colours, seen = _usual(samples, counts), counts > 0
+    colours, seen = _usual(samples, counts, _ANIMATED_SHARE if hidden is None else _CLEAR_SHARE), counts > 0
     if hidden is None:
         # What no frame shows is like the pixel before it.
         backdrop.colours[:] = colours[:, (torch.arange(pixels) * seen).cummax(dim=0).values]
@@ -66,14 +68,14 @@ def repaint(backdrop: Backdrop, frames: Tensor, views: Tensor, hidden: Tensor | 
     backdrop.fill(probes=torch.multinomial(varied, count, generator=random))
 
 
-def _usual(samples: Tensor, counts: Tensor) -> Tensor:
+def _usual(samples: Tensor, counts: Tensor, share: float = _ANIMATED_SHARE) -> Tensor:
     """The first `counts` [n] of `samples` [S, n, 3] -> `Backdrop.colours`."""
     known, (low, high) = torch.arange(len(samples))[:, None] < counts, around(samples, samples)
     alike = torch.stack([(known & ~beyond(samples, *ends)).sum(dim=0) for ends in zip(low, high, strict=True)]) * known
     commonest = samples[alike.argmax(dim=0), torch.arange(len(counts))]
     near = (known & ~differs(samples, commonest))[..., None]
     usual = ((samples * near).sum(dim=0) / near.sum(dim=0).clamp(min=1)).round().byte()
-    shown = torch.where((alike > (_ANIMATED_SHARE * counts).clamp(min=2))[..., None], samples, usual)
+    shown = torch.where((alike > (share * counts).clamp(min=2))[..., None], samples, usual)
     return torch.stack([usual, *around(shown.amin(dim=0), shown.amax(dim=0))])
 
 
@@ -81,8 +83,11 @@ def _fix_to_screen(backdrop: Backdrop, stage: int, frames: Tensor, views: Tensor
     """Gives a pixel of its own to each place that a fixed colour fits better, such as the frame of a health bar."""
     some = frames[:: max(len(frames) // _SAMPLES, 1)].flatten(1, 2)
     usual = _usual(some, torch.full(some.shape[1:2], len(some)))[0].view_as(frames[0])
-    misses = [differs(frames, drawn).float().mean(dim=0) for drawn in (usual, backdrop.draw(views))]
-    fixed, pixels = misses[0] + 0.05 < misses[1], backdrop.colours.shape[1]
+    still, scrolled = (differs(frames, drawn).float().mean(dim=0) for drawn in (usual, backdrop.draw(views)))
+    fixed, follows = still + _OFTEN < scrolled, 2 * scrolled < still
+    # The inside of a long bar fits both ways as badly. It goes with the rest of its row.
+    rows = fixed.float().mean(dim=1) > (follows & (still > _OFTEN)).float().mean(dim=1) + _OFTEN
+    fixed, pixels = fixed | (rows[:, None] & ~follows), backdrop.colours.shape[1]
     backdrop.sources[stage][fixed] = pixels + torch.arange(int(fixed.sum()), dtype=torch.int32)
     backdrop.scrolls[stage][fixed] = 0
     backdrop.fill(colours=torch.cat([backdrop.colours, usual[fixed].expand(3, -1, -1)], dim=1))

@@ -9,8 +9,10 @@ from torch.nn import functional as F
 
 from ....models.codecs.layered.codec import widen
 
-_CELLS, _WIDEST = 120, 240
-"""A window has about so many coarse cells. A sheet counts its pixels in bytes."""
+_CELLS, _WIDEST = 50, 240
+"""A usual picture has about so many coarse cells. A sheet counts its pixels in bytes."""
+_MOST_CELLS = 400
+"""Of a window."""
 _HELD_SHARE, _ROOM = 0.99, 1.1
 _LEVELS, _LIKELIER, _FOREIGN_SHARE = 8, 6, 0.06
 
@@ -51,9 +53,12 @@ def trimmed(picture: Tensor) -> Tensor:
 def window_for(pictures: Sequence[Tensor]) -> tuple[int, int, int]:
     """The height and width that hold nearly all the `trimmed` pictures around their centres, and a cell's side."""
     centres = torch.stack([centres_of(picture[..., 3]).flip(0) for picture in pictures])
-    reach = torch.maximum(centres, torch.tensor([picture.shape[:2] for picture in pictures]) - centres)
+    shapes = torch.tensor([picture.shape[:2] for picture in pictures])
+    reach = torch.maximum(centres, shapes - centres)
     sides = (2 * _ROOM * reach.quantile(_HELD_SHARE, dim=0) + 4).clamp(max=_WIDEST)
-    cell = max(round(float(sides.prod() / _CELLS) ** 0.5), 1)
+    # Cells that followed the window, and so the few widest pictures, were too coarse to tell poses apart.
+    usual, least = float(shapes.prod(dim=1).median()) / _CELLS, float(sides.prod()) / _MOST_CELLS
+    cell = max(round(max(usual, least) ** 0.5), 1)
     height, width = (cell * (sides / cell).ceil()).int().tolist()
     return height, width, cell
 

@@ -133,13 +133,13 @@ class Fitting:
         self._improve(cutouts, _FIRST_SHARES[1])
 
     def displays(self) -> None:
+        """They are fixed on the screen, so scenery that moves by itself can be one only where it does not scroll."""
+        backdrop = self.codec.backdrop
+
         def look(seen: Seen) -> tuple[Any, Changes]:
-            frames = seen.take.frames
-            masks = (
-                differs(frames, self.codec.backdrop.draw(seen.views)),
-                ~differs(frames, seen.take.later),
-                ~_near(seen, 3),
-            )
+            frames, scrolling = seen.take.frames, backdrop.moving(seen.views)
+            unusual = differs(frames, backdrop.draw(seen.views)) & ~(scrolling & (seen.analysis.foreground == 0))
+            masks = unusual, ~differs(frames, seen.take.later), ~_near(seen, 3)
             return self._fighters(seen), Changes(frames.flatten(1, 2), *(mask.flatten(1) for mask in masks))
 
         found = analysed(self.codec, self.takes, self.names, look)
@@ -150,7 +150,8 @@ class Fitting:
             )
             for take, pieces in zip(self.takes, found, strict=True)
         ]
-        find_displays(by_take, self.codec.displays)
+        moving = backdrop.moving(torch.arange(len(backdrop.stages))).any(dim=0).flatten()
+        find_displays(by_take, self.codec.displays, moving=moving)
 
         def pictures(pair: tuple[Take, Changes]) -> Tensor:
             """Fighters seldom leave a display within a chunk, so one mask serves both frames."""
