@@ -53,7 +53,7 @@ class Side:
 
 Player = Callable[[Side], Controller]
 NAMES = ("idle", "keyboard", "bot", "wary_bot", "darting_bot", "trained")
-_TRACES_AT_ONCE = 32
+_TRACES_AT_ONCE, _STEP_IN = 32, (3, 8)
 _UP_CLOSE: Mapping[Move, float] = {"walk": 3, "leap": 1, "attack": 2, "crouch_attack": 1}
 _STRIKES: Mapping[Move, float] = {"attack": 2, "crouch_attack": 1}
 
@@ -112,7 +112,7 @@ def wary_bot(side: Side) -> Controller:
 
 
 def darting_bot(side: Side) -> Controller:
-    """It closes in, leaps over a projectile, strikes as soon as it can reach, and backs off guarding.
+    """It closes in, leaps over a projectile, strikes once it is well in reach, and backs off guarding.
 
     No opponent trains against it by default, so wins over it are not ones that were learnt by heart.
     """
@@ -120,6 +120,8 @@ def darting_bot(side: Side) -> Controller:
     while True:
         bearing = bearing_of(game, side.player)
         if bearing.in_reach:
+            # Only the longest attacks land from the edge of reach.
+            yield from [chord(bearing.toward)] * int(random.integers(*_STEP_IN))
             yield from perform(draw_move(_STRIKES, random), bearing.toward, random)
             yield from perform("walk", bearing.away, random)
         elif any(fighter.projectile for fighter in game.telemetry.players):
