@@ -168,7 +168,8 @@ def play_on(env, actions):
 
 @pytest.mark.parametrize("opponent", ["bot", "wary_bot", "darting_bot", "keyboard", "trained"])
 def test_a_restored_round_goes_on_as_it_did_and_so_does_each_of_its_branches(opponent, random_keys):
-    engine, actions = Engine.load("tournament"), random_keys(24, 8)[:, :, 0]
+    # Long enough for a blow, and too short for a KO.
+    engine, actions = Engine.load("tournament"), random_keys(24 if opponent == "darting_bot" else 14, 8)[:, :, 0]
     game = open_game("arena", engine.size, "tournament")
     env, batch = (
         make(game, opponent=opponent, engine=engine, player=None) for make in (gym_env, partial(vector_env, count=2))

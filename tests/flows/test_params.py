@@ -40,7 +40,7 @@ def test_switching_profile_undoes_the_old_one_and_keeps_other_settings(tmp_path)
         ("cluster.processes=3", r"bidirectional\.batch must be a multiple of the cluster's 3"),
         ("cluster.nodes=2", "a launcher and a rendezvous"),
         ("codec_model.actions=3", r"unknown parameter codec_model\.actions"),
-        ("codec_model.kind=magic", "'blocks', 'layered', 'sprites' or 'wan'"),
+        ("codec_model.kind=magic", "'blocks', 'layered' or 'wan'"),
         ("format=99", "format"),
         ("operations.timezone=Mars/Base", "no time zone"),
         ("operations.name=it's", r"operations\.name"),
