@@ -61,10 +61,14 @@ _STRIKES: Mapping[Move, float] = {"attack": 2, "crouch_attack": 1}
 def named(name: str, bundle: Bundle | None) -> Player:
     if name not in NAMES:
         raise WanToFightError(f"Unknown opponent {name!r}. Give a function, or choose from: {', '.join(NAMES)}.")
-    if name == "idle":
-        return lambda *_: idle()
-    if scripted := {"bot": scripted_bot, "wary_bot": wary_bot, "darting_bot": darting_bot}.get(name):
-        return scripted
+    scripted: dict[str, Player] = {
+        "idle": lambda *_: idle(),
+        "bot": scripted_bot,
+        "wary_bot": wary_bot,
+        "darting_bot": darting_bot,
+    }
+    if name in scripted:
+        return scripted[name]
     if bundle is None:
         raise WanToFightError(f"The opponent {name!r} comes with an engine. Name one with `engine=`.")
     if name == "keyboard":

@@ -112,12 +112,12 @@ def test_a_display_changes_at_the_blows(learnt):
         assert (described.pictures.diff(dim=0) != 0).any(dim=1)[hurt].float().mean() > 0.8
 
 
+@pytest.mark.parametrize("learnt", ["tournament"], indirect=True)
 def test_a_crowd_that_moves_as_it_scrolls_is_neither_a_display_nor_an_effect(learnt):
-    if learnt.stage == "tournament":
-        for _, described in learnt.held_out:
-            # The clock changes in one frame of 30, and a projectile flies in about one of 5.
-            assert (described.pictures.diff(dim=0) != 0).any(dim=1).float().mean() < 0.1
-            assert (described.poses[:, 2:] > 0).float().mean() < 0.2
+    for _, described in learnt.held_out:
+        # The clock changes in one frame of 30, and a projectile flies in about one of 5.
+        assert (described.pictures.diff(dim=0) != 0).any(dim=1).float().mean() < 0.1
+        assert (described.poses[:, 2:] > 0).float().mean() < 0.2
 
 
 def test_only_a_stage_that_has_them_gets_a_camera_or_a_second_backdrop(learnt):
