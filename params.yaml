@@ -130,6 +130,7 @@ causal:
   damage: 0         # a grid of blocks only: the share of clips with damaged inputs
   motion: 0
   changes: 0.4      # for a codec with displays: the share of clips in which one changes, as at a hit
+  faults: 0.25      # the share of clips from the episodes that play a search's faults, once there are some
   edges: 0.15       # the share of clips from where a round begins or ends, which are otherwise rare
   control_boost: 1
 

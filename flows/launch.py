@@ -57,7 +57,7 @@ def launch_mending(workspace: Workspace, file: Path, hours: float) -> str | None
         for fault in found.faults:
             game.reset(state=fault.state)
     open_to_new_data(workspace)
-    return collect_faults(workspace, hours, f"{new_label()}-faults", found.traces())
+    return collect_faults(workspace, hours, new_label(), found.traces())
 
 
 def launch_evaluation(

@@ -17,7 +17,7 @@ from ..episodes.game import GameInfo
 from ..episodes.header import Split
 from ..episodes.stored import atomic
 from ..models.backends import graphs
-from ..models.bundle import FILES, Bundle
+from ..models.bundle import Bundle
 from ..models.config import BUNDLE_FILE, bundle_id
 from .data.current import current_dataset
 from .data.ledger import Ledger
@@ -98,7 +98,7 @@ def share_engine(bundle: Bundle, out: Path, with_game_content: bool) -> None:
     with _repository(out, game, with_game_content, metadata, card) as partial:
         folders = {folder.name: folder for folder in additions.values()}
         folders |= {graphs.FOLDER: graphs.find_graphs(bundle)} if bundle.is_small else {}
-        for name in (BUNDLE_FILE, *FILES):
+        for name in (BUNDLE_FILE, *bundle.header.files):
             shutil.copyfile(bundle.folder / name, partial / name)
         for name, folder in folders.items():
             shutil.copytree(folder, partial / name, copy_function=shutil.copyfile)

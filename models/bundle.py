@@ -1,8 +1,9 @@
 """The bundle: one folder with all that play needs. Opening one needs no PyTorch. See docs/formats.md."""
 
+import gzip
 from collections.abc import Mapping
 from dataclasses import dataclass
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ PICTURES = "pictures.npz"
 FILES = CODEC, TRANSFORMER, IDENTITIES, CAST, POLICY = tuple(
     f"{name}.safetensors" for name in ("codec", "transformer", "identities", "cast", "policy")
 )
+GZIPPED_CODEC = f"{CODEC}.gz"
+"""In the place of a layered codec, whose sheets are mostly padding."""
 _MOST_SMALL_TOKENS, _MOST_SMALL_BYTES = 512, 200_000_000
 
 
@@ -39,6 +42,10 @@ class BundleHeader(Document):
     cast: CastHeader
     policy: PolicyConfig
     hashes: dict[str, str]
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (GZIPPED_CODEC, *FILES[1:]) if GZIPPED_CODEC in self.hashes else FILES
 
     @model_validator(mode="before")
     @classmethod
@@ -66,7 +73,7 @@ class Bundle:
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
         header = BundleHeader.read(folder / BUNDLE_FILE)
-        for name in FILES:
+        for name in header.files:
             if not (folder / name).is_file() or file_hash(folder / name) != header.hashes.get(name):
                 raise WanToFightError(
                     f"The bundle {folder} is damaged: {name} is missing or has changed. Copy it again."
@@ -76,6 +83,14 @@ class Bundle:
             pictures = dict(np.load(BytesIO(pictures[PICTURES].tobytes())))
         cast = Cast.unpack(header.cast, pictures)
         return cls(folder, header, _arrays(folder / IDENTITIES), cast, Sampler(_arrays(folder / POLICY)))
+
+    def open_weights(self, name: str) -> BufferedIOBase:
+        """One of the `FILES`, as safetensors."""
+        return (self.folder / name).open("rb") if name in self.header.files else gzip.open(self.folder / GZIPPED_CODEC)
+
+    def read_weights(self, name: str) -> bytes:
+        with self.open_weights(name) as file:
+            return file.read()
 
     @property
     def is_small(self) -> bool:

@@ -12,7 +12,7 @@ from ..models.bundle import Bundle
 
 
 def folded_graphs(bundle: Bundle) -> dict[str, bytes]:
-    folder, weights = find_graphs(bundle), {name: (bundle.folder / name).read_bytes() for name in WEIGHT_FILES}
+    folder, weights = find_graphs(bundle), {name: bundle.read_weights(name) for name in WEIGHT_FILES}
     with TemporaryDirectory() as scratch:
         for name in GRAPHS:
             open_session(folder / name, weights, folded=Path(scratch, name))

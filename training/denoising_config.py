@@ -24,3 +24,4 @@ class CausalTraining(DenoisingTraining):
     damage: Share
     edges: Share
     changes: Share = 0
+    faults: Share = 0

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
+from ..episodes.batch_names import FAULTS_MARK
 from ..episodes.errors import WanToFightError
 from ..episodes.header import Curriculum, Split
 from ..episodes.keys import CHUNK_FRAMES
@@ -22,6 +23,8 @@ from .rng import BatchRng
 
 _FEW_CHANGES = 500
 """A display with fewer gets fewer clips, or they would be learnt by heart."""
+_FEW_FAULT_ROWS = 30_000
+"""Likewise."""
 
 
 class _Changes(NamedTuple):
@@ -31,16 +34,28 @@ class _Changes(NamedTuple):
     """The running sum of their weights."""
 
 
+class _Pools(NamedTuple):
+    every: ClipIndex
+    faults: ClipIndex | None
+    """Of the episodes that play a search's faults, if any has a clip."""
+
+
 class LatentClips:
     """Reads each clip from disk as it is drawn."""
 
     def __init__(
-        self, index: LatentIndex, root: Path, identities: dict[str, Tensor], edges: float = 0, changes: float = 0
+        self,
+        index: LatentIndex,
+        root: Path,
+        identities: dict[str, Tensor],
+        edges: float = 0,
+        changes: float = 0,
+        faults: float = 0,
     ) -> None:
-        """Those shares of the clips are from where a round begins or ends, and from where a display changes."""
-        self._edges, self._changes = edges, changes
+        """Those shares of the clips are from a round's edges, from a display's changes, and from a search's faults."""
+        self._edges, self._changes, self._faults = edges, changes, faults
         self._index, self._folder, self._identities = index, root / index.folder, identities
-        self._pools: dict[tuple[int, Curriculum | None, Split], ClipIndex] = {}
+        self._pools: dict[tuple[int, Curriculum | None, Split], _Pools] = {}
         for entry in index.episodes:
             if not (self._folder / entry.file).is_file():
                 raise WanToFightError(f"{self._folder / entry.file} is missing. Run `wantofight stage latents` again.")
@@ -49,17 +64,26 @@ class LatentClips:
     def sample(self, rng: BatchRng, chunks: int, lesson: Curriculum | None = None, split: Split = "train") -> Clips:
         rows, episodes = chunks * CHUNK_FRAMES, self._index.episodes
         if (key := (chunks, lesson, split)) not in self._pools:
-            pool = (
-                (number, entry.frames - (entry.frames - 1) % CHUNK_FRAMES, entry.gaps)
-                for number, entry in enumerate(episodes)
-                if entry.split == split and lesson in (None, entry.curriculum)
-            )
-            self._pools[key] = ClipIndex(pool, 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split)
+            self._pools[key] = self._new_pools(rows, lesson, split)
         places = (self._draw(self._pools[key], random, rows) for random in rng.samples)
         clips = [self._read(episodes[number], first, first + rows) for number, first in places]
         return Clips(*(torch.stack(part).to(rng.device) for part in zip(*clips, strict=True)))
 
-    def _draw(self, pool: ClipIndex, random: np.random.Generator, rows: int) -> tuple[int, int]:
+    def _new_pools(self, rows: int, lesson: Curriculum | None, split: Split) -> _Pools:
+        episodes = self._index.episodes
+        every = [
+            (number, entry.frames - (entry.frames - 1) % CHUNK_FRAMES, entry.gaps)
+            for number, entry in enumerate(episodes)
+            if entry.split == split and lesson in (None, entry.curriculum)
+        ]
+        faults = [one for one in every if FAULTS_MARK in episodes[one[0]].file and one[1] > rows]
+        shape = 1 + rows, self._index.stride, f"{split} ({lesson})" if lesson else split
+        return _Pools(ClipIndex(every, *shape), ClipIndex(faults, *shape) if faults and self._faults else None)
+
+    def _draw(self, pools: _Pools, random: np.random.Generator, rows: int) -> tuple[int, int]:
+        pool, faults = pools
+        if faults and random.random() < self._faults * min(faults.count * self._index.stride / _FEW_FAULT_ROWS, 1):
+            return faults.draw(random)
         if self._changes and random.random() < self._changes and len((changes := self._display_changes).rows):
             number, row = changes.rows[np.searchsorted(changes.ends, random.random() * changes.ends[-1])]
             stride = self._index.stride

@@ -11,6 +11,7 @@ from ...collectors.game_file import ARENA, game_rate
 from ...collectors.rollouts.collection import Job, bot_jobs, collect, playback_jobs
 from ...collectors.rollouts.mending import Trace, mending_jobs
 from ...collectors.rollouts.recording import at_size
+from ...episodes.batch_names import FAULTS_MARK
 from ...episodes.dataset import BATCH_FILE, BATCHES, BatchName, Manifest, finished_batches, in_split
 from ...episodes.errors import WanToFightError
 from ...episodes.header import Split
@@ -121,7 +122,7 @@ def hourly_orders(
     shares = {lesson: minutes * weight / sum(mix.values()) for lesson, weight in mix.items()}
     recipe = recipe.model_copy(update={"playback": recipe.playback.model_copy(update={"minutes": shares})})
     bots = None if recipe.policy or faults else params.recordings.model_copy(update={"minutes": minutes})
-    names = (f"{COLLECTED}{label}-{part:03}" for part in range(parts))
+    names = (f"{COLLECTED}{label}{FAULTS_MARK if faults else '-'}{part:03}" for part in range(parts))
     return [
         Order(batch=name, seed=int(short_hash(name), 16), recipe=recipe, bots=bots, faults=faults) for name in names
     ]

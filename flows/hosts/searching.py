@@ -71,7 +71,7 @@ def _carry_out(workspace: Workspace, order: SearchOrder, engine: Path) -> Faults
         played, cuts = StreamingEngine(bundle, open_backend(bundle)), MOST_CUT if order.hours else 0
         found = search(game, played, order.minutes, order.seed, cuts, order.old)
     if order.hours and found.faults:
-        collect_faults(workspace, order.hours, f"faults-{order.name}", found.traces())
+        collect_faults(workspace, order.hours, order.name, found.traces())
     return found
 
 

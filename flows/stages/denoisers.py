@@ -3,6 +3,7 @@
 from ...models.pretrained import read_backbone
 from ...models.weights import load_tensors, save_tensors
 from ...training.denoising import Bidirectional, Causal
+from ...training.denoising_config import CausalTraining
 from ...training.latent_clips import LatentClips
 from ...training.latents import LatentIndex
 from ...training.loop import train
@@ -13,9 +14,11 @@ from .strategies import save_network, training_strategy
 from .warm_start import TEACHER_FILE, fits
 
 
-def latent_clips(context: Context, edges: float = 0, changes: float = 0) -> LatentClips:
+def latent_clips(context: Context, config: CausalTraining | None = None) -> LatentClips:
+    """With the shares of rare clips that `config` asks for."""
     root, identities = context.root, load_tensors(context.root / paths.IDENTITIES)
-    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, identities, edges, changes)
+    shares = () if config is None else (config.edges, config.changes, config.faults)
+    return LatentClips(LatentIndex.read(root / paths.LATENTS), root, identities, *shares)
 
 
 def backbone(context: Context) -> None:
@@ -42,7 +45,6 @@ def bidirectional(context: Context) -> None:
 def causal(context: Context) -> None:
     with training_strategy(context) as strategy:
         model, params = strategy.place(load_transformer(context, paths.BIDIRECTIONAL)), context.params
-        clips = latent_clips(context, params.causal.edges, params.causal.changes)
-        objective = Causal(model, clips, params.causal, params.seed)
+        objective = Causal(model, latent_clips(context, params.causal), params.causal, params.seed)
         train(objective, context.work, context.log, strategy)
         save_network(context, paths.TEACHER, model, strategy)

@@ -12,7 +12,7 @@ from .strategies import save_network, training_strategy
 def distill(context: Context) -> None:
     with training_strategy(context) as strategy:
         teacher, params = load_transformer(context, paths.TEACHER), context.params
-        clips = latent_clips(context, params.causal.edges, params.causal.changes)
+        clips = latent_clips(context, params.causal)
         objective = Distillation(teacher, clips, params.distill, params.sampler, params.seed, strategy)
         train(objective, context.work, context.log, strategy)
         save_network(context, paths.STUDENT, objective.student, strategy)

@@ -7,7 +7,7 @@ from shutil import copyfile
 from ...collectors.game_file import ARENA
 from ...episodes.errors import WanToFightError
 from ...episodes.stored import Document, atomic, remove
-from ...models.bundle import CODEC, FILES, IDENTITIES, TRANSFORMER, Bundle
+from ...models.bundle import CODEC, IDENTITIES, TRANSFORMER, Bundle
 from ...models.codecs.layered.config import GraphsOnlyConfig
 from ...models.codecs.sprites.config import SpriteConfig
 from ...models.config import BUNDLE_FILE
@@ -40,8 +40,9 @@ def prepare_start(workspace: Workspace, trains_transformer: bool = True) -> None
     if not is_here:
         with atomic(folder) as partial:
             partial.mkdir()
-            for name in (BUNDLE_FILE, *FILES):
+            for name in (BUNDLE_FILE, *bundle.header.files):
                 copyfile(bundle.folder / name, partial / name)
+            (partial / CODEC).write_bytes(bundle.read_weights(CODEC))
             _Source(name=params.start_from).write(partial / _SOURCE_FILE)
             remove(folder)
     if trains_transformer:

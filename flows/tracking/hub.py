@@ -5,6 +5,8 @@ from pathlib import Path
 from ...episodes.errors import WanToFightError
 from ...models.config import BUNDLE_FILE
 
+_FETCHED = ["*.json", "*.safetensors", "*.safetensors.gz", "*.onnx"]
+
 
 def download_from_hub(address: str) -> Path:
     """`address` is OWNER/NAME, or OWNER/NAME@REVISION."""
@@ -17,7 +19,7 @@ def download_from_hub(address: str) -> Path:
         # The header comes first, so that another kind of model's weights are never fetched.
         folder = Path(snapshot_download(repository, revision=revision or None, allow_patterns=BUNDLE_FILE))
         if is_engine := (folder / BUNDLE_FILE).is_file():
-            snapshot_download(repository, revision=folder.name, allow_patterns=["*.json", "*.safetensors", "*.onnx"])
+            snapshot_download(repository, revision=folder.name, allow_patterns=_FETCHED)
     # The library's own errors, its HTTP client's and the system's have no other base in common.
     except Exception as error:
         raise WanToFightError(

@@ -36,7 +36,7 @@ _NEW_PARAMETERS = {
     6: ("protocols.throw", "protocols.feint", "protocols.clock", "rewards", "opponent", "duels"),
     7: ("causal.changes", "causal.weight_decay", "suite.blows", "suite.matches", "suite.seconds"),
     8: (
-        "playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost",
+        "playback.exploring", "mending", "bidirectional.motion", "causal.motion", "distill.lost", "causal.faults",
         "protocols.block", "protocols.wall_block", "protocols.chords", "protocols.timeout", "playback.lunging",
     ),
 }  # fmt: skip

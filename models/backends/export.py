@@ -123,7 +123,7 @@ def export_graphs(bundle: Bundle, folder: Path) -> None:
         CHUNK: trace(chunk, inputs, ["noise", "keys", *names]),
     }
     for name, model in graphs.items():
-        _point_at_weights(model, _weights_in(bundle.folder))
+        _point_at_weights(model, _weights_in(bundle))
         onnx.save(without_notes(model), folder / name)
 
 
@@ -152,11 +152,11 @@ def trace(
     return model
 
 
-def _weights_in(bundle: Path) -> dict[str, dict[str, object]]:
+def _weights_in(bundle: Bundle) -> dict[str, dict[str, object]]:
     """Where each tensor that is not empty lies, by its name in a traced graph."""
     places: dict[str, dict[str, object]] = {}
     for file in WEIGHT_FILES:
-        for name, entry in json.loads(table := tensor_table(bundle / file)).items():
+        for name, entry in json.loads(table := tensor_table(bundle, file)).items():
             first, end = entry["data_offsets"]
             if end > first:
                 place = {"location": file, "offset": 8 + len(table) + first, "length": end - first}

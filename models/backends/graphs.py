@@ -25,9 +25,9 @@ class GraphIndex(Document):
     hashes: dict[str, str]
 
 
-def tensor_table(path: Path) -> bytes:
+def tensor_table(bundle: Bundle, name: str) -> bytes:
     """The JSON that follows the first 8 bytes of a safetensors file: each tensor's name, type, shape and place."""
-    with path.open("rb") as file:
+    with bundle.open_weights(name) as file:
         return file.read(int.from_bytes(file.read(8), "little"))
 
 
@@ -38,7 +38,7 @@ def shape_of(bundle: Bundle) -> str:
         renamed(config.model_dump(mode="json"), header.format < 8) for config in (header.codec, header.transformer)
     )
     configs = header.size, *networks, header.sampler
-    tables = [tensor_table(bundle.folder / name).decode() for name in WEIGHT_FILES]
+    tables = [tensor_table(bundle, name).decode() for name in WEIGHT_FILES]
     return short_hash(configs, tables, next(iter(bundle.identities.values())).shape)
 
 

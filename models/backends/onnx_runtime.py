@@ -46,7 +46,7 @@ class OnnxBackend:
     name = "onnx"
 
     def __init__(self, bundle: Bundle) -> None:
-        folder, weights = find_graphs(bundle), {name: (bundle.folder / name).read_bytes() for name in WEIGHT_FILES}
+        folder, weights = find_graphs(bundle), {name: bundle.read_weights(name) for name in WEIGHT_FILES}
         self._begin, self._chunk = (open_session(folder / name, weights) for name in GRAPHS)
         self._names = [place.name for place in self._chunk.get_inputs()]
         self._bundle, self._noise_shape = bundle, tuple(self._chunk.get_inputs()[0].shape)

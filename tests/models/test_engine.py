@@ -6,9 +6,11 @@ import pytest
 import torch
 
 from wantofight import Engine, WanToFightError, open_game
+from wantofight.models.bundle import Bundle
 from wantofight.models.engine import play_trace
 from wantofight.models.keyboard import clip_key_windows
 from wantofight.models.layout import block_causal
+from wantofight.models.packing import load_streamer
 
 
 @pytest.fixture(params=["onnx", "torch"])
@@ -108,6 +110,17 @@ def test_a_damaged_bundle_is_named(bundle, name):
     (bundle / name).write_bytes((bundle / name).read_bytes()[:-9])
     with pytest.raises(WanToFightError, match=f"damaged: {name}|{name} is damaged"):
         Engine.load(bundle)
+
+
+def test_a_layered_codec_is_stored_gzipped_and_opens_whole(make_bundle, make_streamer):
+    streamer = make_streamer(layered=True)
+    folder, tables = make_bundle(streamer), streamer.codec.state_dict()
+    (stored,) = folder.glob("codec*")
+    assert stored.stat().st_size < sum(table.nbytes for table in tables.values())
+    torch.testing.assert_close(load_streamer(Bundle.open(folder), torch.device("cpu")).codec.state_dict(), tables)
+    stored.write_bytes(stored.read_bytes()[:-9])
+    with pytest.raises(WanToFightError, match=r"damaged: codec\.safetensors\.gz"):
+        Engine.load(folder)
 
 
 def test_a_header_that_does_not_fit_the_weights_is_refused(bundle):

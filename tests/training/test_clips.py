@@ -95,3 +95,18 @@ def test_half_of_the_damaged_clips_get_a_stranger_even_in_a_batch_of_one():
 
     visited = [bool(damage(torch.zeros(1, 9, 2, 6, 8), 1, rng(1, step), strangers).any()) for step in range(400)]
     assert np.mean(visited) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(("enough_rows", "share", "wanted"), [(32, 0.5, 0.55), (160, 0.5, 0.19), (32, 0, 0.1)])
+def test_a_search_s_faults_get_their_share_of_clips_or_less_while_they_are_few(
+    tmp_path, record, make_streamer, identities, monkeypatch, enough_rows, share, wanted
+):
+    """Drawn evenly, they are 4 clips of 40."""
+    monkeypatch.setattr("wantofight.training.latent_clips._FEW_FAULT_ROWS", enough_rows)
+    keys = np.zeros((288, 2, 8), bool)
+    usual = record(tmp_path / "collected-a-000-00000", keys)
+    keys[:, 0, Key.CROUCH] = True
+    fault = record(tmp_path / "collected-a-faults-000-00000", keys[:32])
+    index = encode_episodes([usual, fault], make_streamer().codec, tmp_path, "encoded")
+    clips = LatentClips(index, tmp_path, identities, faults=share).sample(rng(1000), 1)
+    assert clips.keys.flatten(1).any(dim=1).float().mean() == pytest.approx(wanted, abs=0.04)

@@ -128,6 +128,7 @@ causal:
   context_noise: 0  # the most noise on context, and the least on a target; unpaired, also the share that is context
   damage: 0         # a grid of blocks only: the share of clips with damaged inputs
   changes: 0.4      # layered only: the share of clips in which a display changes, as at a hit
+  faults: 0.25      # the share of clips from the episodes that play a search's faults, once there are some
   edges: 0.15       # the share of clips from where a round begins or ends, which are otherwise rare
   control_boost: 1
 
