@@ -12,6 +12,8 @@ from .rolling_cache import KV
 from .transformer_config import TransformerConfig
 
 HISTORY_ROWS = (KEY_WINDOW - 1) * TIME_STRIDE
+LEAD_ROWS = KEY_WINDOW * TIME_STRIDE
+"""Before a clip's first frame, the rows that its window holds."""
 _FEW_SLOTS = 16
 
 
@@ -20,12 +22,14 @@ def key_windows(rows: Tensor) -> Tensor:
     return rows.unfold(1, KEY_WINDOW * TIME_STRIDE, TIME_STRIDE).float()
 
 
-def clip_key_windows(trace: Tensor) -> Tensor:
-    """The windows of a clip's 1 + L latents, from its trace [B, 4L, players, 8].
+def clip_key_windows(trace: Tensor, latents: int | None = None) -> Tensor:
+    """The windows of a clip's 1 + L `latents`, from its trace [B, 4L, players, 8].
 
-    Latent i covers frames 4i-3 to 4i, which rows 4i-4 to 4i-1 produce. The first frame has no keys.
+    Latent i covers frames 4i-3 to 4i, which rows 4i-4 to 4i-1 produce. A longer trace begins with rows that led to the
+    first frame. Before the trace, no key was held.
     """
-    return key_windows(F.pad(trace, (0, 0, 0, 0, HISTORY_ROWS + TIME_STRIDE, 0)))
+    lead = 0 if latents is None else trace.shape[1] - (latents - 1) * TIME_STRIDE
+    return key_windows(F.pad(trace, (0, 0, 0, 0, LEAD_ROWS - lead, 0)))
 
 
 class KeyEncoder(nn.Module):

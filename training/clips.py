@@ -12,7 +12,7 @@ class Clips(NamedTuple):
     latents: Tensor
     """[B, 1 + 2n, C, h, w]."""
     keys: Tensor
-    """[B, 8n, players, 8]."""
+    """[B, 8n, players, 8], perhaps after the rows that led to the first frame."""
     identities: Tensor
     """[B, players, N, width]."""
 

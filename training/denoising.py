@@ -26,8 +26,8 @@ from .rng import BatchRng
 
 def denoise(model: Transformer, clips: Clips, layout: Layout, noisy: Tensor, levels: Tensor) -> Prediction:
     """What `model` predicts for `noisy` [B, L, C, h, w], whose latents are the clips' at `layout.times`."""
-    windows, previous = clip_key_windows(clips.keys)[:, layout.times], _previous(clips, layout)
-    return cast(Prediction, model(noisy, levels, windows, clips.identities, layout, previous=previous))
+    windows = clip_key_windows(clips.keys, clips.latents.shape[1])[:, layout.times]
+    return cast(Prediction, model(noisy, levels, windows, clips.identities, layout, previous=_previous(clips, layout)))
 
 
 def _previous(clips: Clips, layout: Layout) -> Tensor:

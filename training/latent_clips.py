@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..episodes.batch_names import FAULTS_MARK
 from ..episodes.errors import WanToFightError
@@ -16,6 +17,7 @@ from ..episodes.header import Curriculum, Split
 from ..episodes.keys import CHUNK_FRAMES
 from ..models.config import TIME_STRIDE
 from ..models.identity import players_of
+from ..models.keyboard import LEAD_ROWS
 from .clips import Clips
 from .frame_clips import ClipIndex
 from .latents import Encoded, LatentIndex
@@ -115,7 +117,9 @@ class LatentClips:
                     file.get_slice("starts")[start : start + 1],
                     file.get_slice("motion")[first // TIME_STRIDE : last // TIME_STRIDE],
                 ]
-            keys = file.get_slice("keys")[first:last]
+            # Without these, a first frame would hide a move that is under way, and a match would begin with guesses.
+            lead = min(first - max((gap for gap in entry.gaps if gap <= first), default=0), LEAD_ROWS)
+            keys = F.pad(file.get_slice("keys")[first - lead : last], (0, 0, 0, 0, LEAD_ROWS - lead, 0))
         return Clips(
             torch.cat([part.float() for part in latents]), keys, players_of(entry.identities, self._identities)
         )

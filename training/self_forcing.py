@@ -31,7 +31,7 @@ class Rollout:
     """
 
     def __init__(self, student: Transformer, sampler: SamplerConfig, clips: Clips, chunks: int, rng: BatchRng) -> None:
-        windows = clip_key_windows(clips.keys)
+        windows = clip_key_windows(clips.keys, clips.latents.shape[1])
         self._windows = [windows[:, :1], *torch.split(windows[:, 1:], CHUNK_LATENTS, dim=1)]
         self._sampler, self._clips, self._chunks, self._rng = sampler, clips, chunks, rng
         self._inputs = [clips.latents[:, :1]]

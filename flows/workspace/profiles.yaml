@@ -105,6 +105,7 @@ small:
   game.size: [128, 96]
   playback.minutes: {single: 3, both: 3, full: 400}
   causal.steps: 8000
+  distill.lost: 0.1
 
 tournament:
   game.size: [128, 96]
@@ -120,6 +121,7 @@ tournament:
   causal.steps: 10000
   causal.weight_decay: 0.05
   causal.edges: 0.2
+  distill.lost: 0.1
 
 gpu:
   <<: *blocks

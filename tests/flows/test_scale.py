@@ -127,8 +127,8 @@ def test_each_clip_is_encoded_from_its_own_first_frame(paper):
         for first in (0, 32)
     }
     batch = clips.sample(BatchRng(0, "", 0, range(8), torch.device("cpu")), 2)
-    assert {keys.numpy().tobytes() for keys in batch.keys} == set(expected)
-    for latents, keys in zip(batch.latents, batch.keys, strict=True):
+    assert {keys.numpy().tobytes() for keys in batch.keys[:, -16:]} == set(expected)
+    for latents, keys in zip(batch.latents, batch.keys[:, -16:], strict=True):
         assert_close(latents, expected[keys.numpy().tobytes()], atol=2e-3, rtol=2e-3)
 
 

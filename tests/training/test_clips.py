@@ -37,7 +37,7 @@ def test_one_key_press_first_shows_in_the_right_frame_from_capture_to_batch(tmp_
         for episode in pair
     ]
     assert first_difference(*(batch.latents[0] for batch in batches)) == 1 + row // 4
-    assert first_difference(*(clip_key_windows(batch.keys)[0] for batch in batches)) == 1 + row // 4
+    assert first_difference(*(clip_key_windows(batch.keys, 9)[0] for batch in batches)) == 1 + row // 4
 
 
 def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record, make_streamer, identities):
@@ -46,10 +46,12 @@ def test_a_clip_from_mid_episode_equals_its_own_frames_encoded(tmp_path, record,
     batch, index = clips.sample(rng(40), 2), ClipIndex([(0, episode.header.frames, ())], 17, 8, "")
     starts = [index.draw(random)[1] for random in rng(40).samples]
     assert {248, 256} & set(starts), "no clip crosses two pieces that were encoded apart"
-    for latents, keys, start in zip(batch.latents, batch.keys, starts, strict=True):
+    whole = clip_key_windows(torch.from_numpy(episode.keys())[None])[0]
+    for latents, windows, start in zip(batch.latents, clip_key_windows(batch.keys, 5), starts, strict=True):
         expected = codec.encode(torch.from_numpy(episode.frames(start, start + 17))[None])[0]
         torch.testing.assert_close(latents, expected, atol=5e-3, rtol=2e-3)
-        assert np.array_equal(keys, episode.keys()[start : start + 16])
+        # With the keys that led to its first frame.
+        assert torch.equal(windows, whole[start // 4 :][:5])
     assert torch.equal(batch.identities[0, 1], identities[episode.header.identities[1]])
 
 
@@ -109,4 +111,4 @@ def test_a_search_s_faults_get_their_share_of_clips_or_less_while_they_are_few(
     fault = record(tmp_path / "collected-a-faults-000-00000", keys[:32])
     index = encode_episodes([usual, fault], make_streamer().codec, tmp_path, "encoded")
     clips = LatentClips(index, tmp_path, identities, faults=share).sample(rng(1000), 1)
-    assert clips.keys.flatten(1).any(dim=1).float().mean() == pytest.approx(wanted, abs=0.04)
+    assert clips.keys[:, -8:].flatten(1).any(dim=1).float().mean() == pytest.approx(wanted, abs=0.04)

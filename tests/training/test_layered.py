@@ -268,7 +268,7 @@ def test_a_clip_from_any_frame_is_that_part_of_the_episode_encoded(tmp_path, lea
     rows = codec.encode(torch.from_numpy(episode.frames(0, 201))[None], players).view(204, -1)[3:]
     index = encode_episodes([episode], codec, tmp_path, "encoded", codec.clip_stride, identities=identities)
     clips = LatentClips(index, tmp_path, identities).sample(BatchRng(0, "test", 0, range(24), torch.device("cpu")), 8)
-    firsts = [next(row for row in range(200) if torch.equal(keys[row : row + 64], trace)) for trace in clips.keys]
+    firsts = [next(row for row in range(200) if torch.equal(keys[row : row + 64], trace[-64:])) for trace in clips.keys]
     assert len({first % 8 for first in firsts}) > 4
     for first, latents in zip(firsts, clips.latents, strict=True):
         expected = rows[torch.arange(first - 3, first + 65).clamp(min=first)]
