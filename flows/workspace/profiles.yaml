@@ -103,7 +103,9 @@ blocks: &blocks
 
 small:
   game.size: [128, 96]
-  playback.minutes: {single: 3, both: 3, full: 400}
+  playback.minutes: {single: 75, both: 3, full: 300}
+  # Long enough for a win with full health, after which an engine would otherwise change both bars.
+  playback.episode_frames: {single: 1920, both: 256, full: 1920}
   causal.steps: 8000
   distill.lost: 0.1
 

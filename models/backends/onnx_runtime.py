@@ -80,7 +80,7 @@ class OnnxBackend:
         if isinstance(self._bundle.header.codec, GraphsOnlyConfig):
             raise WanToFightError(
                 "This engine has only its ONNX graphs, which begin from one frame, so it cannot take past frames and "
-                "keys. `shipped` can, and so can any engine that `wantofight run` trains now."
+                "keys. The packaged engines can, and so can any that `wantofight run` trains now."
             )
         try:
             from .export import resumer

@@ -5,4 +5,4 @@ from wantofight import Engine
 
 @pytest.fixture(scope="session")
 def shipped():
-    return Engine.load("shipped", backend="torch", steps=2)
+    return Engine.load("shipped", backend="torch")

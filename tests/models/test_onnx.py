@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,15 +26,16 @@ def assert_backends_agree(folder, keys):
     assert np.abs(videos[0] - videos[1]).max() <= 1 < videos[0].std(axis=(0, 1)).max()
 
 
-def test_the_shipped_graphs_draw_what_the_code_does(random_keys):
+@pytest.mark.parametrize("name", SHIPPED_ENGINES)
+def test_the_shipped_graphs_draw_what_the_code_does(random_keys, name):
     """If this fails after a change to the networks, delete that engine's onnx folder and export it again."""
-    assert_backends_agree(SHIPPED, random_keys(6, 8))
+    assert_backends_agree(SHIPPED_ENGINES[name], random_keys(6, 8))
 
 
 @pytest.mark.parametrize("options", [{"backend": "torch"}, {"steps": 2}])
 def test_an_engine_that_only_its_graphs_can_draw_says_so(options):
     with pytest.raises(WanToFightError, match="plays only through the ONNX graphs in its folder"):
-        Engine.load(SHIPPED_ENGINES["tournament"], **options)
+        Engine.load(Path(__file__).parents[1] / "stored/format-6/engine", **options)
 
 
 def test_one_export_serves_any_weights_of_that_shape(bundle, make_bundle, make_streamer, random_keys, monkeypatch):

@@ -3,6 +3,7 @@
 import pickle
 import shutil
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,7 +97,7 @@ def test_the_steps_are_those_asked_for(bundle, make_bundle, make_streamer, rando
 
 def test_a_bundles_own_graphs_serve_only_its_own_steps(monkeypatch, tmp_path):
     monkeypatch.setattr(graphs, "_cached_graphs", lambda _: tmp_path)
-    found = [graphs.find_graphs(Engine.load("shipped", backend="torch", steps=steps).bundle) for steps in (4, 2)]
+    found = [graphs.find_graphs(Engine.load("shipped", backend="torch", steps=steps).bundle) for steps in (1, 2)]
     assert found == [SHIPPED / "onnx", tmp_path]
 
 
@@ -170,17 +171,26 @@ def test_a_match_that_is_given_its_own_past_goes_on_as_it_would_have(
     torch.testing.assert_close(*((one.cache.chunks, one.history, one.recent_keys) for one in (given, state)))
 
 
-def test_tournament_refuses_a_past_and_a_frame_of_which_it_would_drop_a_projectile():
+def test_a_projectile_in_flight_is_a_start_and_a_thing_that_the_engine_would_drop_is_not():
     engine, game, keys = load("tournament"), open_game("arena", (128, 96), "tournament"), np.zeros((16, 2, 8), bool)
     start, keys[:8, 0] = game.reset(0), mirrored(THROW)
     frames, names = game.render(start.state, keys), [player.name for player in start.players]
     assert game.telemetry.players[0].projectile
-    engine.make_start(frames[4], names)
+    engine.make_start(frames[-1], names)
+    engine.make_start(frames, names, keys)
+    strange = frames[4].copy()
+    strange[20:30, 58:68] = (0, 255, 0)
     for arguments, cause in [
-        ((frames[-1], names), "would leave out something"),
-        ((frames, names, keys), "only its ONNX graphs"),
+        ((strange, names), "would leave out something"),
         ((frames[:4], names, keys[:3]), "T is 8 or more"),
         ((frames, names, keys[1:]), "16, 2, 8"),
     ]:
         with pytest.raises(WanToFightError, match=cause):
             engine.make_start(*arguments)
+
+
+def test_an_engine_that_only_its_graphs_can_draw_refuses_a_past():
+    engine = Engine.load(Path(__file__).parents[1] / "stored/format-6/engine")
+    frames, names = [engine.starts[0].frame] * 9, [player.name for player in engine.starts[0].players]
+    with pytest.raises(WanToFightError, match="only its ONNX graphs"):
+        engine.make_start(np.stack(frames), names, np.zeros((8, 2, 8), bool))
