@@ -199,7 +199,7 @@ operations:
 
 mending:
   minutes: 0   # of keys in each search for faults, of the champion and then for promotion; 0 leaves out both
-  hours: 0.2   # of the champion's faults and their neighbours, which each retraining collects
+  hours: 0.5   # of the champion's faults and their neighbours, which each retraining collects
 
 promotion:
   # One of these must clearly gain on the champion, by `least_gain`: of the whole for a share, and else of its value.
