@@ -17,7 +17,7 @@ from ..episodes.errors import WanToFightError
 from ..episodes.progress import progress
 from ..episodes.stored import remove_partials, short_hash
 from ..models.identity import RANDOM_ENCODER
-from .config import CATEGORIES, SCENARIOS, THROWING, JudgeConfig, PerceptualConfig
+from .config import BLOCKING, CATEGORIES, SCENARIOS, THROWING, JudgeConfig, PerceptualConfig
 from .judges.backdrops import Backdrops
 from .judges.backends import endpoint, local_model
 from .judges.perceptual import Dino, Lpips
@@ -133,7 +133,7 @@ class ScorerFactory:
         short, sequences = (*CATEGORIES, "knockout", *SCENARIOS), partial(read_sequences, reader, backdrops)
         return [
             Scorer(f"sequences {version}", short, (*_RANKED, *_JUDGED), sequences),
-            Scorer(f"extras {version}", (*THROWING, "clock"), _RANKED, sequences),
+            Scorer(f"extras {version}", (*THROWING, *BLOCKING, "chords", "clock", "timeout"), _RANKED, sequences),
             Scorer(f"last frames {version}", ["all_keys"], None, partial(read_last_frames, reader)),
             Scorer(f"drift {version}", ["drift"], (STUDENT, "codec", "real"), partial(read_sessions, reader)),
             Scorer(f"assaults {version}", ["assault"], (STUDENT, "real"), sequences),

@@ -14,11 +14,12 @@ from ..episodes.errors import WanToFightError
 from ..episodes.forbidden import Forbidden
 from ..episodes.stored import short_hash
 from ..episodes.trace import MAX_ROWS
+from ..models.backends.graphs import BEGIN, CHUNK
 from ..models.bundle import IDENTITIES, POLICY, Bundle
 from .description import describe, reader_of
 from .protocol import encode_picture
 from .web_folder import earlier_files, write_folder
-from .web_graphs import folded_graphs
+from .web_graphs import folded_graphs, without_shared
 from .web_runtime import BUILDS, runtime_files
 
 _PAGE = Path(__file__).with_name("page")
@@ -36,7 +37,9 @@ def export_web(
     runtime, opponent, reader = runtime_files(tarball), Opponent.of(bundle), reader_of(bundle)
     cast, sources = bundle.cast, [bundle.folder / IDENTITIES, bundle.folder / POLICY]
     engine = {path.name: path.read_bytes() for path in [*sources, *([opponent.graph] if opponent else [])]}
-    engine |= {f"{name}.gz.bin": gzip.compress(graph, 1, mtime=0) for name, graph in folded_graphs(bundle).items()}
+    graphs = folded_graphs(bundle)
+    graphs[BEGIN], copies = without_shared(graphs[BEGIN], graphs[CHUNK])
+    engine |= {f"{name}.gz.bin": gzip.compress(graph, 1, mtime=0) for name, graph in graphs.items()}
     if reader is not None:
         engine["reader.safetensors"] = save({name: array.astype(np.float32) for name, array in reader.weights.items()})
     fetched = sum(map(len, engine.values())) + len(runtime[BUILDS["wasm"]["binary"]])
@@ -49,6 +52,7 @@ def export_web(
         "engine": place,
         "runtimes": BUILDS,
         "bytes": fetched,
+        "copies": copies,
         "forbidden": forbidden.model_dump(mode="json"),
         "most_rows": MAX_ROWS,
         "stun": server,

@@ -47,7 +47,7 @@ _AS_BEFORE = {
 """What a workspace did before it had these parameters."""
 _LAYERED_RECIPE = (
     "codec_model.channels", "codec.steps", "codec.batch", "causal.weight_decay", "distill.steps",
-    "distill.batch", "distill.optimizer", "distill.rate", "distill.betas",
+    "distill.batch", "distill.optimizer", "distill.rate", "distill.betas", "distill.lost",
 )  # fmt: skip
 """These meant something else to format 6's layered codec and its stage 3, so such a workspace gets today's."""
 _SPRITE_RECIPE = ("codec_model", "sampler", "codec", "bidirectional", "causal", "distill")

@@ -1,12 +1,14 @@
 """A reader with a third of the default training. The faults here are drawn by Arena, and not as it learnt them."""
 
+from typing import get_args
+
 import cv2
 import numpy as np
 import pytest
 import torch
 
 from wantofight.collectors.arena.game import Arena
-from wantofight.evaluation.config import SCENARIOS, ReaderConfig
+from wantofight.evaluation.config import SCENARIOS, ProtocolKind, ReaderConfig
 from wantofight.evaluation.judges.examples import Examples, render_examples
 from wantofight.evaluation.judges.reader import Reader
 from wantofight.evaluation.judges.training import ReaderTraining, new_reader
@@ -56,6 +58,11 @@ def test_it_passes_real_video_and_fails_exchanged_or_ignored_keys(scores):
     assert {f"binding/reader/{kind}" for kind in (*SCENARIOS, "long")} < set(scores["real"])
     for subject in ("swapped", "floor"):
         assert scores[subject]["binding/reader"] == scores[subject]["control/action"] == 0
+
+
+def test_every_kind_that_is_staged_is_read(folder):
+    scorers = ScorerFactory(CPU, folder).reading(folder)
+    assert [kind for kind in get_args(ProtocolKind) if not any(one.takes(kind, "student") for one in scorers)] == []
 
 
 def test_a_blur_passes_swap_test_and_psnr_but_has_no_fighters(folder, suite, figures):

@@ -8,10 +8,12 @@ from base64 import b64encode
 from hashlib import sha512
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from wantofight import WanToFightError
 from wantofight.play.web_folder import INDEX_FILE, write_folder
+from wantofight.play.web_graphs import without_shared
 from wantofight.play.web_runtime import _SOURCES, BUILDS, PACKAGE, runtime_files
 
 
@@ -115,3 +117,16 @@ def test_a_tarball_stands_in_for_npm_and_mends_a_damaged_cache(tmp_path, monkeyp
     )
     (tmp_path / BUILDS["wasm"]["script"]).write_text("cut")
     assert runtime_files(tarball) == files
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_weights_that_two_graphs_share_are_left_out_of_one_and_come_back(seed):
+    random = np.random.default_rng(seed)
+    parts = [random.bytes(int(random.integers(50_000, 90_000))) for _ in range(6)] + [bytes(30_000)]
+    graph, other = (b"".join(parts[place] for place in random.permutation([own, 2, 3, 4, 5, 6])) for own in (0, 1))
+    rest, copies = without_shared(graph, other)
+    assert len(gzip.compress(rest)) < len(gzip.compress(graph)) / 2
+    whole = bytearray(rest)
+    for place, source, length in copies:
+        whole[place : place + length] = other[source : source + length]
+    assert whole == graph

@@ -201,6 +201,8 @@ def test_a_workspace_of_format_7_keeps_its_values_under_today_s_names(tmp_path, 
     text = path.read_text().replace("format: 8", "format: 7").replace("kind: blocks", "kind: small")
     assert "backbone: scratch" in text
     path.write_text(text.replace("backbone: scratch", "backbone: small"))
-    assert Workspace.prepare(tmp_path).params() == profile_params(profile, [*settings, *AS_BEFORE_8])
+    # An older `small` was another model, so what is new to it has the default value.
+    defaults = ["distill.lost=0.3"] if profile == "small" else []
+    assert Workspace.prepare(tmp_path).params() == profile_params(profile, [*settings, *AS_BEFORE_8, *defaults])
     kept = AFTER_BLOCKS if profile == "blocks" else AS_BEFORE_8
     assert Workspace.prepare(tmp_path, "quick").params() == profile_params("quick", [*settings, *kept])

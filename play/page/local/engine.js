@@ -32,6 +32,8 @@ export class Engine {
       cast.has_opponent && get("opponent.onnx"),
       cast.referee && get("reader.safetensors").then(readTensors),
     ]);
+    // The weights that both graphs have are fetched once.
+    for (const [place, source, length] of cast.local.copies) begin.set(chunk.subarray(source, source + length), place);
     const [frameShape] = await runtime.load("begin", begin);
     const loadChunkGraph = (into) => into.load("chunk", chunk);
     const [noiseShape] = await loadChunkGraph(runtime);
