@@ -192,7 +192,7 @@ def test_variants_share_what_they_can_and_are_grouped_under_one_table(root, abla
     names, runs = [f"{name}-{seed}" for name in ablated.figures for seed in (0, 1)], runs_of(root)
     folders = {name: root / "work/ablations" / name for name in names}
     assert len({tree_hash(folder / "engine/transformer.safetensors") for folder in folders.values()}) == 6
-    assert len({tree_hash(folder / "engine/codec.safetensors.gz") for folder in (root, *folders.values())}) == 1
+    assert len({(folder / "engine/codec.safetensors.gz").read_bytes() for folder in (root, *folders.values())}) == 1
     assert tree_hash(folders["gentle-1"] / paths.TEACHER) == tree_hash(folders["full-1"] / paths.TEACHER)
     assert [name for name in names if list(folders[name].glob("work/causal-*"))] == ["full-1", "no_gate-0", "no_gate-1"]
     assert {runs[name].data.tags["mlflow.parentRunId"] for name in names} == {runs["ablations"].info.run_id}

@@ -3,11 +3,12 @@ import shutil
 import pytest
 
 import wantofight
-from wantofight.episodes.stored import remove, tree_hash
+from wantofight.episodes.stored import remove
 from wantofight.flows.stages.fingerprints import stage_fingerprints
 from wantofight.flows.stages.runner import run_stage
 from wantofight.flows.stages.start_engine import prepare_start
 from wantofight.flows.workspace.workspace import Workspace
+from wantofight.models.bundle import Bundle
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +30,7 @@ def test_training_starts_from_an_engine_with_its_codec_until_that_is_unset(smoke
     for stage, file in stages.items():
         remove(output := workspace.root / f"artifacts/{stage}.safetensors")
         run_stage(workspace, stage)
-        assert tree_hash(output) == tree_hash(root / f"engine/{file}.safetensors")
+        assert output.read_bytes() == Bundle.open(root / "engine").read_weights(f"{file}.safetensors")
     prepare_start(Workspace.prepare(workspace.root, settings=["start_from=null"]))
     assert stage_fingerprints(workspace.root, workspace.params()) == usual
     assert not list((workspace.root / "warm_start").iterdir())
