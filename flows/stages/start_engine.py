@@ -42,7 +42,9 @@ def prepare_start(workspace: Workspace, trains_transformer: bool = True) -> None
             partial.mkdir()
             for name in (BUNDLE_FILE, *bundle.header.files):
                 copyfile(bundle.folder / name, partial / name)
-            (partial / CODEC).write_bytes(bundle.read_weights(CODEC))
+            # The codec stage reads a plain file.
+            if CODEC not in bundle.header.files:
+                (partial / CODEC).write_bytes(bundle.read_weights(CODEC))
             _Source(name=params.start_from).write(partial / _SOURCE_FILE)
             remove(folder)
     if trains_transformer:
