@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from wantofight import WanToFightError
+from wantofight.models.backends.graphs import GRAPHS
 from wantofight.play.web_folder import INDEX_FILE, write_folder
 from wantofight.play.web_graphs import without_shared
 from wantofight.play.web_runtime import _SOURCES, BUILDS, PACKAGE, runtime_files
@@ -45,7 +46,7 @@ def test_someone_else_s_game_is_exported_only_at_the_user_s_word(cli, bundle, tm
     header["cast"]["game"] |= game
     header["cast"] |= {"format": 2, "forbidden": {"chords": [["light_punch", "light_kick"]], "motions": []}}
     (bundle / "engine.json").write_text(json.dumps(header))
-    monkeypatch.setattr("wantofight.play.web.folded_graphs", lambda _: {})
+    monkeypatch.setattr("wantofight.play.web.folded_graphs", lambda _: dict.fromkeys(GRAPHS, b""))
     export = "export", "--engine", bundle, "--web", (site := tmp_path / "site")
     assert "pass --with-game-content" in cli(*export, fails=True) and not site.exists()
     assert (
