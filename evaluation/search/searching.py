@@ -19,13 +19,15 @@ from ...episodes.keys import CHUNK_FRAMES, PLAYERS, Key, Keys
 from ...episodes.progress import progress
 from ...models.engine import StreamingEngine
 from ..suites.blows import find_blows
-from ..suites.forks import held
+from ..suites.forks import fork, held
 from .faults import Fault, Faults
-from .outcomes import FaultKind, Judge, Outcome, in_engine, in_game
+from .outcomes import REST_KEYS, FaultKind, Judge, Outcome, in_engine, in_game
 
 TRIAL_ROWS = 12 * CHUNK_FRAMES
 _BLOWS, _USUAL_SHARE, _LONGEST_APPROACH = 20, 0.25, 4 * CHUNK_FRAMES
 _NUDGE_ROWS = 2
+_LONGEST_WAIT = 130
+"""In seconds, for a round to end by itself."""
 MOST_CUT, _MOST_TRIES = 40, 40
 """The faults that are cut down, and the shorter traces that are tried for each."""
 _STREAM = 29
@@ -107,13 +109,40 @@ def _trace(resting: Outcome, random: Generator) -> Keys:
     return keys
 
 
+def _before_time_out(game: Game, start: Start) -> Start | None:
+    """The last moment at which the fighters answer their keys, if the round ends with nobody pressing any."""
+    states = [start.state]
+    while (state := fork(game, states[-1], REST_KEYS).end) is not None:
+        states.append(state)
+        if len(states) * len(REST_KEYS) > _LONGEST_WAIT * game.info.fps:
+            return None
+    for state in reversed(states):
+        resting = in_game(game, late := game.reset(state=state), held(CHUNK_FRAMES))
+        if resting is not None and resting.end is not None and resting.answers.all():
+            return late
+    return None
+
+
+def _first_starts(game: Game, random: Generator) -> Iterator[Start]:
+    """Every second round is waited out, since trials that fight seldom reach a time-out, and never with full health."""
+    # A game with menus leaves the fight then, which is not judged.
+    waits = not game.has_menus
+    while True:
+        yield game.reset(int(random.integers(2**62)))
+        if waits:
+            late = _before_time_out(game, game.reset(int(random.integers(2**62))))
+            waits = late is not None
+            if late is not None:
+                yield late
+
+
 def _tour(
     game: Game, engine: StreamingEngine, judge: Judge, random: Generator
 ) -> Iterator[tuple[Trial, Keys, Outcome | None]]:
     """Each trial goes on from the last in the real game, so they reach the walls, low health and the clock's end."""
-    state, failures = None, 0
+    state, failures, firsts = None, 0, _first_starts(game, random)
     while failures < _MOST_TRIES:
-        start = game.reset(int(random.integers(2**62))) if state is None else game.reset(state=state)
+        start = next(firsts) if state is None else game.reset(state=state)
         resting = in_game(game, start, held(CHUNK_FRAMES))
         if resting is None or not resting.answers.all():
             state, failures = resting.end if resting else None, failures + 1

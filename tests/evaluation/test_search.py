@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from wantofight.collectors.arena.game import Arena
+from wantofight.collectors.arena.rules import FULL_HEALTH
 from wantofight.episodes.forbidden import Forbidden
 from wantofight.episodes.game import Telemetry
 from wantofight.episodes.keys import ATTACK_KEYS, Key
@@ -92,6 +93,25 @@ def test_a_fault_of_chords_is_cut_to_a_short_chord_and_grouped(tmp_path):
 def test_each_kind_of_fault_is_named(heard, kind):
     rates = search(Blind(SIZE), Faulty(lambda row: row & heard), MINUTES, 0, cuts=0).rates()
     assert rates[kind] > rates["all"] / 4 > 0
+
+
+def test_a_time_out_at_full_health_is_tried():
+    class Spoilt(Arena):
+        """Its bars do not fill after a round in which nobody was hit."""
+
+        def step(self, keys):
+            before = json.loads(self.save_state())["fight"]
+            frame = super().step(keys)
+            after = json.loads(self.save_state())
+            unhurt = all(fighter["health"] == FULL_HEALTH for fighter in before["fighters"])
+            if unhurt and after["fight"]["frames_left"] > before["frames_left"]:
+                after["fight"]["fighters"][0]["health"] = FULL_HEALTH // 2
+                self.reset(state=json.dumps(after).encode())
+            return frame
+
+    engine = Faulty()
+    engine.game = Spoilt(SIZE, "tournament")
+    assert search(Blind(SIZE, "tournament"), engine, 1.5, 0, cuts=0).rates().keys() == {"all", "round's end"}
 
 
 @pytest.mark.slow
