@@ -51,12 +51,12 @@ class Backdrops:
         """From real `frames` [N, H, W, 3] of the reader's size, and `boxes` [N, players, 4] as shares of the screen."""
         views, boxes, size = frames[_spread(len(frames))], boxes[_spread(len(frames))], size_of(frames)
         self.median, self.views, self.boxes = median_frame(views), views, boxes
-        self._greys, self._bare = _grey(views), ~covered(boxes, size)
+        self._greys, self._uncovered = _grey(views), ~covered(boxes, size)
         # A game's box may leave out an arm, which is not the stage moving.
         far = ~covered(boxes, size, reach=1.5)
         changed = far & (np.abs(self._greys.astype(np.int16) - _grey(self.median)) > _CHANGE)
         self.moving_rows: Flags = changed.sum(axis=(0, 2)) > _MOVING_SHARE * far.sum(axis=(0, 2))
-        self._bare_bits = np.packbits(self._bare.reshape(len(views), _BANDS, -1), axis=-1).view(np.uint64)
+        self._uncovered_bits = np.packbits(self._uncovered.reshape(len(views), _BANDS, -1), axis=-1).view(np.uint64)
 
     @property
     def version(self) -> str:
@@ -69,20 +69,20 @@ class Backdrops:
             return backdrop
         rows, columns = np.nonzero(wanted)
         lenders = self._most_alike(frame, ~hidden)[:, rows * _BANDS // len(frame)]
-        bare = self._bare[lenders, rows, columns]
-        borrowed = self.views[lenders[bare.argmax(axis=0), np.arange(len(rows))], rows, columns]
-        backdrop[wanted] = np.where(np.expand_dims(bare.any(axis=0), 1), borrowed, self.median[wanted])
+        uncovered = self._uncovered[lenders, rows, columns]
+        borrowed = self.views[lenders[uncovered.argmax(axis=0), np.arange(len(rows))], rows, columns]
+        backdrop[wanted] = np.where(np.expand_dims(uncovered.any(axis=0), 1), borrowed, self.median[wanted])
         return backdrop
 
-    def _most_alike(self, frame: Frames, bare: Flags) -> NDArray[np.intp]:
+    def _most_alike(self, frame: Frames, uncovered: Flags) -> NDArray[np.intp]:
         """[lenders, bands]: the views that differ least, in that band and overall, where no fighter is in the way."""
-        grey, limit = _grey(frame), bare.astype(np.uint8) * _MISMATCH
+        grey, limit = _grey(frame), uncovered.astype(np.uint8) * _MISMATCH
         errors = np.maximum(self._greys, grey)
         errors -= np.minimum(self._greys, grey)
         np.minimum(errors, limit, out=errors)
-        errors *= self._bare.view(np.uint8)
+        errors *= self._uncovered.view(np.uint8)
         sums = cv2.reduce(errors.reshape(len(errors) * _BANDS, -1), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
-        shared = self._bare_bits & np.packbits(bare.reshape(_BANDS, -1), axis=-1).view(np.uint64)
+        shared = self._uncovered_bits & np.packbits(uncovered.reshape(_BANDS, -1), axis=-1).view(np.uint64)
         counts = np.bitwise_count(shared).sum(axis=-1)
         # One mismatch is assumed, so that a view with little to compare does not win.
         means = (sums.reshape(-1, _BANDS) + _MISMATCH) / (counts + 1)

@@ -26,7 +26,7 @@ _LEAST_AMOUNT, _LEAST_CONTRAST, _LEAST_LEAD, _MOST_AREA = 0.5, 0.5, 0.3, 5
 _LEAST_PIXELS = 0.5
 
 
-class _Look(NamedTuple):
+class _Appearance(NamedTuple):
     weights: Numbers
     """For each colour, the share of its pixels in a frame that answer this fighter's keys."""
     amounts: Numbers
@@ -41,9 +41,9 @@ class _Look(NamedTuple):
 def read_answers(drawn: Videos) -> Iterator[Sample]:
     for segment, videos in drawn:
         assert segment.probes is not None
-        looks = _looks(segment)
+        appearances = _appearances(segment)
         for index, video in enumerate(videos):
-            sequence, pair = segment.sequence(index), [looks.get(name) for name in segment.names(index)]
+            sequence, pair = segment.sequence(index), [appearances.get(name) for name in segment.names(index)]
             if pair[0] is None or pair[1] is None:
                 continue
             sides = (pair[0], pair[1]), (pair[1], pair[0])
@@ -85,7 +85,7 @@ def _contrast(frame: Frames, still: Frames, answer: Flags) -> float:
     return float(np.linalg.norm(frame[answer].astype(np.float32) - still[answer]))
 
 
-def _looks(segment: Segment) -> dict[str, _Look]:
+def _appearances(segment: Segment) -> dict[str, _Appearance]:
     """From the real game's first probes, which are not judged. Each gives the larger answer of up and down."""
     seen: dict[str, list[tuple[Frames, Frames]]] = {}
     for index, video in enumerate(segment.truth):
@@ -94,19 +94,19 @@ def _looks(segment: Segment) -> dict[str, _Look]:
             areas = changed(upright := _forks(probe, player)[:2], probe[0]).sum(axis=(1, 2))
             if areas.any():
                 seen.setdefault(name, []).append((upright[areas.argmax()], probe[0]))
-    return {name: _look(pairs) for name, pairs in seen.items()}
+    return {name: _appearance(pairs) for name, pairs in seen.items()}
 
 
-def _look(pairs: Sequence[tuple[Frames, Frames]]) -> _Look:
+def _appearance(pairs: Sequence[tuple[Frames, Frames]]) -> _Appearance:
     frames, answers = np.array(pairs), np.array([changed(*pair) for pair in pairs])
     own = _colours(frames.swapaxes(0, 1)[:, answers])
     weights = np.square(own / np.maximum(_colours(frames), 1e-6))
     contrast = np.median([_contrast(*pair, answer) for pair, answer in zip(pairs, answers, strict=True)])
     amounts = np.asarray(weights * own / (2 * len(pairs)), np.float32)
-    return _Look(weights, amounts, float(answers.sum() / len(pairs)), float(contrast))
+    return _Appearance(weights, amounts, float(answers.sum() / len(pairs)), float(contrast))
 
 
-def _judge(probe: Frames, player: int, own: _Look, other: _Look) -> tuple[bool, bool]:
+def _judge(probe: Frames, player: int, own: _Appearance, other: _Appearance) -> tuple[bool, bool]:
     """Whether any answer is whole, and whether the fighter goes the way of the keys both upright and across."""
     still, whole, progress = probe[0], False, np.zeros(2)
     answers, theirs = (changed(_forks(probe, one), still) for one in (player, 1 - player))

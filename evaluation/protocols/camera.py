@@ -30,12 +30,12 @@ def pan(video: Frames, boxes: Numbers, rows: Flags) -> Numbers:
     """[T]: how far right the camera has gone since the first frame, as a share of the screen."""
     strips = np.concatenate([resize(frame, READER_SIZE)[rows] for frame in video]).mean(axis=-1, dtype=np.float32)
     ground = cv2.resize(strips, (_WIDTH, len(strips))).reshape(len(video), -1, _WIDTH)
-    bare = ~covered(boxes, (_WIDTH, len(rows)), reach=0.15)[:, rows]
+    uncovered = ~covered(boxes, (_WIDTH, len(rows)), reach=0.15)[:, rows]
     shifts, errors = np.arange(-_FASTEST, _FASTEST + 1), []
     after = np.s_[1:, :, _FASTEST:-_FASTEST]
     for shift in shifts:
         before = np.s_[:-1, :, _FASTEST + shift : _WIDTH - _FASTEST + shift]
-        shared = bare[after] & bare[before]
+        shared = uncovered[after] & uncovered[before]
         squares = np.square(ground[after] - ground[before]).clip(max=_MISMATCH**2)
         errors.append(((squares * shared).sum(axis=(1, 2)) + _MISMATCH**2) / (shared.sum(axis=(1, 2)) + 1))
     moved = np.min(errors, axis=0) < _EXPLAINED * errors[_FASTEST]

@@ -62,12 +62,12 @@ def play_match(game: Game, rows: int, random: Generator) -> ProbedMatch | None:
         keys = np.stack(list(map(KeyFilter(game.forbidden), _blind_keys(rows + _ENDING_ROWS, random))))
         states = _fight(game, start, keys).states
         late = dict(islice(_probes(game, states, sorted(states, reverse=True)), PROBES))
-        if len(late) < PROBES or (looks := _probe(game, start.state)) is None:
+        if len(late) < PROBES or (opening := _probe(game, start.state)) is None:
             continue
         # From each row, the first that can be probed. The first late one always can.
         firsts = np.linspace(0, min(late), _EARLIER_PROBES + 2)[1:-1]
         earlier = [next(_probes(game, states, (row for row in states if row >= first))) for first in firsts]
-        probes, frames = zip((0, looks), *earlier, *sorted(late.items()), strict=True)
+        probes, frames = zip((0, opening), *earlier, *sorted(late.items()), strict=True)
         game.reset(state=start.state)
         more = map(KeyFilter(game.forbidden), _blind_keys(_OVERTIME * rows, random))
         _, live, ending = _fight(game, start, np.stack([*keys, *more]))

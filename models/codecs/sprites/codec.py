@@ -35,12 +35,12 @@ class SpriteCodec(VideoCodec):
         """uint8 [N, H, W, 3] -> [N, 3, H, W], as the decoder draws them."""
         return frames.permute(0, 3, 1, 2).contiguous() / _PIXEL_SCALE
 
-    def read(self, frames: Tensor, looks: Tensor) -> Fighters:
+    def read(self, frames: Tensor, embeddings: Tensor) -> Fighters:
         """uint8 [N, H, W, 3]. What is a choice in the game is made one here, so that errors cannot creep."""
         moving = self.pixels(frames) - self.mean_frame
-        sighting = self.encoder.find(moving, looks)
+        sighting = self.encoder.find(moving, embeddings)
         health = torch.where(sighting.health > 0, 1.0, -1.0)
-        places, actions, poses = self.encoder.describe(moving, looks, sighting.places, health)
+        places, actions, poses = self.encoder.describe(moving, embeddings, sighting.places, health)
         return Fighters(places.round(), F.one_hot(actions.argmax(dim=-1), self.config.actions).float(), health, poses)
 
     def pack(self, fighters: Fighters) -> Tensor:
@@ -57,8 +57,8 @@ class SpriteCodec(VideoCodec):
 
     def encode(self, frames: Tensor, identities: Tensor) -> Tensor:
         check_clip(frames)
-        looks = look_of(identities).repeat_interleave(frames.shape[1], dim=0)
-        packed = in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), looks)
+        embeddings = look_of(identities).repeat_interleave(frames.shape[1], dim=0)
+        packed = in_parts(lambda *part: self.pack(self.read(*part)), frames.flatten(0, 1), embeddings)
         packed = torch.unflatten(packed, 0, frames.shape[:2])
         padded = torch.cat([packed[:, :1].expand(-1, TIME_STRIDE - 1, -1, -1), packed], dim=1)
         return rearrange(padded, "b (l t) p c -> b l (t c) 1 p", t=TIME_STRIDE)
@@ -71,11 +71,11 @@ class SpriteCodec(VideoCodec):
 
     def stream(self, latents: Tensor, history: History) -> tuple[Tensor, History]:
         packed = rearrange(latents, "b l (t c) 1 p -> (b l t) p c", t=TIME_STRIDE)
-        looks = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
-        return torch.unflatten(in_parts(self._draw, packed, looks), 0, (len(latents), -1)), history
+        embeddings = history[0].repeat_interleave(latents.shape[1] * TIME_STRIDE, dim=0)
+        return torch.unflatten(in_parts(self._draw, packed, embeddings), 0, (len(latents), -1)), history
 
-    def _draw(self, packed: Tensor, looks: Tensor) -> Tensor:
+    def _draw(self, packed: Tensor, embeddings: Tensor) -> Tensor:
         fighters = self.unpack(packed)
         # A sprite between two pixels would be blurred.
-        pixels: Tensor = self.decoder(fighters._replace(places=fighters.places.round()), looks)
+        pixels: Tensor = self.decoder(fighters._replace(places=fighters.places.round()), embeddings)
         return (pixels * _PIXEL_SCALE).round().clamp(0, 255).to(torch.uint8).permute(0, 2, 3, 1).contiguous()

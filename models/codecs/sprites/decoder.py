@@ -54,11 +54,11 @@ class SpriteDecoder(nn.Module):
             torch.zeros(1, 1 + PLAYERS * config.health_steps + config.actions, *size[::-1])
         )
 
-    def forward(self, fighters: Fighters, looks: Tensor) -> Tensor:
+    def forward(self, fighters: Fighters, embeddings: Tensor) -> Tensor:
         """-> pixels [N, 3, H, W]."""
         described = torch.cat([2 * fighters.actions, fighters.poses], dim=-1)
-        places, sprites = fighters.places.unbind(1), self._sprites(described, looks)
-        colours, covers = (
+        places, sprites = fighters.places.unbind(1), self._sprites(described, embeddings)
+        colours, alphas = (
             [
                 put(sprite, place, self.size)
                 for sprite, place in zip(torch.unflatten(part, 0, (-1, PLAYERS)).unbind(1), places, strict=True)
@@ -67,14 +67,14 @@ class SpriteDecoder(nn.Module):
         )
         depths = 4 * self.depth(described)[..., 0] + fighters.places @ self.depth_of_place
         in_front = (depths[:, 0] - depths[:, 1]).sigmoid()[:, None, None, None]
-        scene = self.stage * ((1 - covers[0]) * (1 - covers[1]))
-        scene = torch.addcmul(scene, colours[0], 1 - (1 - in_front) * covers[1])
-        scene = torch.addcmul(scene, colours[1], 1 - in_front * covers[0])
+        scene = self.stage * ((1 - alphas[0]) * (1 - alphas[1]))
+        scene = torch.addcmul(scene, colours[0], 1 - (1 - in_front) * alphas[1])
+        scene = torch.addcmul(scene, colours[1], 1 - in_front * alphas[0])
         return torch.lerp(scene, self.overlay, self._overlay_cover(fighters))
 
-    def _sprites(self, described: Tensor, looks: Tensor) -> tuple[Tensor, Tensor]:
+    def _sprites(self, described: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Colours [N * players, 3, h, w], already multiplied by the cover, and the cover."""
-        mixed = self.mix(torch.cat([described, looks / 2], dim=-1).flatten(0, 1))
+        mixed = self.mix(torch.cat([described, embeddings / 2], dim=-1).flatten(0, 1))
         cells = self.paint(self.spread(mixed).unflatten(1, (*self.grid, -1)).permute(0, 3, 1, 2))
         shades, logits = rearrange(cells, "n (c y x) h w -> n c (h y) (w x)", c=4, y=SPACE_STRIDE).split([3, 1], dim=1)
         cover = (_SPRITE_GAIN * logits + _MASK_BIAS).sigmoid()

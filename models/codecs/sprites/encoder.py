@@ -67,17 +67,17 @@ class SpriteEncoder(nn.Module):
             nn.Linear(3 * width, 2 + config.actions + config.pose_width),
         )
 
-    def find(self, pixels: Tensor, looks: Tensor) -> Sighting:
-        """`pixels` is [N, 3, H, W] and `looks` [N, players, 64]. Each cell votes on where a fighter is."""
+    def find(self, pixels: Tensor, embeddings: Tensor) -> Sighting:
+        """`pixels` is [N, 3, H, W] and `embeddings` [N, players, 64]. Each cell votes on where a fighter is."""
         cells = self.cells(pixels)
-        votes = self.votes(_tinted(cells.repeat_interleave(PLAYERS, dim=0), self.cell_tint(looks.flatten(0, 1))))
+        votes = self.votes(_tinted(cells.repeat_interleave(PLAYERS, dim=0), self.cell_tint(embeddings.flatten(0, 1))))
         rows, columns = (torch.arange(count, device=pixels.device) for count in cells.shape[2:])
         centres = torch.cartesian_prod(rows, columns).flip(1).T + 0.5
         weights, offsets = votes.flatten(2).split([1, 2], dim=1)
         places = SPACE_STRIDE * (weights.softmax(dim=-1) * (centres + offsets)).sum(dim=-1)
         return Sighting(places.view(-1, PLAYERS, 2), self.gauges(F.silu(cells)).view(len(pixels), PLAYERS, -1))
 
-    def describe(self, pixels: Tensor, looks: Tensor, near: Tensor, health: Tensor) -> Description:
+    def describe(self, pixels: Tensor, embeddings: Tensor, near: Tensor, health: Tensor) -> Description:
         """From the windows at `near` [N, players, 2], which may be a few pixels off.
 
         Only `health` [N, players, steps] tells a knockdown from a KO.
@@ -85,6 +85,8 @@ class SpriteEncoder(nn.Module):
         near = near.round()
         windows = cut(pixels, near, self.config.sprite_size)
         patches = self.patches(windows.contiguous(memory_format=torch.channels_last))
-        output = self.describer(_tinted(patches, self.patch_tint(looks.flatten(0, 1)))).view(len(pixels), PLAYERS, -1)
+        output = self.describer(_tinted(patches, self.patch_tint(embeddings.flatten(0, 1)))).view(
+            len(pixels), PLAYERS, -1
+        )
         offsets, actions, poses = output.split([2, self.config.actions, self.config.pose_width], dim=-1)
         return Description(near + 2 * offsets, actions + 4 * self.hurt(health), poses.tanh())

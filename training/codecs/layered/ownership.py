@@ -91,8 +91,8 @@ class Owners(nn.Module):
         """[N, players, blobs]: the log of the chance that each is that player's fighter."""
         pixels = vectors(blobs.pictures[..., :4].flatten(0, 1).float()).permute(0, 3, 1, 2)
         weights = F.avg_pool2d(pixels[:, 3:], 2)
-        looks = (self.look(pixels) * weights).sum(dim=(2, 3)) / weights.sum(dim=(2, 3)).clamp(min=1e-3)
-        logits: Tensor = self.portrait(blobs.portraits) @ looks.view(*blobs.areas.shape, -1).mT
+        embeddings = (self.look(pixels) * weights).sum(dim=(2, 3)) / weights.sum(dim=(2, 3)).clamp(min=1e-3)
+        logits: Tensor = self.portrait(blobs.portraits) @ embeddings.view(*blobs.areas.shape, -1).mT
         return (logits + (blobs.areas + 1e-6).log()[:, None]).log_softmax(dim=-1)
 
     def error(self, blobs: Blobs) -> Tensor:
