@@ -1,5 +1,6 @@
 """Runs `dvc repro` for one stage, in a process of its own that has PyTorch imported already."""
 
+import logging
 import multiprocessing
 import os
 import re
@@ -58,6 +59,8 @@ def _repro(root: Path, stage: str, environment: dict[str, str]) -> None:
     os.environ.update(environment)
     os.chdir(root)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    # DVC warns of an empty input, which the warm start's folder is in every first run.
+    logging.getLogger("dvc.output").setLevel(logging.ERROR)
     end_with_owner()
     # `top` then shows which stage this is.
     with suppress(OSError):

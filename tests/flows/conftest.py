@@ -11,13 +11,16 @@ ODD_NAME = """my "work'space" é 100%41 ?#&;[a]*${x}"""
 
 
 @pytest.fixture(scope="session")
-def smoke(tmp_path_factory, command):
+def smoke(tmp_path_factory, spawn):
     """A workspace after `run`, and what that printed. It is made once for all the test processes."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "smoke"
     with FileLock(folder / "lock"):
         if not (folder / "printed").exists():
-            printed = command("run", "--profile", "smoke", "--workspace", folder / ODD_NAME, "--json")
+            process = spawn("run", "--profile", "smoke", "--workspace", folder / ODD_NAME, "--json")
+            printed, errors = process.communicate()
+            assert process.returncode == 0, errors
+            (folder / "errors").write_text(errors)
             shutil.copytree(folder / ODD_NAME, folder / "untouched", symlinks=True)
             (folder / "printed").write_text(printed)
     return folder / ODD_NAME, json.loads((folder / "printed").read_text())

@@ -55,6 +55,11 @@ def test_smoke_leaves_an_engine_scores_and_a_video(smoke, random_keys):
         assert sum(1 for _ in video.decode(video=0)) == 2 * 33
 
 
+def test_a_first_run_shows_its_stages_and_warns_of_nothing(smoke):
+    errors = smoke[0].with_name("errors").read_text()
+    assert "bidirectional" in errors and "WARNING" not in errors
+
+
 def test_mlflow_has_parameters_curves_versions_and_the_video(smoke, cli):
     root, report = smoke
     client, parent, nested = runs(root, report["mlflow_run"])
