@@ -226,7 +226,7 @@ def test_counted_memory_follows_the_weights_the_micro_batch_and_recomputing(tiny
 
 @pytest.mark.release
 def test_the_gpu_command_runs_without_the_heavy_libraries(tiny_wan, tmp_path):
-    absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "scipy"]
+    absent = ["cv2", "pyarrow", "av", "duckdb", "prefect", "dvc", "mlflow", "psutil", "transformers", "peft", "scipy"]
     # Compiling is tested with the fast path. A GPU tells its own memory, where the CPU asks psutil.
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
